@@ -1,0 +1,1 @@
+"""Remediation: proposed, approved, budgeted and audited."""

@@ -1,0 +1,1 @@
+"""Runs on GPU hosts. It only reads."""

@@ -1,0 +1,1 @@
+"""HTTP: GraphQL, pushes, MCP and health."""

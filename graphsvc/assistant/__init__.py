@@ -1,0 +1,1 @@
+"""Questions in words, and the tools that answer them."""

@@ -1,0 +1,53 @@
+"""Dispatches to one module per command. A module is imported only when its command is run."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from graphsvc import __version__
+from graphsvc.model.errors import DatabaseError, GraphsvcError
+
+# Each names a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
+COMMANDS = {
+    "demo": "watch a fault begin on a simulated cluster",
+    "diagnose": "name the faulty part from an incident folder, archive or files",
+    "inspect": "say what is understood in one file",
+    "doctor": "say what can and cannot be seen of a cluster, and how to close each gap",
+    "serve": "run the service",
+    "agent": "report this host's GPUs and NICs",
+    "cluster": "list or drop the stored clusters",
+    "db": "start, stop or check the local Neo4j",
+}
+
+
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="graphsvc", description="Names the part that slows or breaks a GPU training job."
+    )
+    parser.add_argument("--version", action="version", version=f"graphsvc {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = import_module(f"graphsvc.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = build_parser(words[0] if words else None).parse_args(words or ["--help"])
+        return int(arguments.run(arguments))
+    except GraphsvcError as error:
+        print(f"graphsvc: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 1 if isinstance(error, DatabaseError) else 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Otherwise Python complains again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

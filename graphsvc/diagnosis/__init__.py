@@ -1,0 +1,1 @@
+"""From harmed jobs to ranked causes. Cypher walks; Python weighs."""

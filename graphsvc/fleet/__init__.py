@@ -1,0 +1,1 @@
+"""Goodput, reliability, spares and power."""

@@ -1,0 +1,1 @@
+"""Neo4j: the connection, migrations, the one writer and the local server."""

@@ -1,0 +1,80 @@
+"""The connection to Neo4j. Statements are named files; values only ever travel as parameters."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import neo4j
+from neo4j.exceptions import AuthError, ClientError, DriverError, Neo4jError
+
+from graphsvc.cypher import statement
+from graphsvc.model.errors import DatabaseError
+
+Row: TypeAlias = dict[str, Any]
+
+_ENTITY_NOT_FOUND = "Neo.ClientError.Statement.EntityNotFound"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    uri: str
+    user: str = "neo4j"
+    password: str = field(default="", repr=False)
+    browser: str = ""
+    database: str = "neo4j"
+
+
+class Database:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.statements_run = 0
+        try:
+            self.driver = neo4j.GraphDatabase.driver(
+                address.uri,
+                auth=(address.user, address.password),
+                telemetry_disabled=True,
+                notifications_min_severity="OFF",
+                connection_timeout=5,
+                max_transaction_retry_time=3,
+            )
+        except (DriverError, ValueError) as error:
+            raise DatabaseError(f"{address.uri} is not a Neo4j address: {error}") from error
+
+    def read(self, name: str, /, **parameters: Any) -> list[Row]:
+        return self.run(statement(name), parameters, write=False)
+
+    def write(self, name: str, /, **parameters: Any) -> list[Row]:
+        return self.run(statement(name), parameters, write=True)
+
+    def run(self, text: str, parameters: Row | None = None, *, write: bool = False) -> list[Row]:
+        """Runs one statement in one transaction, and retries what is transient."""
+
+        def work(transaction: neo4j.ManagedTransaction) -> list[Row]:
+            result = transaction.run(text, parameters)
+            keys = result.keys()
+            return [dict(zip(keys, record, strict=True)) for record in result]
+
+        self.statements_run += 1
+        tries_left = 3
+        while True:
+            try:
+                with self.driver.session(database=self.address.database) as session:
+                    return session.execute_write(work) if write else session.execute_read(work)
+            except (Neo4jError, DriverError) as error:
+                tries_left -= 1
+                # The driver does not retry a read that met a node as it was being deleted.
+                vanished = isinstance(error, ClientError) and error.code == _ENTITY_NOT_FOUND
+                if not (vanished and tries_left):
+                    raise self.explain(error) from error
+                time.sleep(0.05)
+
+    def explain(self, error: Neo4jError | DriverError) -> DatabaseError:
+        uri = self.address.uri
+        if isinstance(error, AuthError):
+            return DatabaseError(f"Neo4j at {uri} refused the user or password")
+        if isinstance(error, Neo4jError):
+            return DatabaseError(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}")
+        return DatabaseError(f"Neo4j at {uri} cannot be reached")
+
+    def close(self) -> None:
+        self.driver.close()

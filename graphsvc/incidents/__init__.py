@@ -1,0 +1,1 @@
+"""One incident per cause: alerts folded in, history kept."""

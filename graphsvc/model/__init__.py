@@ -1,0 +1,1 @@
+"""Names, records, findings and reports. Imports nothing else of ours."""

@@ -1,0 +1,1 @@
+"""Runs inside PyTorch training."""

@@ -1,0 +1,1 @@
+"""A rolling window of samples, in arrays."""

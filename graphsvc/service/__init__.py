@@ -1,0 +1,1 @@
+"""The one flow, its schedule, and the functions that every surface calls."""

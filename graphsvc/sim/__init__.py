@@ -1,0 +1,1 @@
+"""A simulated cluster that writes the real formats."""

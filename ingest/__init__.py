@@ -1,0 +1,1 @@
+"""Bytes to typed records. Parsers are pure: no database, no clock."""

@@ -1,0 +1,1 @@
+"""Fetching: files, archives, commands and HTTP."""

@@ -1,0 +1,1 @@
+"""Switches, cables and NICs."""

@@ -1,0 +1,1 @@
+"""GPUs, inventories and kernel logs."""

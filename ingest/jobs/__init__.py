@@ -1,0 +1,1 @@
+"""Schedulers and what training jobs print."""

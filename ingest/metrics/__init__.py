@@ -1,0 +1,1 @@
+"""Prometheus formats, alerts and the table of metrics."""
