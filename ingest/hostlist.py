@@ -1,0 +1,52 @@
+"""Slurm host lists, such as `gpu[001-004,007],login1`."""
+
+import re
+from itertools import product
+from math import prod
+
+from graphsvc.ingest.limits import MAX_HOSTS
+from graphsvc.model.errors import InputError, LimitError
+
+_ITEM = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])++")
+_BRACKETS = re.compile(r"\[([^\[\]]*)\]")
+_RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
+_MAX_NAME_LENGTH = 255
+
+
+def expand_hostlist(text: str, file: str = "", line: int | None = None) -> list[str]:
+    """The names in the order written, zero padding kept. The place is for the error."""
+
+    def refuse(cause: str, error: type[InputError] = InputError) -> InputError:
+        return error(f"host list {text[:60]!r} {cause}", file, line)
+
+    if re.search(r"[\[\]]", _BRACKETS.sub("", text)):
+        raise refuse("has an unmatched bracket")
+    hosts: list[str] = []
+    for item in _ITEM.findall(text):
+        pieces = _BRACKETS.split(item)
+        if len(_BRACKETS.sub("0", item)) > _MAX_NAME_LENGTH:
+            raise refuse(f"has a name longer than {_MAX_NAME_LENGTH} characters", LimitError)
+        groups = [_ranges(piece) for piece in pieces[1::2]]
+        if not all(groups):
+            raise refuse("has a range that is not ascending numbers")
+        size = prod(sum(len(numbers) for numbers, _ in group) for group in groups)
+        if len(hosts) + size > MAX_HOSTS:
+            raise refuse(f"expands to more than {MAX_HOSTS:,} names", LimitError)
+        choices = [[piece] for piece in pieces]
+        choices[1::2] = [
+            [str(number).zfill(width) for numbers, width in group for number in numbers]
+            for group in groups
+        ]
+        hosts.extend(map("".join, product(*choices)))
+    return hosts
+
+
+def _ranges(text: str) -> list[tuple[range, int]]:
+    """Each range with its padded width, or nothing if one is malformed."""
+    ranges = []
+    for piece in text.split(","):
+        found = _RANGE.fullmatch(piece)
+        if not found or not (numbers := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            return []
+        ranges.append((numbers, len(found[1])))
+    return ranges

@@ -1,0 +1,104 @@
+"""Recognises a document by its content and parses it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from graphsvc.ingest import registry
+from graphsvc.ingest.document import StoredDocument
+from graphsvc.ingest.limits import MAX_PROBLEMS
+from graphsvc.ingest.source import LineReader, Origin, Parsed
+from graphsvc.ingest.text import clean
+from graphsvc.model.errors import InputError
+from graphsvc.model.records import Problem
+
+if TYPE_CHECKING:
+    from graphsvc.ingest.metrics.table import Metric
+
+
+class UnrecognisedError(InputError):
+    """The file is in no format that we read, which in a folder is no fault."""
+
+
+def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
+    file = document.origin.file
+    for source in registry.sources(extra_metrics):
+        if source.recognise(document):
+            parsed = source.parse(document)
+            break
+    else:
+        parsed = _parse_log(document)
+    parsed.records.problems = _capped(document.problems + parsed.records.problems, file)
+    return parsed
+
+
+class LogStream:
+    """Reads a log, which may mix formats and may still be growing."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._readers: dict[int, LineReader] = {}
+        self._lines_read = 0
+
+    def feed(self, lines: Iterable[str]) -> None:
+        """Takes whole lines, with or without their ends."""
+        if bare := [line.rstrip("\r\n") for line in lines]:
+            self.feed_block(clean("\n".join(bare)))
+
+    def feed_block(self, block: str) -> None:
+        """Takes clean lines joined by newlines. Most blocks are never split."""
+        lines: list[str] = []
+        for index, source in enumerate(registry.LOG_SOURCES):
+            markers = tuple(marker for marker in source.markers if marker in block)
+            if not markers:
+                continue
+            if index not in self._readers:
+                self._readers[index] = source.reader(self._origin)
+            lines = lines or block.split("\n")
+            feed, is_marked = self._readers[index].feed, _any_of(markers).search
+            for number, line in enumerate(lines, self._lines_read + 1):
+                if is_marked(line):
+                    feed(line, number)
+        self._lines_read += block.count("\n") + 1
+
+    def result(self) -> Parsed | None:
+        """As `LineReader.result`, for all the formats together."""
+        results = [found for _, each in sorted(self._readers.items()) if (found := each.result())]
+        if not results:
+            return None
+        merged = Parsed("+".join(dict.fromkeys(each.format for each in results)))
+        for each in results:
+            merged.records.extend(each.records)
+            for name, count in each.counts.items():
+                # Formats tell of different events, but of the same hosts, processes and steps.
+                so_far = merged.counts.get(name, 0)
+                merged.counts[name] = so_far + count if name == "events" else max(so_far, count)
+        return merged
+
+
+def _parse_log(document: StoredDocument) -> Parsed:
+    file = document.origin.file
+    stream = LogStream(document.origin)
+    # A crash leaves runs of NULs in a log; a binary file has them all over.
+    if len(re.findall("\0+", document.head)) < 16:
+        for block in document.blocks():
+            stream.feed_block(block)
+    if parsed := stream.result():
+        return parsed
+    if document.problems:
+        raise InputError(document.problems[0].cause, file)
+    if not document.head.strip():
+        raise UnrecognisedError("the file is empty", file)
+    raise UnrecognisedError("not a format that graphsvc reads; docs/sources.md lists them", file)
+
+
+@lru_cache(maxsize=256)
+def _any_of(markers: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, markers)))
+
+
+def _capped(problems: list[Problem], file: str) -> list[Problem]:
+    if len(problems) <= MAX_PROBLEMS:
+        return problems
+    return [*problems[:MAX_PROBLEMS], Problem(file, "has more problems than are listed")]
