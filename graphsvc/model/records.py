@@ -154,6 +154,44 @@ class ChannelRecord:
     receiver_nic: str = ""
 
 
+class Membership(NamedTuple):
+    communicator: str  # "" where nothing joins it across processes
+    rank: int  # within the communicator
+    size: int
+
+
+class Connection(NamedTuple):
+    """One end of one channel. Its ranks are those of a communicator."""
+
+    channel: str
+    rank: int
+    peer: int
+    peer_gpu: str  # an NVML index or a bus id, as printed
+    sending: bool
+    device: int  # NCCL's number for the NIC
+    proxied: bool  # PXN: the NIC is another GPU's
+    membership: Membership | None = None  # None where the log does not show which
+
+
+@dataclass(slots=True)
+class ProcessRecord:
+    """What one NCCL process said of itself; `merge_job_records` makes ranks and channels of it."""
+
+    job: str
+    host: str
+    pid: int
+    memberships: tuple[Membership, ...]  # oldest first
+    rank: int | None = None  # in the whole job, once it is known
+    label: int | None = None  # a launcher's or a file name's number, which may be a node's
+    gpu: int | None = None
+    pci: str = ""
+    devices: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    connections: tuple[Connection, ...] = ()
+    transport: Literal["rdma", "tcp", ""] = ""
+    gpudirect: bool | None = None
+    timings: tuple[tuple[int, float, float], ...] = ()  # one collective: number, time, duration
+
+
 @dataclass(slots=True)
 class CollectiveRecord:
     """How far one rank has come in one communicator."""
@@ -290,6 +328,7 @@ class Records:
     ranks: list[RankRecord] = field(default_factory=list)
     communicators: list[CommunicatorRecord] = field(default_factory=list)
     channels: list[ChannelRecord] = field(default_factory=list)
+    processes: list[ProcessRecord] = field(default_factory=list)
     collectives: list[CollectiveRecord] = field(default_factory=list)
     events: list[EventRecord] = field(default_factory=list)
     alerts: list[AlertRecord] = field(default_factory=list)

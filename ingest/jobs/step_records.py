@@ -1,0 +1,147 @@
+"""Step records as CSV, and the rules that they share with JSON Lines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from graphsvc.ingest.jobs.step_tables import step_table
+from graphsvc.ingest.jobs.values import MAX_RANK, as_rank
+from graphsvc.ingest.limits import MAX_PROBLEMS
+from graphsvc.ingest.source import Document, Origin, Parsed, Source
+from graphsvc.ingest.tables import Header, find_header
+from graphsvc.model import names
+from graphsvc.model.errors import InputError
+from graphsvc.model.records import STEP_MEASURES, WHOLE_JOB, Problem, RankRecord, Records
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+LABELS = ("job", "host", "stage", "gpu", "gpu_uuid")
+_MAX_STEP = 2**53
+
+
+@dataclass(slots=True)
+class StepColumns:
+    lines: NDArray[np.int64]
+    numbers: dict[str, NDArray[np.float64]]  # step, rank, time and the measures
+    labels: dict[str, tuple[NDArray[np.int32], list[str]]] = field(default_factory=dict)
+
+
+def parsed_steps(
+    format_name: str, columns: StepColumns, records: Records, origin: Origin
+) -> Parsed:
+    import numpy as np
+
+    usable = _usable_rows(columns, records.problems, origin)
+    for job, rows in _rows_by_job(columns, usable, origin.job).items():
+        is_all = len(rows) == len(columns.lines)
+        numbers = {name: each if is_all else each[rows] for name, each in columns.numbers.items()}
+        records.steps.append(step_table(job, numbers))
+        records.ranks += _ranks(job, rows, columns)
+    if records.problems and not (records.steps or records.events or records.communicators):
+        raise InputError(records.problems[0].cause, origin.file, records.problems[0].line)
+    counts = {
+        "jobs": len(records.steps),
+        "steps": len(np.unique(columns.numbers["step"][usable])),
+        "processes": len(records.ranks),
+        "hosts": len({rank.host for rank in records.ranks} - {""}),
+        "events": len(records.events),
+    }
+    return Parsed(format_name, records, {name: n for name, n in counts.items() if n})
+
+
+def _usable_rows(columns: StepColumns, problems: list[Problem], origin: Origin) -> NDArray[np.intp]:
+    import numpy as np
+
+    step, rank = columns.numbers["step"], columns.numbers["rank"]
+    good = (step >= 0) & (step < _MAX_STEP) & (rank >= WHOLE_JOB) & (rank < MAX_RANK)
+    good &= (step == np.floor(step)) & (rank == np.floor(rank))
+    reported = {problem.line for problem in problems}
+    problems += [
+        Problem(origin.file, "the row lacks a whole step or rank", line)
+        for line in columns.lines[~good][: MAX_PROBLEMS + 1].tolist()
+        if line not in reported
+    ]
+    return np.flatnonzero(good)
+
+
+def _rows_by_job(
+    columns: StepColumns, rows: NDArray[np.intp], default: str
+) -> dict[str, NDArray[np.intp]]:
+    import pandas as pd
+
+    if "job" not in columns.labels:
+        return {default: rows} if len(rows) else {}
+    codes, texts = columns.labels["job"]
+    same, jobs = pd.factorize(pd.Series([text or default for text in texts], dtype=object))
+    groups = pd.Series(rows).groupby(same[codes[rows]]).indices
+    return {jobs[code]: rows[places] for code, places in groups.items()}
+
+
+def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankRecord]:
+    """Each rank where it was last seen, since a restart may move it."""
+    import numpy as np
+    import pandas as pd
+
+    ranks = pd.Series(columns.numbers["rank"][rows].astype(np.int64), index=rows)
+    said: dict[str, dict[int, str]] = {name: {} for name in LABELS}
+    for name, (codes, texts) in columns.labels.items():
+        given = np.array([bool(text) for text in texts])[codes[rows]]
+        last = ranks[given].drop_duplicates(keep="last")
+        said[name] = dict(zip(last, (texts[code] for code in codes[last.index]), strict=True))
+    return [
+        RankRecord(
+            job,
+            rank,
+            host=names.short_host(said["host"].get(rank, "")),
+            gpu=_whole(said["gpu"].get(rank, "")),
+            uuid=said["gpu_uuid"].get(rank, ""),
+            stage=_whole(said["stage"].get(rank, "")),
+        )
+        for rank in sorted(ranks.unique().tolist())
+        if rank != WHOLE_JOB
+    ]
+
+
+def _whole(text: str) -> int | None:
+    """A spreadsheet may write 3 as 3.0 or 3,00."""
+    whole, _, fraction = text.replace(",", ".").partition(".")
+    return None if fraction.strip("0") else as_rank(whole)
+
+
+def _header(document: Document) -> Header | None:
+    return find_header(
+        document.head,
+        lambda columns: "step" in columns and not {"rank", *STEP_MEASURES}.isdisjoint(columns),
+    )
+
+
+def _parse(document: Document) -> Parsed:
+    import numpy as np
+
+    from graphsvc.ingest.columns import read_table
+
+    origin, header = document.origin, _header(document)
+    if header is None or "rank" not in header.columns:
+        cause = "step records need the columns step and rank; rank -1 stands for the whole job"
+        raise InputError(cause, origin.file)
+    table = read_table(document, header)
+    if not len(table):
+        raise InputError(table.problems[0].cause if table.problems else "has no rows", origin.file)
+    numbers = {name: table.numbers(name, whole=True) for name in ("step", "rank")}
+    if "time" in table.columns:
+        numbers["time"] = table.times("time")
+    for name in (each for each in STEP_MEASURES if each in table.columns):
+        numbers[name] = values = table.numbers(name)
+        if (gaps := np.isnan(values)).any() and (gaps & ~table.blank(name)).any():
+            codes, texts = table.categories(name)
+            says_nan = np.array([text.lower().lstrip("+-") == "nan" for text in texts])
+            numbers[name] = np.where(says_nan[codes], np.inf, values)
+    labels = {name: table.categories(name) for name in LABELS if name in table.columns}
+    columns = StepColumns(table.lines, numbers, labels)
+    return parsed_steps("step-records", columns, Records(problems=table.problems), origin)
+
+
+SOURCE = Source("step-records", lambda document: _header(document) is not None, _parse)
