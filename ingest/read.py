@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from graphsvc.ingest import registry
 from graphsvc.ingest.document import StoredDocument
 from graphsvc.ingest.limits import MAX_PROBLEMS
-from graphsvc.ingest.source import LineReader, Origin, Parsed
+from graphsvc.ingest.source import LineReader, Origin, Parsed, Source
 from graphsvc.ingest.text import clean
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem
@@ -22,15 +22,16 @@ class UnrecognisedError(InputError):
 
 
 def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
-    file = document.origin.file
-    for source in registry.sources(extra_metrics):
-        if source.recognise(document):
-            parsed = source.parse(document)
-            break
-    else:
-        parsed = _parse_log(document)
-    parsed.records.problems = _capped(document.problems + parsed.records.problems, file)
+    source = _recognise(document, registry.sources(extra_metrics))
+    parsed = source.parse(document) if source else _parse_log(document)
+    problems = document.problems + parsed.records.problems
+    parsed.records.problems = _capped(problems, document.origin.file)
     return parsed
+
+
+def is_log(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> bool:
+    """Whether `parse` would read it line by line."""
+    return _recognise(document, registry.sources(extra_metrics)) is None
 
 
 class LogStream:
@@ -65,16 +66,11 @@ class LogStream:
     def result(self) -> Parsed | None:
         """As `LineReader.result`, for all the formats together."""
         results = [found for _, each in sorted(self._readers.items()) if (found := each.result())]
-        if not results:
-            return None
-        merged = Parsed("+".join(dict.fromkeys(each.format for each in results)))
-        for each in results:
-            merged.records.extend(each.records)
-            for name, count in each.counts.items():
-                # Formats tell of different events, but of the same hosts, processes and steps.
-                so_far = merged.counts.get(name, 0)
-                merged.counts[name] = so_far + count if name == "events" else max(so_far, count)
-        return merged
+        return _merged(results) if results else None
+
+
+def _recognise(document: StoredDocument, sources: Sequence[Source]) -> Source | None:
+    return next((source for source in sources if source.recognise(document)), None)
 
 
 def _parse_log(document: StoredDocument) -> Parsed:
@@ -84,13 +80,45 @@ def _parse_log(document: StoredDocument) -> Parsed:
     if len(re.findall("\0+", document.head)) < 16:
         for block in document.blocks():
             stream.feed_block(block)
-    if parsed := stream.result():
-        return parsed
+    logged = stream.result()
+    # In a job's log, nothing says which of its hosts a printed table came from.
+    if (not logged or document.origin.host) and (results := _embedded(document, logged)):
+        return _merged([*results, logged] if logged else results)
+    if logged:
+        return logged
+    if quiet := _recognise(document, registry.QUIET_SOURCES):
+        return quiet.parse(document)
     if document.problems:
         raise InputError(document.problems[0].cause, file)
     if not document.head.strip():
         raise UnrecognisedError("the file is empty", file)
     raise UnrecognisedError("not a format that graphsvc reads; docs/sources.md lists them", file)
+
+
+def _embedded(document: StoredDocument, logged: Parsed | None) -> list[Parsed]:
+    results, errors = [], []
+    for source in registry.EMBEDDED_SOURCES:
+        if source.recognise(document):
+            try:
+                results.append(source.parse(document))
+            except InputError as error:
+                errors.append(error)
+    if errors and not results and not logged:
+        raise errors[0]
+    document.problems += [Problem(error.file, error.cause, error.line) for error in errors]
+    return results
+
+
+def _merged(results: list[Parsed]) -> Parsed:
+    merged = Parsed("+".join(dict.fromkeys(each.format for each in results)))
+    for each in results:
+        merged.records.extend(each.records)
+        for name, count in each.counts.items():
+            # Formats tell of different events, but of the same hosts, processes and steps.
+            so_far = merged.counts.get(name, 0)
+            is_additive = name in ("events", "series")
+            merged.counts[name] = so_far + count if is_additive else max(so_far, count)
+    return merged
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from graphsvc.ingest.metrics.table import Metric
 
 LOG_SOURCES: tuple[LogSource, ...] = (*jobs.LOG_SOURCES, *hosts.LOG_SOURCES)
+EMBEDDED_SOURCES = hosts.EMBEDDED_SOURCES
+QUIET_SOURCES = hosts.QUIET_SOURCES
 
 
 def sources(extra_metrics: Sequence["Metric"] = ()) -> tuple[Source, ...]:

@@ -1,0 +1,185 @@
+"""Reads incident folders, archives and single files into one set of records."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import TYPE_CHECKING
+
+from graphsvc.ingest.collect import archives
+from graphsvc.ingest.collect.newest import newest_time
+from graphsvc.ingest.collect.origins import folder_parts, origin_of
+from graphsvc.ingest.collect.owners import lacks_owner, name_jobs
+from graphsvc.ingest.document import document_from_path
+from graphsvc.ingest.jobs.merge import merge_job_records
+from graphsvc.ingest.limits import MAX_FILES
+from graphsvc.ingest.read import UnrecognisedError, is_log, parse
+from graphsvc.ingest.source import Origin, Parsed
+from graphsvc.ingest.timestamps import LATEST
+from graphsvc.model.errors import InputError, LimitError
+from graphsvc.model.records import Problem, Records
+
+if TYPE_CHECKING:
+    from graphsvc.ingest.metrics.table import Metric
+
+Progress = Callable[[str, int, int], None]  # the file, how many are done, how many there are
+
+_SUFFIXES = re.compile(r"(\.(tar|t?gz|t?bz2|t?xz|zip|txt|log|out|csv|jsonl?|xml))+$", re.I)
+_DATED = re.compile(r"20\d\d-\d\d-\d\d[T ]|:\d\d 20\d\d\]")
+_NO_OWNER = "does not name its host or switch; put it under hosts/<name>/ or switches/<name>/"
+
+
+@dataclass(slots=True)
+class Snapshot:
+    name: str
+    records: Records = field(default_factory=Records)
+    files: list[tuple[str, str]] = field(default_factory=list)  # each with its format
+    unrecognised: list[str] = field(default_factory=list)
+    now: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    path: Path
+    origin: Origin
+
+
+def read_paths(
+    paths: Sequence[str | Path],
+    *,
+    timezone: tzinfo = UTC,
+    extra_metrics: Sequence["Metric"] = (),
+    progress: Progress | None = None,
+) -> Snapshot:
+    """A file that cannot be used becomes a problem. It is an error only if none can."""
+    given = list(dict.fromkeys(map(Path, paths)))
+    if not given:
+        raise InputError("no file or folder was given")
+    snapshot = Snapshot(_name_of(given))
+    with TemporaryDirectory(prefix="graphsvc-") as scratch:
+        problems = snapshot.records.problems
+        found = (file for path in given for file in _files(path, timezone, Path(scratch), problems))
+        files = list({os.path.realpath(file.path): file for file in found}.values())
+        reader = _Reader(snapshot, extra_metrics, progress, len(files))
+        reader.read_all(files)
+    if not reader.results:
+        raise _nothing_usable(snapshot, given)
+    name_jobs([parsed.records for parsed in reader.results.values()], snapshot.name)
+    for origin, parsed in sorted(reader.results.items(), key=lambda item: item[0].file):
+        snapshot.files.append((origin.file, parsed.format))
+        snapshot.records.extend(parsed.records)
+        if lacks_owner(parsed.records):
+            problems.append(Problem(origin.file, _NO_OWNER))
+    merge_job_records(snapshot.records)
+    snapshot.unrecognised.sort()
+    snapshot.now = newest_time(snapshot.records)
+    return snapshot
+
+
+class _Reader:
+    def __init__(
+        self, snapshot: Snapshot, metrics: Sequence["Metric"], progress: Progress | None, total: int
+    ) -> None:
+        self._snapshot, self._metrics = snapshot, metrics
+        self._progress, self._total, self._done = progress, total, 0
+        self.results: dict[Origin, Parsed] = {}
+
+    def read_all(self, files: list[_File]) -> None:
+        """Logs wait for the other files, whose times settle dates that have no year."""
+        dated: list[_File] = []
+        undated: list[_File] = []
+        for file in files:
+            if (head := self._read(file, logs_too=False)) is not None:
+                (dated if _DATED.search(head) else undated).append(file)
+        for logs in filter(None, (dated, undated)):
+            so_far = Records()
+            for parsed in self.results.values():
+                so_far.extend(parsed.records)
+            near = newest_time(so_far)
+            for log in logs:
+                origin = replace(log.origin, near=near or log.origin.near)
+                self._read(_File(log.path, origin), logs_too=True)
+
+    def _read(self, file: _File, logs_too: bool) -> str | None:
+        """Gives the head of a log that was left for later."""
+        try:
+            document = document_from_path(file.path, file.origin)
+            if not logs_too and file.path.is_file() and is_log(document, self._metrics):
+                return document.head
+            self.results[file.origin] = parse(document, self._metrics)
+        except UnrecognisedError:
+            self._snapshot.unrecognised.append(file.origin.file)
+        except InputError as error:
+            self._snapshot.records.problems.append(
+                Problem(file.origin.file, error.cause, error.line)
+            )
+        self._done += 1
+        if self._progress:
+            self._progress(file.origin.file, self._done, self._total)
+        return None
+
+
+def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem]) -> Iterator[_File]:
+    def file(path: Path, label: str, parts: Sequence[str], modified: float) -> _File:
+        near = modified if 0 < modified < LATEST else None
+        return _File(path, origin_of(label, parts, timezone, near))
+
+    try:
+        modified = path.stat().st_mtime
+    except OSError as error:
+        raise InputError(error.strerror or str(error), str(path)) from error
+    if path.is_dir():
+        for inner in _walk(path, problems):
+            relative = inner.relative_to(path)
+            parts = (*folder_parts(path), *relative.parts)
+            yield file(inner, relative.as_posix(), parts, inner.stat().st_mtime)
+    elif archives.is_archive(path):
+        members = archives.unpack(path, Path(mkdtemp(dir=scratch)), problems)
+        for member in members:
+            parts = PurePosixPath(member.name).parts
+            if parts and not any(map(_is_hidden, parts)):
+                yield file(member.path, "/".join(parts), parts, member.modified)
+    else:
+        yield file(path, str(path), (*folder_parts(path.parent), path.name), modified)
+
+
+def _walk(folder: Path, problems: list[Problem]) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        problems.append(Problem(str(error.filename), error.strerror or str(error)))
+
+    seen: set[str] = set()
+    count = 0
+    for parent, folders, names in os.walk(folder, onerror=report, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # a link that leads back
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        if (count := count + len(names)) > MAX_FILES:
+            raise LimitError(f"holds more than {MAX_FILES:,} files", str(folder))
+        for path in (Path(parent, name) for name in sorted(names) if not _is_hidden(name)):
+            if os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
+                yield path
+            else:
+                problems.append(Problem(str(path), "is not a file that can be read"))
+
+
+def _is_hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and name != "..")
+
+
+def _name_of(paths: list[Path]) -> str:
+    common = Path(os.path.commonpath([path.resolve() for path in paths]))
+    name = common.name if common.is_dir() else _SUFFIXES.sub("", common.name)
+    return name or "snapshot"
+
+
+def _nothing_usable(snapshot: Snapshot, given: list[Path]) -> InputError:
+    if snapshot.records.problems:
+        first = snapshot.records.problems[0]
+        return InputError(first.cause, first.file, first.line)
+    cause = "has nothing in a format that graphsvc reads; docs/sources.md lists them"
+    return InputError(cause, ", ".join(map(str, given[:3])))
