@@ -1,0 +1,3 @@
+// What could not be joined, in words, for `graphsvc doctor`.
+MATCH (c:Cluster {cluster: $cluster, name: $cluster})
+SET c.unjoined = $unjoined

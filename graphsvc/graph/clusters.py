@@ -1,0 +1,72 @@
+"""The clusters that one database holds."""
+
+from dataclasses import dataclass
+
+from graphsvc.graph.database import Database
+from graphsvc.graph.sync import BATCH
+from graphsvc.model.errors import ConfigError, InputError, NotFoundError
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterInfo:
+    name: str
+    mode: str  # snapshot or live
+    at: float | None  # the time of its newest diagnosis
+    hosts: int
+    gpus: int
+    switches: int
+    jobs: int
+
+
+def list_clusters(database: Database) -> list[ClusterInfo]:
+    return [ClusterInfo(**row) for row in database.read("read/list_clusters")]
+
+
+def drop_cluster(database: Database, name: str) -> None:
+    if _mode(database, name) is None:
+        raise NotFoundError(f"there is no cluster named {name!r}")
+    _empty(database, name)
+    # Last, so that a drop that was interrupted can be run again.
+    database.write("write/drop_cluster", cluster=name)
+
+
+def begin_snapshot(database: Database, name: str) -> None:
+    """Leaves an empty snapshot of that name, in place of any earlier one."""
+    if _claim(database, name, "snapshot") != "snapshot":
+        raise InputError(f"{name!r} is a live cluster; choose another name with --cluster")
+    _empty(database, name)
+    database.write("write/reset_snapshot", cluster=name)
+
+
+def begin_live(database: Database, name: str) -> None:
+    if _claim(database, name, "live") != "live":
+        raise ConfigError(
+            f"{name!r} is the name of a snapshot; choose another, or run `graphsvc cluster drop`"
+        )
+
+
+def prune(database: Database, cluster: str, before: float) -> None:
+    """Deletes the relationships, cables, attempts and jobs that had ended by then."""
+    for statement in ("relationships", "attempts", "jobs", "links", "devices"):
+        _repeat(database, f"write/prune_{statement}", cluster=cluster, before=before)
+
+
+def _mode(database: Database, name: str) -> str | None:
+    mode: str | None = database.read("read/cluster_state", cluster=name)[0]["mode"]
+    return mode
+
+
+def _claim(database: Database, name: str, mode: str) -> str:
+    if not name.strip():
+        raise InputError("a cluster needs a name")
+    return str(database.write("write/claim_cluster", cluster=name, mode=mode)[0]["mode"])
+
+
+def _empty(database: Database, name: str) -> None:
+    _repeat(database, "write/empty_cluster", cluster=name)
+
+
+def _repeat(database: Database, statement: str, **parameters: str | float) -> None:
+    """One transaction for a whole cluster would run out of memory."""
+    while database.write(statement, limit=BATCH, **parameters)[0]["deleted"] == BATCH:
+        pass

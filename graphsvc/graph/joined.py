@@ -1,0 +1,62 @@
+"""Our names for the parts that sources speak of."""
+
+from collections.abc import Container, Iterable
+
+from graphsvc.graph.join import lookup
+from graphsvc.graph.join.hardware import Hardware
+from graphsvc.model.findings import Alert, Event
+from graphsvc.model.records import AlertRecord, EventRecord, PartRef
+
+_ON_A_HOST = ("gpu", "nic", "dpu", "disk", "nvswitch")
+
+
+class Joined:
+    """Valid until the writer's next update."""
+
+    def __init__(
+        self,
+        hardware: Hardware,
+        drawn: Container[str],
+        series_parts: dict[PartRef, str | None],
+        unjoined: list[str],
+        changed: bool,
+    ) -> None:
+        self._hardware, self._drawn, self._series_parts = hardware, drawn, series_parts
+        self.unjoined = unjoined
+        self.changed = changed
+
+    def resolve(self, ref: PartRef) -> str | None:
+        """The part's name, if it is in the graph."""
+        if name := self._series_parts.get(ref):
+            return name
+        if ref.kind in lookup.KINDS:
+            name = lookup.find(self._hardware, ref)
+        elif ref.kind == "rank":
+            name = f"rank/{ref.owner}/{ref.local}"
+        else:
+            name = f"{ref.kind}/{ref.owner or ref.local}"
+        return name if name and name in self._drawn else None
+
+    def _nearest(self, ref: PartRef) -> str | None:
+        """The part, or else what it belongs to."""
+        if name := self.resolve(ref):
+            return name
+        owner = (
+            "host" if ref.kind in _ON_A_HOST else {"port": "switch", "rank": "job"}.get(ref.kind)
+        )
+        return self.resolve(PartRef(owner, ref.owner, uid=ref.uid)) if owner else None
+
+    def events(self, records: Iterable[EventRecord]) -> list[Event]:
+        """Those about a part that nothing names are left out, and listed in `unjoined`."""
+        return [
+            Event(e.kind, part, e.time, e.code, e.step, e.count, e.text, e.line, e.facts)
+            for e in records
+            if (part := self._nearest(e.part))
+        ]
+
+    def alerts(self, records: Iterable[AlertRecord]) -> list[Alert]:
+        return [
+            Alert(a.fingerprint, a.name, part or "", a.start, a.end, a.firing, a.summary)
+            for a in records
+            for part in [self._nearest(a.part) if a.part else None]
+        ]
