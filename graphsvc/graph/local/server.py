@@ -12,7 +12,7 @@ from pathlib import Path
 from graphsvc.graph.database import Address
 from graphsvc.graph.local import settings
 from graphsvc.graph.local.java import java_command
-from graphsvc.graph.local.state import State
+from graphsvc.graph.local.state import KEEPER, State
 from graphsvc.model.errors import DatabaseError
 
 _START_SECONDS = 600
@@ -68,7 +68,6 @@ class LocalServer:
 
     def _ports(self, same: bool) -> settings.Ports:
         previous = settings.saved_ports(self.folder)
-        # Whoever else still uses the server knows it by its old address.
         if not (same and previous):
             return settings.choose_ports(previous)
         for port in previous:
@@ -77,13 +76,12 @@ class LocalServer:
         return previous
 
     def _spawn(self, command: list[str], control: int) -> None:
-        keeper = [sys.executable, "-m", "graphsvc.graph.local.keeper"]
         search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         with self.state.log.open("wb") as log:
             # The keeper inherits the control lock and holds it until the pid file is written.
             # In a session of its own, it does not get this terminal's Ctrl-C.
             process = subprocess.Popen(
-                [*keeper, str(self.folder), str(control), *command],
+                [sys.executable, "-m", KEEPER, str(self.folder), str(control), *command],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from weakref import WeakSet
 
 import psutil
 
+KEEPER = "graphsvc.graph.local.keeper"
 _STOP_SECONDS = 60
 _open_locks: WeakSet[IO[bytes]] = WeakSet()
 
@@ -68,17 +70,26 @@ class State:
     def stop_if_unwanted(self) -> None:
         with self.control():
             if not self.pin.exists() and not self.in_use() and (process := self.process()):
-                stop(process)
+                _stop(process)
 
 
-def stop(process: psutil.Process) -> None:
+def _stop(server: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+        parent = server.parent()
+        server.terminate()
+        if not _ends(server, _STOP_SECONDS):
+            server.kill()
+            _ends(server, _STOP_SECONDS)
+        if parent and parent.pid != os.getpid() and KEEPER in parent.cmdline():
+            _ends(parent, 5)
+
+
+def _ends(process: psutil.Process, seconds: float) -> bool:
+    """A zombie has ended: a container may have no init that reaps it."""
+    deadline = time.monotonic() + seconds
     with suppress(psutil.NoSuchProcess):
-        process.terminate()
-        for _ in range(_STOP_SECONDS * 10):
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.1)
-                return
-            if process.status() == psutil.STATUS_ZOMBIE:
-                return
-        process.kill()
-        process.wait(_STOP_SECONDS)
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+    return True
