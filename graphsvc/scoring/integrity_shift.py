@@ -1,0 +1,116 @@
+"""A rank that was like its peers and then moved away for good, as a stuck bit makes it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, Ints, logarithm, median
+from graphsvc.scoring.integrity_outliers import most_suspects
+from graphsvc.scoring.integrity_signs import SILENT, TITLES, Sign
+
+MIN_SHIFTS = {"activation_mean": 0.007, "activation_max": 0.05, "grad_norm": 0.1}
+MIN_PEERS = 3
+FEW_PEERS = 32
+MAX_BLOCKS = 64
+MIN_BLOCKS = 3  # on each side of the change
+MIN_BLOCK_STEPS = 3
+SIGMAS_OVER_LUCK = 3.5
+MARGIN_OVER_PEERS = 2.0
+LOSS_SIGMAS = 4.0
+
+
+class _Changes(NamedTuple):
+    """Each rank's clearest change of level."""
+
+    sigmas: Floats
+    size: Floats
+    before: Floats
+
+
+def find_shifts(grid: Grid) -> list[Sign]:
+    signs: list[Sign] = []
+    for name in MIN_SHIFTS:
+        for group in grid.peer_groups:
+            if name in grid.by_rank and len(group) >= MIN_PEERS:
+                signs += _in_group(grid, name, group)
+    return signs
+
+
+def _in_group(grid: Grid, name: str, group: Ints) -> list[Sign]:
+    logs = logarithm(grid.by_rank[name][:, group])
+    rows = np.flatnonzero((~np.isnan(logs)).sum(1) >= MIN_PEERS)
+    if len(rows) < 2 * MIN_BLOCKS * MIN_BLOCK_STEPS:
+        return []
+    logs = logs[rows]
+    # A shifted rank drags the centre of a small group along, so look again without it.
+    rough = _changes(logs - _centre(logs)[:, None])
+    suspects, others = np.split(np.argsort(-rough.sigmas), [most_suspects(len(group))])
+    excess = logs - _centre(logs[:, others])[:, None]
+    changes = _changes(excess)
+
+    luck = np.sqrt(2 * np.log(len(grid.ranks) * MAX_BLOCKS))
+    needed = max(luck + SIGMAS_OVER_LUCK, MARGIN_OVER_PEERS * changes.sigmas[others].max())
+    signs = []
+    for suspect in suspects:
+        size = abs(changes.size[suspect])
+        was_alike = abs(changes.before[suspect]) < size / 2
+        if changes.sigmas[suspect] > needed and size > MIN_SHIFTS[name] and was_alike:
+            row = int(rows[_onset(excess[:, suspect], changes, suspect)])
+            loss_sigmas = _loss_change(grid, group, suspect, row)
+            # A fault never lowers the loss: the rank's data changed. A higher loss may be either.
+            if loss_sigmas > -LOSS_SIGMAS:
+                score = 0.9 if loss_sigmas < LOSS_SIGMAS else 0.55
+                rank = int(grid.ranks[group[suspect]])
+                text = (
+                    f"from about step {grid.steps[row]}, rank {rank}'s {TITLES[name]} moved by "
+                    f"{np.expm1(changes.size[suspect]):+.1%} against its peers' and stayed there "
+                    f"({changes.sigmas[suspect]:.0f} standard errors)"
+                )
+                step = int(grid.steps[row])
+                signs.append(Sign(rank, name, score, step, grid.time_of(row), SILENT, text))
+    return signs
+
+
+def _centre(logs: Floats) -> Floats:
+    """In a small group the median is one of its members, whose noise would then seem to be nil."""
+    if logs.shape[1] > FEW_PEERS:
+        return median(logs, 1)
+    return pd.DataFrame(logs).mean(axis="columns").to_numpy()
+
+
+def _changes(excess: Floats) -> _Changes:
+    """Works on medians of blocks of steps, which shed spikes and most of the autocorrelation."""
+    count = min(MAX_BLOCKS, len(excess) // MIN_BLOCK_STEPS)
+    blocks = np.stack([median(block, 0) for block in np.array_split(excess, count)])
+    sigma = MAD_TO_SIGMA * np.sqrt(0.5) * median(np.abs(np.diff(blocks, axis=0)), 0)
+    sigma = np.fmax(np.fmax(sigma, median(sigma, 0)), 1e-4)
+    sums = np.nancumsum(blocks, axis=0)
+    early = np.cumsum(~np.isnan(blocks), axis=0)
+    late = early[-1] - early
+    before = sums / np.maximum(early, 1)
+    size = (sums[-1] - sums) / np.maximum(late, 1) - before
+    sigmas = np.abs(size) * np.sqrt(early * late / np.maximum(early + late, 1)) / sigma
+    sigmas[np.minimum(early, late) < MIN_BLOCKS] = 0
+    best = sigmas.argmax(0), np.arange(excess.shape[1])
+    return _Changes(sigmas[best], size[best], before[best])
+
+
+def _onset(excess: Floats, changes: _Changes, suspect: int) -> int:
+    """The row from which the values lie nearer to the new level than to the old."""
+    progress = (excess - changes.before[suspect]) / changes.size[suspect]
+    votes = np.nan_to_num(np.clip(progress - 0.5, -1.5, 1.5))
+    return int(np.cumsum(votes[::-1])[::-1].argmax())
+
+
+def _loss_change(grid: Grid, group: Ints, suspect: int, row: int) -> float:
+    """How far the rank's loss moved against its peers' at that row, in standard errors."""
+    if "loss" not in grid.by_rank:
+        return 0.0
+    logs = logarithm(grid.by_rank["loss"][:, group])
+    excess = logs[:, suspect] - median(np.delete(logs, suspect, 1), 1)
+    before, after = (part[~np.isnan(part)] for part in np.split(excess, [row]))
+    if min(len(before), len(after)) < 2:
+        return 0.0
+    error = np.sqrt(before.var() / len(before) + after.var() / len(after))
+    return float((after.mean() - before.mean()) / max(error, 1e-6))
