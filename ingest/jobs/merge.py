@@ -1,7 +1,9 @@
 """Completes what only joins across the files of a job."""
 
+import re
 from collections import defaultdict
 from dataclasses import fields, replace
+from functools import cache
 
 from graphsvc.ingest.jobs.placement import place
 from graphsvc.ingest.jobs.step_tables import step_table
@@ -10,6 +12,7 @@ from graphsvc.model.records import WHOLE_JOB, ProcessRecord, RankRecord, Records
 
 def merge_job_records(records: Records) -> None:
     """Leaves one record for each rank and communicator. Calling it again changes nothing."""
+    _use_scheduler_ids(records)
     by_job: dict[str, dict[tuple[str, int], ProcessRecord]] = defaultdict(dict)
     for process in records.processes:
         known = by_job[process.job]
@@ -26,6 +29,30 @@ def merge_job_records(records: Records) -> None:
         {(each.job, each.id): each for each in records.communicators}.values()
     )
     records.problems = list(dict.fromkeys(records.problems))
+
+
+def _use_scheduler_ids(records: Records) -> None:
+    """An array task writes `slurm-7_2.out` but has an id of its own; `7+1` is a part of job 7."""
+    arrays = {str(job.facts["array"]): job.job for job in records.jobs if "array" in job.facts}
+
+    @cache
+    def known(job: str) -> str:
+        return arrays.get(job) or re.sub(r"^([0-9]+)\+[0-9]+$", r"\1", job)
+
+    for listed in (
+        records.jobs,
+        records.ranks,
+        records.steps,
+        records.channels,
+        records.communicators,
+        records.collectives,
+        records.processes,
+    ):
+        for record in listed:
+            record.job = known(record.job)
+    for event in records.events:
+        if event.part.kind in ("job", "rank"):
+            event.part = event.part._replace(owner=known(event.part.owner))
 
 
 def _one_process(earlier: ProcessRecord, later: ProcessRecord) -> ProcessRecord:
@@ -56,7 +83,7 @@ def _place_again(jobs: dict[str, list[ProcessRecord]], records: Records) -> None
 def _one_a_rank(ranks: list[RankRecord]) -> list[RankRecord]:
     """NCCL's word comes first, then the latest; an address stands in only for a missing name."""
     merged: dict[tuple[str, int], RankRecord] = {}
-    for rank in sorted(ranks[::-1], key=lambda each: (not each.pci, _is_address(each.host))):
+    for rank in sorted(ranks, key=lambda each: (bool(each.pci), not _is_address(each.host)))[::-1]:
         best = merged.setdefault((rank.job, rank.rank), rank)
         if best is rank:
             continue

@@ -77,7 +77,7 @@ def _rows_by_job(
     codes, texts = columns.labels["job"]
     same, jobs = pd.factorize(pd.Series([text or default for text in texts], dtype=object))
     groups = pd.Series(rows).groupby(same[codes[rows]]).indices
-    return {jobs[code]: rows[places] for code, places in groups.items()}
+    return {job: rows[groups[code]] for code, job in enumerate(jobs) if code in groups}
 
 
 def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankRecord]:
@@ -90,7 +90,7 @@ def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankR
     for name, (codes, texts) in columns.labels.items():
         given = np.array([bool(text) for text in texts])[codes[rows]]
         last = ranks[given].drop_duplicates(keep="last")
-        said[name] = dict(zip(last, (texts[code] for code in codes[last.index]), strict=True))
+        said[name] = dict(zip(map(int, last), (texts[at] for at in codes[last.index]), strict=True))
     return [
         RankRecord(
             job,

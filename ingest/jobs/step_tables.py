@@ -12,20 +12,22 @@ from graphsvc.model.records import WHOLE_JOB, Records, StepTable
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+_RESTART_S = 20  # an earlier step that comes sooner than this is a late rank's line
+
 
 def step_table(job: str, columns: Mapping[str, ArrayLike]) -> StepTable:
     """Measures that no row gives are left out."""
     import numpy as np
     import pandas as pd
 
-    kept = {name: np.asarray(columns[name]).astype(np.int64) for name in ("step", "rank")}
-    kept["time"] = np.full(len(kept["step"]), np.nan)
+    kept = pd.DataFrame({name: np.asarray(columns[name], np.int64) for name in ("step", "rank")})
+    kept["time"] = np.nan
     for name, column in columns.items():
         if name not in ("step", "rank"):
             values = np.asarray(column, dtype=np.float64)
             if not np.isnan(values).all():
                 kept[name] = values
-    return StepTable(job, pd.DataFrame(kept, copy=False))
+    return StepTable(job, kept)
 
 
 class StepLog:
@@ -37,11 +39,25 @@ class StepLog:
         self._format = format_name
         self._rows: list[dict[str, float]] = []
         self._steps: set[int] = set()
+        self._latest: tuple[int, float | None] = (-1, None)
 
     def add(self, step: int, time: float | None, measures: dict[str, float]) -> None:
         measures["step"], measures["time"] = step, math.nan if time is None else time
         self._rows.append(measures)
         self._steps.add(step)
+
+    def add_once(self, step: int, time: float | None, measures: dict[str, float]) -> None:
+        """For lines that several ranks may print, and that leave the step time to the clock."""
+        last_step, last_time = self._latest
+        gap = None if time is None or last_time is None else time - last_time
+        if step == last_step or (step < last_step and gap is not None and abs(gap) < _RESTART_S):
+            if self._rows and self._rows[-1]["step"] == step:
+                self._rows[-1] |= measures
+            return
+        if gap is not None and gap > 0 and step > last_step:
+            measures.setdefault("step_time_s", gap / (step - last_step))
+        self._latest = step, time
+        self.add(step, time, measures)
 
     def result(self) -> Parsed | None:
         if not self._steps and not self.records.events:
