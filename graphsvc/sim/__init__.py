@@ -1,1 +1,28 @@
-"""A simulated cluster that writes the real formats."""
+"""A seeded simulator of GPU clusters and their faults, which writes the real formats."""
+
+from graphsvc.sim.catalogue import DECOYS, FAULTS
+from graphsvc.sim.folder import write_incident
+from graphsvc.sim.interval import Interval
+from graphsvc.sim.live import LiveCluster
+from graphsvc.sim.presets import demo_scenario, random_scenario, reference_scenario
+from graphsvc.sim.scenario import Conditions, Fault, JobSpec, Scenario
+from graphsvc.sim.simulation import Simulation
+from graphsvc.sim.truth import Cause, Truth
+
+__all__ = [
+    "DECOYS",
+    "FAULTS",
+    "Cause",
+    "Conditions",
+    "Fault",
+    "Interval",
+    "JobSpec",
+    "LiveCluster",
+    "Scenario",
+    "Simulation",
+    "Truth",
+    "demo_scenario",
+    "random_scenario",
+    "reference_scenario",
+    "write_incident",
+]
