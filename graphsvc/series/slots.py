@@ -1,0 +1,114 @@
+"""Writes samples into evenly spaced slots, for many series at once.
+
+Time is counted in steps here: a sample at 12.5 lies in slot 12. `state` has one row for each of
+the names below and one column a series; `cells` has one row a slot and the same columns.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Columns: TypeAlias = NDArray[np.intp]
+
+LAST_TIME = 0
+INTERVAL = 1  # of a gauge: the time between its last two samples
+LAST_TOTAL, CARRIED, CARRIED_TIME, FIRST_TIME, FIRST_TOTAL = range(1, 6)  # of a counter
+
+NEW_GAUGE = np.array([[-np.inf], [1.0]])
+NEW_COUNTER = np.array([[-np.inf], [np.nan], [0.0], [0.0], [np.inf], [np.nan]])
+
+_JITTER = 1.5  # a gap of more intervals than this has lost a sample
+
+
+@dataclass(slots=True)
+class Slots:
+    cells: NDArray[np.float32]
+    state: Floats
+    first: int  # the slot of the first row
+    step: float
+
+    def add_gauges(
+        self, columns: Columns, times: Floats, values: Floats, longest_hold: float
+    ) -> None:
+        """A slot keeps its newest sample. One that a slower source skips repeats the one before."""
+        spacing = float(np.median(np.diff(times))) if len(times) > 1 else None
+        for time, sample in zip(times.tolist(), values, strict=True):
+            chosen, sample = _where(~np.isnan(sample), columns, sample)
+            slot, before = int(time // 1), self.state[LAST_TIME][chosen]
+            if slot >= self.first:
+                overtaken = (before > time) & (before < slot + 1)
+                written, kept = _where(~overtaken, chosen, sample)
+                self.cells[slot - self.first][written] = kept
+            chosen, before = _where(before < time, chosen, before)
+            gap = time - before
+            if (skipped := before < slot - 1).any():
+                usual = self.state[INTERVAL][chosen] if spacing is None else spacing
+                skipped &= gap <= np.minimum(_JITTER * usual, longest_hold)
+                self._hold(*_where(skipped, chosen, np.floor(before)), slot)
+            self.state[INTERVAL][chosen] = np.where(np.isinf(gap), 1.0, gap)
+            self.state[LAST_TIME][chosen] = time
+
+    def _hold(self, columns: Columns, since: Floats, until: int) -> None:
+        for slot in range(max(int(since.min(initial=until)), self.first) + 1, until):
+            held = columns[since < slot]
+            self.cells[slot - self.first, held] = self.cells[slot - self.first - 1, held]
+
+    def add_counters(self, columns: Columns, times: Floats, totals: Floats) -> None:
+        """A slot gets the increase during the step that ends at its time, per second."""
+        began = self.state[FIRST_TIME][columns]
+        older = np.isfinite(began) & (times[0] < began)
+        if older.any():
+            self._backfill(columns[older], times, totals[:, older])
+        for time, sample in zip(times.tolist(), totals, strict=True):
+            fresh = ~np.isnan(sample) & (self.state[LAST_TIME][columns] < time)
+            if fresh.any():
+                self._count(time, *_where(fresh, columns, sample))
+
+    def _backfill(self, columns: Columns, times: Floats, totals: Floats) -> None:
+        """Counts samples from before a series' first one afresh, and joins them to it."""
+        saved = self.state[:, columns]
+        began, first_totals = saved[FIRST_TIME], saved[FIRST_TOTAL]
+        self.state[:, columns] = NEW_COUNTER
+        self.add_counters(columns, times, np.where(times[:, None] < began, totals, np.nan))
+        for time in np.unique(began).tolist():
+            self._count(time, *_where(began == time, columns, first_totals))
+        saved[FIRST_TIME:] = self.state[FIRST_TIME:, columns]
+        self.state[:, columns] = saved
+
+    def _count(self, time: float, columns: Columns, totals: Floats) -> None:
+        state, slot = self.state, int(time // 1)
+        before = state[LAST_TIME][columns]
+        if (new := np.isinf(before)).any():
+            state[FIRST_TIME][columns[new]], state[FIRST_TOTAL][columns[new]] = time, totals[new]
+            before[new] = time
+        with np.errstate(invalid="ignore", divide="ignore"):
+            rate = (totals - state[LAST_TOTAL][columns]) / ((time - before) * self.step)
+        known = rate >= 0  # a decrease is a reset, and the increase around it is unknown
+        rate[~known] = 0.0
+        # The increase is split at each slot's time. What is left over waits for the next sample.
+        open_slot = np.floor(before) + 1
+        head = (np.minimum(open_slot, time) - before) * known
+        carried = state[CARRIED][columns] + rate * head
+        carried_time = state[CARRIED_TIME][columns] + head
+        closes = open_slot <= slot
+        with np.errstate(invalid="ignore"):
+            shown = closes & (open_slot >= self.first) & (carried_time > 0)
+            closed, mean = _where(shown, columns, carried / carried_time)
+        self.cells[(open_slot[shown] - self.first).astype(np.intp), closed] = mean
+        if (gaps := known & (open_slot < slot)).any():
+            self._spread(columns[gaps], open_slot[gaps], slot, rate[gaps])
+        state[CARRIED][columns] = np.where(closes, rate * (time - slot), carried)
+        state[CARRIED_TIME][columns] = np.where(closes, known * (time - slot), carried_time)
+        state[LAST_TIME][columns], state[LAST_TOTAL][columns] = time, totals
+
+    def _spread(self, columns: Columns, after: Floats, until: int, rate: Floats) -> None:
+        for slot in range(max(int(after.min()) + 1, self.first), until + 1):
+            inside = after < slot
+            self.cells[slot - self.first, columns[inside]] = rate[inside]
+
+
+def _where(chosen: NDArray[np.bool_], columns: Columns, values: Floats) -> tuple[Columns, Floats]:
+    return (columns, values) if chosen.all() else (columns[chosen], values[chosen])
