@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from pathlib import Path, PurePosixPath
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING
 from graphsvc.ingest.collect import archives
 from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
-from graphsvc.ingest.collect.owners import lacks_owner, name_jobs
+from graphsvc.ingest.collect.owners import Owners, name_jobs, ownerless_parts
 from graphsvc.ingest.document import document_from_path
 from graphsvc.ingest.jobs.merge import merge_job_records
 from graphsvc.ingest.limits import MAX_FILES
@@ -63,16 +65,17 @@ def read_paths(
         problems = snapshot.records.problems
         found = (file for path in given for file in _files(path, timezone, Path(scratch), problems))
         files = list({os.path.realpath(file.path): file for file in found}.values())
-        reader = _Reader(snapshot, extra_metrics, progress, len(files))
+        reader = _Reader(snapshot, extra_metrics, progress)
         reader.read_all(files)
+        reader.place_ownerless()
     if not reader.results:
         raise _nothing_usable(snapshot, given)
     name_jobs([parsed.records for parsed in reader.results.values()], snapshot.name)
-    for origin, parsed in sorted(reader.results.items(), key=lambda item: item[0].file):
-        snapshot.files.append((origin.file, parsed.format))
+    for file, parsed in sorted(reader.results.items(), key=lambda item: item[0].origin.file):
+        snapshot.files.append((file.origin.file, parsed.format))
         snapshot.records.extend(parsed.records)
-        if lacks_owner(parsed.records):
-            problems.append(Problem(origin.file, _NO_OWNER))
+        if any(not part.uid for part in ownerless_parts(parsed.records)):
+            problems.append(Problem(file.origin.file, _NO_OWNER))
     merge_job_records(snapshot.records)
     snapshot.unrecognised.sort()
     snapshot.now = newest_time(snapshot.records)
@@ -81,45 +84,69 @@ def read_paths(
 
 class _Reader:
     def __init__(
-        self, snapshot: Snapshot, metrics: Sequence["Metric"], progress: Progress | None, total: int
+        self, snapshot: Snapshot, metrics: Sequence["Metric"], progress: Progress | None
     ) -> None:
-        self._snapshot, self._metrics = snapshot, metrics
-        self._progress, self._total, self._done = progress, total, 0
-        self.results: dict[Origin, Parsed] = {}
+        self._snapshot, self._metrics, self._progress = snapshot, metrics, progress
+        self.results: dict[_File, Parsed] = {}
 
     def read_all(self, files: list[_File]) -> None:
+        for done, file in enumerate(self._in_order(files), 1):
+            self._read(file)
+            if self._progress:
+                self._progress(file.origin.file, done, len(files))
+
+    def place_ownerless(self) -> None:
+        """Reads again each file whose host or switch only the other files can tell."""
+        ownerless = {
+            file: parts
+            for file, parsed in self.results.items()
+            if file.path.is_file() and (parts := ownerless_parts(parsed.records))
+        }
+        if not ownerless:
+            return
+        owners = Owners(self._so_far())
+        formats = Counter(parsed.format for parsed in self.results.values())
+        for file, parts in ownerless.items():
+            origin = owners.place(file.origin, parts, formats[self.results[file].format] == 1)
+            if origin != file.origin:
+                del self.results[file]
+                self._read(replace(file, origin=origin))
+
+    def _in_order(self, files: list[_File]) -> Iterator[_File]:
         """Logs wait for the other files, whose times settle dates that have no year."""
         dated: list[_File] = []
         undated: list[_File] = []
         for file in files:
-            if (head := self._read(file, logs_too=False)) is not None:
+            if head := self._head_if_log(file):
                 (dated if _DATED.search(head) else undated).append(file)
+            else:
+                yield file
         for logs in filter(None, (dated, undated)):
-            so_far = Records()
-            for parsed in self.results.values():
-                so_far.extend(parsed.records)
-            near = newest_time(so_far)
+            near = newest_time(self._so_far())
             for log in logs:
-                origin = replace(log.origin, near=near or log.origin.near)
-                self._read(_File(log.path, origin), logs_too=True)
+                yield replace(log, origin=replace(log.origin, near=near or log.origin.near))
 
-    def _read(self, file: _File, logs_too: bool) -> str | None:
-        """Gives the head of a log that was left for later."""
+    def _head_if_log(self, file: _File) -> str:
+        with suppress(InputError):  # reading it will report that
+            if file.path.is_file():  # a pipe can be read only once
+                document = document_from_path(file.path, file.origin)
+                return document.head if is_log(document, self._metrics) else ""
+        return ""
+
+    def _read(self, file: _File) -> None:
+        name = file.origin.file
         try:
-            document = document_from_path(file.path, file.origin)
-            if not logs_too and file.path.is_file() and is_log(document, self._metrics):
-                return document.head
-            self.results[file.origin] = parse(document, self._metrics)
+            self.results[file] = parse(document_from_path(file.path, file.origin), self._metrics)
         except UnrecognisedError:
-            self._snapshot.unrecognised.append(file.origin.file)
+            self._snapshot.unrecognised.append(name)
         except InputError as error:
-            self._snapshot.records.problems.append(
-                Problem(file.origin.file, error.cause, error.line)
-            )
-        self._done += 1
-        if self._progress:
-            self._progress(file.origin.file, self._done, self._total)
-        return None
+            self._snapshot.records.problems.append(Problem(name, error.cause, error.line))
+
+    def _so_far(self) -> Records:
+        records = Records()
+        for parsed in self.results.values():
+            records.extend(parsed.records)
+        return records
 
 
 def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem]) -> Iterator[_File]:

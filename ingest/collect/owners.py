@@ -1,20 +1,26 @@
 """Gives a job or a host to the records of files that named none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+from graphsvc.ingest.source import Origin
 from graphsvc.model.records import (
     ChannelRecord,
     CollectiveRecord,
     CommunicatorRecord,
     PartRef,
+    ProcessRecord,
     RankRecord,
     Records,
     StepTable,
 )
 
-_OfJob = RankRecord | StepTable | ChannelRecord | CommunicatorRecord | CollectiveRecord
-_ON_A_HOST = ("gpu", "nic", "nvswitch")
+_OfJob = (
+    RankRecord | StepTable | ChannelRecord | CommunicatorRecord | CollectiveRecord | ProcessRecord
+)
+_OWNED_KINDS = ("gpu", "nic", "nvswitch", "port")
 
 
 def name_jobs(files: list[Records], fallback: str) -> None:
@@ -25,7 +31,7 @@ def name_jobs(files: list[Records], fallback: str) -> None:
         fits = [job for job, held in known.items() if not held or hosts <= held]
         return fits[0] if len(fits) == 1 else ""
 
-    hosts = [{r.host for r in records.ranks if r.host and not r.job} for records in files]
+    hosts = [_unnamed_hosts(records) for records in files]
     of_all = only_fit(set().union(*hosts))
     for records, own_hosts in zip(files, hosts, strict=True):
         job = of_all or (own_hosts and only_fit(own_hosts)) or fallback
@@ -36,19 +42,64 @@ def name_jobs(files: list[Records], fallback: str) -> None:
                 event.part = event.part._replace(owner=job)
 
 
-def lacks_owner(records: Records) -> bool:
-    """Whether a file describes a host or a switch without saying which."""
-    return (
-        any(not gpu.host for gpu in records.gpus)
-        or any(not nic.host for nic in records.nics)
-        or any(not cable.a.owner for cable in records.cables if cable.fabric == "ethernet")
-        or any(_is_ownerless(event.part) for event in records.events)
-        or any(_is_ownerless(key.part) for batch in records.series for key in batch.keys[:1])
-    )
+def _unnamed_hosts(records: Records) -> set[str]:
+    placed: list[RankRecord | ProcessRecord] = [*records.ranks, *records.processes]
+    return {each.host for each in placed if each.host and not each.job}
 
 
-def _is_ownerless(part: PartRef) -> bool:
-    return part.kind in (*_ON_A_HOST, "port") and not part.owner and not part.uid
+def ownerless_parts(records: Records) -> list[PartRef]:
+    """What a file describes without saying on which host or switch it is."""
+    parts = [
+        *(PartRef("gpu", gpu.host, uid=gpu.uuid) for gpu in records.gpus),
+        *(PartRef("nic", nic.host) for nic in records.nics),
+        *(
+            PartRef("port" if cable.a.kind == "switch" else "nic", cable.a.owner)
+            for cable in records.cables
+            if cable.fabric == "ethernet"
+        ),
+        *(event.part for event in records.events),
+        *(key.part for batch in records.series for key in batch.keys[:1]),
+    ]
+    return [part for part in parts if not part.owner and part.kind in _OWNED_KINDS]
+
+
+class Owners:
+    """The hosts and switches that the files name, for those that name none."""
+
+    def __init__(self, records: Records) -> None:
+        parts = [key.part for batch in records.series for key in batch.keys]
+        ends = [end for cable in records.cables for end in (cable.a, cable.b)]
+        self._hosts = {
+            *(each.host for each in records.hosts),
+            *(each.host for each in records.gpus),
+            *(each.host for each in records.ranks),
+            *(each.host for each in records.processes),
+            *(each.host for job in records.jobs for each in job.allocations),
+            *(host for switch in records.tree for host in switch.hosts),
+            *(end.owner for end in ends if end.kind == "nic"),
+            *(part.owner for part in parts if part.kind in ("gpu", "host")),
+        } - {""}
+        self._switches = {switch.name.lower() for switch in records.switches}
+
+    def place(self, origin: Origin, parts: list[PartRef], is_only_of_its_kind: bool) -> Origin:
+        """Takes a known name from the path (`n012/dmesg.txt`, `dmesg-n012.txt`), or the only one."""
+        words = re.split(r"([-_./ ])", origin.file.lower())
+        spans = {
+            "".join(words[start:end])
+            for start in range(0, len(words), 2)
+            for end in range(start + 1, len(words) + 1, 2)
+        }
+        if any(part.kind == "port" for part in parts):
+            return replace(origin, switch=_longest(spans & self._switches))
+        host = _longest(spans & self._hosts)
+        if not host and len(self._hosts) <= 1 and is_only_of_its_kind:
+            host = next(iter(self._hosts), "localhost")
+        return replace(origin, host=host)
+
+
+def _longest(found: set[str]) -> str:
+    """The name that holds all the others, as `dgx-1-2` does `dgx-1`; "" if there is none."""
+    return next((name for name in found if all(other in name for other in found)), "")
 
 
 def _hosts_by_job(files: list[Records]) -> dict[str, set[str]]:
@@ -66,6 +117,7 @@ def _hosts_by_job(files: list[Records]) -> dict[str, set[str]]:
 
 def _of_jobs(records: Records) -> Iterator[_OfJob]:
     yield from records.ranks
+    yield from records.processes
     yield from records.steps
     yield from records.channels
     yield from records.communicators

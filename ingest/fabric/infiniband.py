@@ -37,7 +37,7 @@ _FACTORY_TEXT = re.compile(r"Mellanox Technologies|NVIDIA Corp|^\s*$", re.I)
 
 
 class Port(NamedTuple):
-    guid: str
+    guid: str  # or `lid-N`, for a node that the file gives no GUID
     number: int
 
 
@@ -96,7 +96,7 @@ class Fabric:
         switches, adapters = self._switch_names(), self._adapter_names()
         records = Records(problems=self._problems)
         records.switches = [
-            SwitchRecord(name, guid, {"description": self._nodes[guid].description})
+            SwitchRecord(name, names.guid(guid), {"description": self._nodes[guid].description})
             for guid, name in switches.items()
         ]
         records.nics = [
@@ -106,11 +106,12 @@ class Fabric:
         ]
 
         def end(port: Port) -> CableEnd:
+            guid = port.guid if port.guid.startswith("0x") else ""
             if port.guid in switches:
-                return CableEnd("switch", switches[port.guid], str(port.number), port.guid)
+                return CableEnd("switch", switches[port.guid], str(port.number), guid)
             host, device = adapters[port.guid]
             text = self._nodes[port.guid].description
-            return CableEnd("nic", host, device, port.guid, hca_port=port.number, description=text)
+            return CableEnd("nic", host, device, guid, hca_port=port.number, description=text)
 
         records.cables = [
             CableRecord(end(one), end(other), "infiniband", _gbps(facts), facts)
