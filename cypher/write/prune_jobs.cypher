@@ -1,8 +1,10 @@
 // Deletes one batch of the jobs that ended, or were last heard of, before a time, with their ranks
 // and communicators. A job stays while an incident refers to it.
 MATCH (j:Job {cluster: $cluster})
-WHERE j.name IS NOT NULL AND coalesce(j.unheard_since, j.end) < $before
+WHERE j.name IS NOT NULL AND coalesce(j.end, j.unheard_since) < $before
   AND NOT (j)<-[:HARMS]-(:Incident)
+  AND NOT (j.status = 'running' AND j.scheduler IS NOT NULL)
+  AND NOT (j.status = 'pending' AND j.unheard_since IS NULL)
 CALL (j) {
   MATCH (j)-[:HAS_RANK|HAS_ATTEMPT]->(n) RETURN n
   UNION ALL

@@ -29,6 +29,7 @@ class Plan:
     facts: JobFacts
     stored: dict[str, Attempt]
     attempts: list[Attempt]
+    unheard_since: float | None  # set once no source mentions the job
     ranks: dict[str, dict[int, Rank]] = field(default_factory=dict)  # of the attempts to draw
 
 
@@ -48,13 +49,13 @@ class JobWriter:
         self._changes = Changes()
         self._by_source: dict[str, dict[str, JobFacts]] = {}
         self._facts: dict[str, JobFacts] = {}
-        self._news: set[str] = set()
         self._hosts: dict[str, tuple[str, ...]] = {}  # of running jobs
         self._drawn: defaultdict[str, set[str]] = defaultdict(set)
         self._unplaced: dict[str, int] = {}
         self._empty_since: dict[str, float] = {}
-        rows = database.read("read/scheduled_jobs", cluster=cluster)
-        self._listed_by: dict[str, str] = {row["job"]: row["source"] for row in rows}
+        rows = database.read("read/unfinished_jobs", cluster=cluster)
+        self._listed_by: dict[str, str] = {r["job"]: r["source"] for r in rows if r["source"]}
+        self._news: set[str] = {row["job"] for row in rows if row["heard"]}
 
     def read(self, sources: Mapping[str, Records]) -> None:
         """Finds the jobs of which there is news, and adds the hosts that they name."""
@@ -95,17 +96,16 @@ class JobWriter:
         for job in sorted(jobs):
             facts = self._facts.get(job, JobFacts())
             attempts = merge_attempts(job, stored[job], facts.attempts, facts.source, now)
-            if job in vanished and attempts[-1].end is None:
+            mentioned = any(job in said for said in self._by_source.values())
+            if mentioned and not attempts and not facts.attempts:
+                attempts = [Attempt(job, 0.0)]
+            if job in vanished and attempts and attempts[-1].end is None:
                 attempts[-1].status, attempts[-1].end = ENDED, vanished[job]
-            if stored[job] or self._is_mentioned(job):
-                plans.append(Plan(job, facts, {each.name: each for each in stored[job]}, attempts))
+            by_name = {each.name: each for each in stored[job]}
+            plans.append(Plan(job, facts, by_name, attempts, None if mentioned else now))
+            if mentioned:
                 self._place(plans[-1])
-            else:
-                self._forget(job)
         return plans
-
-    def _is_mentioned(self, job: str) -> bool:
-        return any(job in jobs for jobs in self._by_source.values())
 
     def _vanished(self, sources: Mapping[str, Records], now: float) -> dict[str, float]:
         """When each running job left the listing of the scheduler that had it."""
@@ -167,7 +167,12 @@ class JobWriter:
             self._remember(plan)
 
     def _draw(self, plan: Plan, fabric: Fabric, writes: _Writes) -> None:
-        writes.nodes.append(draw_jobs.draw_job(plan.job, plan.attempts, plan.facts))
+        if all(attempt.end is not None for attempt in plan.stored.values()):
+            # It may have been pruned since it was last drawn.
+            self._sync.forget(self._drawn.pop(plan.job, ()))
+        writes.nodes.append(
+            draw_jobs.draw_job(plan.job, plan.attempts, plan.facts, plan.unheard_since)
+        )
         current = {attempt.name for attempt in plan.attempts}
         writes.erased += [old for name, old in plan.stored.items() if name not in current]
         nodes: dict[str, Node] = {}
@@ -204,7 +209,7 @@ class JobWriter:
                 if newest.scheduler:
                     self._listed_by[job] = newest.source
             self._unplaced[job] = sum(not r.gpu for r in plan.ranks.get(newest.name, {}).values())
-        if not self._is_mentioned(job):
+        if plan.unheard_since is not None:
             self._forget(job)
 
     def _forget(self, job: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.join.drawing import INWARD, Edge, Node, Relationship, labels_of
 from graphsvc.model import names
+from graphsvc.model.errors import DatabaseError
 
 BATCH = 10_000
 
@@ -78,6 +79,8 @@ class Sync:
             unknown = {name for each in group for name in each[1:3] if name not in ids}
             for batch in _batches(list(unknown)):
                 ids.update(self._read("read/element_ids", batch)[0]["pairs"])
+            if lost := unknown - ids.keys():
+                raise DatabaseError(f"{min(lost)} was removed from {self._cluster} while in use")
             rows = [(ids[start], ids[end], facts) for _, start, end, facts in group]
             self.run("write/create_relationships", rows, type=kind)
 
@@ -102,6 +105,9 @@ class Sync:
             absent, changes = _compare(node.edges, row["edges"], now)
             missing += [(name, edge) for edge in absent]
             changed_edges += changes
+            if changes:
+                # A device that has been taken out may be pruned.
+                self.forget(e["other"] for e in row["edges"] if e["type"] == "INSTALLED_IN")
         self.run("write/update_nodes", changed_nodes)
         self.run("write/update_relationships", changed_edges)
         if not self.empty:

@@ -56,6 +56,8 @@ class _State:
         self._jobs.read(sources)
         batches, mentioned = self._read_mentions(sources)
         self._mentions.learn_gpus()
+        if hardware.changed_hosts:
+            hardware.add_gpus(hardware.stray_gpus.values())
         removed = self._fabric.rewire(self._all_cabling(), now) if rewire else []
         self._mentions.learn_the_rest(batches)
         plans = self._jobs.plan(sources, now, rewired=rewire)

@@ -36,7 +36,7 @@ def merge_attempts(
 ) -> list[Attempt]:
     """Oldest first. An attempt that was known only from logs gives way to the scheduler's."""
     if not records:
-        return [replace(attempt) for attempt in stored] or [Attempt(job, 0.0)]
+        return [replace(attempt) for attempt in stored]
     attempts = {round(each.start): replace(each) for each in stored if each.scheduler}
     started = [record for record in records if _has_started(record)]
     for record in sorted(started, key=lambda record: record.status != "running"):
@@ -55,7 +55,10 @@ def merge_attempts(
 
 
 def _has_started(record: JobRecord) -> bool:
-    return record.status != "pending" and (bool(record.allocations) or record.status == "running")
+    ran = record.start is not None and record.end is not None and record.end > record.start
+    return record.status != "pending" and (
+        ran or bool(record.allocations) or record.status == "running"
+    )
 
 
 def _take(attempt: Attempt, record: JobRecord, source: str, now: float) -> None:

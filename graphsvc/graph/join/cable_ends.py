@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from graphsvc.graph.join.hardware import NAMELESS, Hardware, Host, Switch
+from graphsvc.graph.join.hardware import NAMELESS, Hardware, Host, Nic, Switch
 from graphsvc.graph.join.unjoined import Unjoined
 from graphsvc.model import names
 from graphsvc.model.records import CableEnd, CableRecord, SwitchRecord
@@ -32,6 +32,14 @@ class CableEnds:
         self._switch_owners = self._find_switch_owners(cables)
         claims = {(e.owner, _local(e), e.hca_port, e.guid) for e in ends if e.kind == "nic"}
         self._claims = Counter(claim[:3] for claim in claims if claim[3])
+        self._on_roce = {
+            nic.host
+            for cable in cables
+            if cable.fabric == "ethernet"
+            for end in (cable.a, cable.b)
+            if (nic := self._rdma_nic(end))
+        }
+        self._on_infiniband = {end.owner for end in ends if end.kind == "nic" and end.guid}
 
     def _name_switches(self, records: list[SwitchRecord], ends: list[CableEnd]) -> None:
         described = {end.guid: end.owner for end in ends if end.kind == "switch" and end.guid}
@@ -113,10 +121,14 @@ class CableEnds:
         host = self._hardware.find_host(end.owner)
         if host is None or not end.local or end.local == end.mac:
             return False
-        rdma = [nic for nic in host.nics.values() if nic.netdev not in ("", nic.device)]
-        if rdma:
-            return host.nic(end.local) not in rdma and not end.local.startswith("mlx")
+        if host.host in self._on_roce or host.host in self._on_infiniband:
+            return self._rdma_nic(end) is None
         return bool(host.gpus and _HOST_MANAGEMENT.match(end.local))
+
+    def _rdma_nic(self, end: CableEnd) -> Nic | None:
+        host = self._hardware.find_host(end.owner)
+        nic = self._hardware.find_nic(end.mac) or (host.nic(end.local) if host else None)
+        return nic if nic and not nic.stands_in else None
 
     def name(self, end: CableEnd, *, create: bool) -> str | None:
         """Without `create`, only a part that is already known is named."""
@@ -148,14 +160,14 @@ class CableEnds:
             host = hardware.find_host(end.owner)
             nic = host.nic(local) if host else None
             return nic.name if nic else None
-        return self._add_nic(hardware.host(end.owner), local, end)
+        return self._add_nic(hardware.host(end.owner), local, end).name
 
-    def _add_nic(self, host: Host, local: str, end: CableEnd) -> str:
+    def _add_nic(self, host: Host, local: str, end: CableEnd) -> Nic:
         nic = self._hardware.nic(host, local)
         self._hardware.note(nic, guid=end.guid if end.hca_port == 1 or not nic.guid else "")
         if end.guid:
             self._hardware.nic_by_address[end.guid] = nic
-        return nic.name
+        return nic
 
 
 def _local(end: CableEnd) -> str:

@@ -31,7 +31,9 @@ class Layout:
         return ((*each[:3], each[3] | span) for each in self.relationships)
 
 
-def draw_job(job: str, attempts: list[Attempt], facts: JobFacts) -> Node:
+def draw_job(
+    job: str, attempts: list[Attempt], facts: JobFacts, unheard_since: float | None
+) -> Node:
     properties: Properties = {}
     for record in facts.attempts:
         properties |= own_facts(record.facts) | {"scheduler": record.scheduler}
@@ -45,7 +47,10 @@ def draw_job(job: str, attempts: list[Attempt], facts: JobFacts) -> Node:
             "end": newest.end,
             "gpus": newest.gpus,
         }
-    return Node(names.job(job), properties | {"id": job, "caption": f"job {job}"})
+    return Node(
+        names.job(job),
+        properties | {"id": job, "caption": f"job {job}", "unheard_since": unheard_since},
+    )
 
 
 def draw_attempt(attempt: Attempt) -> Node:

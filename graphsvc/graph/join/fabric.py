@@ -53,6 +53,7 @@ class Fabric:
         self._keep_missing([cable for cable in former.values() if not cable.coarse], now)
         self._add_coarse(records.tree, [cable for cable in former.values() if cable.coarse])
         self._set_tiers()
+        self._report_unnamed_nics()
         return [name for name in former if name not in self.cables]
 
     def _is_free(self, socket: Socket) -> bool:
@@ -122,13 +123,25 @@ class Fabric:
         for cable, one, other in trunks:
             cable.tier = min(tiers[one], tiers[other]) if one in tiers else None
 
+    def _report_unnamed_nics(self) -> None:
+        for host in self._hardware.hosts.values():
+            for nic in host.nics.values():
+                if nic.stands_in and nic.name in self.plugs and nic.device != COARSE_NIC:
+                    self.unjoined.add(
+                        "hosts with cabled NICs whose RDMA device is unknown", nic.host
+                    )
+
     def nics_of(self, host: Host, gpu: Gpu) -> dict[str, bool]:
         """The devices that a GPU sends through, and for each whether that is only inferred."""
         told = [nic for local in (*gpu.nics, *gpu.logged_nics) if (nic := host.nic(local))]
         nics = dict.fromkeys((nic.device for nic in told), False)
-        if any(nic.name in self.plugs for nic in told):
+        # Where other named NICs have cables, this one's is down, and it must not borrow another.
+        if told and any(
+            names.nic(host.host, device) in self.plugs
+            for other in (gpu, *host.gpus.values())
+            for device in (*other.nics, *other.logged_nics)
+        ):
             return nics
-        # A named NIC without a cable may be down; it must not borrow its neighbour's.
         cabled = [
             nic.device
             for nic in host.nics.values()

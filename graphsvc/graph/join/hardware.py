@@ -17,7 +17,7 @@ from graphsvc.model.records import GpuRecord, HostRecord, NicRecord
 NAMELESS = frozenset({"", "localhost", "ubuntu", "debian", "(none)", "127.0.0.1", "::1"})
 # The one NIC drawn for a host that is known only from a coarse topology.
 COARSE_NIC = "network"
-_NUMBERED_HCA = re.compile(r"HCA-\d+|0x[0-9a-f]{16}")
+_RDMA_DEVICE = re.compile(r"mlx\d|roce|rdmap|ibp\d|bnxt_re|ionic|irdma|hfi\d|efa")
 
 
 @dataclass(slots=True)
@@ -53,8 +53,8 @@ class Nic:
 
     @property
     def stands_in(self) -> bool:
-        """It has a cable, but not the name that its host knows it by."""
-        return self.device == COARSE_NIC or bool(_NUMBERED_HCA.fullmatch(self.device))
+        """It is known as `HCA-1` or `eth2`, and not as the RDMA device that a GPU would name."""
+        return self.netdev in ("", self.device) and not _RDMA_DEVICE.match(self.device)
 
 
 @dataclass(slots=True)
@@ -104,6 +104,7 @@ class Hardware:
         self.nic_by_address: dict[str, Nic] = {}  # GUIDs and MACs
         self.reported_addresses: set[str] = set()  # those that the host itself told us
         self.switch_by_guid: dict[str, Switch] = {}
+        self.stray_gpus: dict[str, GpuRecord] = {}  # listed without an index, and not yet placed
         self.changed_hosts: set[str] = set()
         self.changed_switches: set[str] = set()
         self._aliases: dict[str, str] = {}
@@ -216,8 +217,11 @@ class Hardware:
     def add_gpus(self, records: Iterable[GpuRecord]) -> None:
         for record in sorted(records, key=lambda record: record.index is None):
             gpu = self._gpu_of(record)
+            key = f"{record.host} {record.uuid or record.pci}"
             if gpu is None:
+                self.stray_gpus[key] = record
                 continue
+            self.stray_gpus.pop(key, None)
             self.identify_gpu(gpu, record.uuid)
             host = self.hosts[gpu.host]
             self.note(

@@ -66,6 +66,8 @@ class Mentions:
             if name is None:
                 spelling = " ".join(filter(None, ref[1:])) or "unnamed"
                 unjoined.add(f"series or events that match no {ref.kind}", spelling)
+        for gpu in self._hardware.stray_gpus:
+            unjoined.add("GPUs listed without an index", gpu)
         for host in self._hardware.hosts:
             if host in NAMELESS or lookup.is_address(host):
                 unjoined.add("hosts known only by an address or a default name", host)

@@ -31,9 +31,11 @@ def _climb(neighbours: Neighbours, leaves: Set[str]) -> dict[str, int]:
 def _leaves(neighbours: Neighbours, nics: dict[str, int], with_gpus: Set[str]) -> set[str]:
     """A few management hosts on a spine or a core switch do not make it a leaf."""
     usual = _usual_count(list(nics.values()))
-    leaves = {switch for switch in nics if switch in with_gpus}
+    leaves: set[str] = set()
     for switch in sorted(nics, key=lambda switch: (-nics[switch], switch)):
-        if 2 * nics[switch] > usual and len(neighbours[switch] & leaves) <= nics[switch]:
+        below = neighbours[switch] & leaves
+        is_full = 2 * nics[switch] > usual and len(below & with_gpus) < 2
+        if (is_full or switch in with_gpus) and len(below) <= nics[switch]:
             leaves.add(switch)
     full = frozenset(leaves)
     tiers = _climb(neighbours, full)
@@ -44,7 +46,7 @@ def _leaves(neighbours: Neighbours, nics: dict[str, int], with_gpus: Set[str]) -
     ]
     leaves.update(switch for switch in beside if switch in nics)
     # Hanging on one switch, it can carry nobody else's traffic.
-    leaves.update(switch for switch in nics if len(neighbours[switch]) == 1 and len(nics) > 2)
+    leaves.update(switch for switch in nics if len(neighbours[switch]) == 1)
     empty = [switch for switch in beside if switch not in nics and len(neighbours[switch]) > 1]
     # Many such switches are the core of a fabric that has only its first pod.
     return leaves.union(empty) if 2 * len(empty) < len(leaves) else leaves

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from graphsvc.graph.join.fabric import Fabric
-from graphsvc.graph.join.hardware import Hardware
+from graphsvc.graph.join.hardware import Gpu, Hardware, Host
 from graphsvc.graph.join.placement import Rank
 from graphsvc.model import names
 from graphsvc.model.records import ChannelRecord
@@ -37,7 +37,7 @@ def note_nics(hardware: Hardware, ranks: dict[int, Rank], channels: list[Channel
 
 
 def flows(fabric: Fabric, ranks: dict[int, Rank], channels: list[ChannelRecord]) -> list[Flow]:
-    """Rings are assumed for the hosts that no log shows on the network."""
+    """Rings are assumed for the NVLink domains that no log shows on the network."""
     nics = {number: _nics(fabric, rank) for number, rank in ranks.items()}
     counts: Counter[tuple[int, int, str | None, str | None]] = Counter()
     for channel in channels:
@@ -49,14 +49,15 @@ def flows(fabric: Fabric, ranks: dict[int, Rank], channels: list[ChannelRecord])
             # Both ends log the same channel.
             counts[key] = max(counts[key], channel.channels)
     logged = [Flow(*key, count) for key, count in counts.items()]
-    heard = {id(ranks[number].host) for flow in logged for number in flow[:2]}
-    silent = {number for number, rank in ranks.items() if rank.host and id(rank.host) not in heard}
+    island = {number: _island(rank.host, rank.gpu) for number, rank in ranks.items() if rank.host}
+    heard = {island.get(number) for flow in logged for number in flow[:2]}
+    silent = {number for number in island if island[number] not in heard}
     if not silent:
         return logged
     return logged + [
         Flow(sender, receiver, *pair, inferred=True)
         for sender, receiver in _ring_hops(ranks)
-        if sender in silent or receiver in silent
+        if island[sender] != island[receiver] and (sender in silent or receiver in silent)
         for pair in _pairs(nics[sender], nics[receiver])
     ]
 
@@ -104,15 +105,10 @@ def _ring_hops(ranks: dict[int, Rank]) -> Iterator[tuple[int, int]]:
         return
     for ours, theirs in zip(hosts, [*hosts[1:], hosts[0]], strict=True):
         for rail in range(max(len(ours), len(theirs))):
-            sender, receiver = ours[rail % len(ours)], theirs[rail % len(theirs)]
-            if not _share_nvlink(ranks[sender], ranks[receiver]):
-                yield sender, receiver
+            yield ours[rail % len(ours)], theirs[rail % len(theirs)]
 
 
-def _share_nvlink(one: Rank, other: Rank) -> bool:
-    ours, theirs = (
-        rank.host.domain_of(rank.gpu) if rank.gpu else rank.host.nvlink_domain
-        for rank in (one, other)
-        if rank.host
-    )
-    return bool(ours) and ours == theirs
+def _island(host: Host, gpu: Gpu | None) -> str:
+    """What a rank reaches without the network."""
+    gpu = gpu or next(iter(host.gpus.values()), Gpu(host.host, 0))
+    return host.domain_of(gpu) or host.host
