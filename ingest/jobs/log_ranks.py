@@ -30,6 +30,10 @@ class RankFinder:
         self._processes: dict[str, tuple[int, int, Writer]] = {}  # size, rank, writer
         self._by_seat: dict[tuple[int | None, int | None], set[int]] | None = None
 
+    @property
+    def has_seen_ranks(self) -> bool:
+        return bool(self._seen)
+
     def writer(self, line: str) -> Writer:
         # torchrun may put the local rank first, in the same form.
         ranks, gpu = _RANK.findall(line, 0, 120), _GPU.search(line)

@@ -28,6 +28,7 @@ _PROGRESS = re.compile(
     r"enqueued (?:NCCL )?work: (-?\d{1,18}), last completed (?:NCCL )?work: (-?\d{1,18})", re.A
 )
 _GROUP = re.compile(r"\[PG (?:ID \d+ PG GUID (\w+)|(0)\b)")
+_REPEAT = re.compile(r"what\(\):|terminated with exception")
 _GLOG = re.compile(r"\[[EWIF](\d\d?)(\d\d) (\d\d:\d\d:\d\d(?:\.\d{1,9})?)", re.A)
 _DATED = re.compile(r'\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d|"time_ms": (\d{13})', re.A)
 _EXCEPTION = re.compile(
@@ -58,6 +59,7 @@ class _Reader:
     def feed(self, line: str, number: int) -> None:
         if "consumed samples" in line:
             self._last_step_line = number
+            self._progress.clear()
             self._seen.clear()  # training goes on, so the next failure is a new one
         elif "- Init " in line:
             self._finder.learn(line)
@@ -88,9 +90,12 @@ class _Reader:
                     PartRef("job", job) if rank is None else PartRef("rank", job, str(rank))
                 )
                 records.events.append(event)
-        for writer, progress in self._progress.items():
-            if (rank := self._finder.rank(writer)) is not None:
-                records.collectives.append(replace(progress, rank=rank))
+        first = {
+            self._finder.rank(writer): each for writer, each in reversed(self._progress.items())
+        }
+        records.collectives = [
+            replace(each, rank=rank) for rank, each in reversed(first.items()) if rank is not None
+        ]
         self._events = []
         self._has_found |= bool(records.events or records.collectives)
         if not self._has_found:
@@ -101,8 +106,11 @@ class _Reader:
     def _timeout(self, line: str, number: int, found: re.Match[str]) -> None:
         writer = self._finder.writer(line)
         group = _group(line)
-        if writer.rank is None and found["rank"] and (group == "0" or writer.label is None):
-            # Old versions give only the rank within a group, most often the default one.
+        if writer.rank is None and self._finder.waiting and _REPEAT.search(line, 0, found.start()):
+            return
+        # Old versions give only the rank within a group, most often the default one.
+        is_old = not group and writer.label is None and not self._finder.has_seen_ranks
+        if writer.rank is None and found["rank"] and (group == "0" or is_old):
             writer = writer._replace(rank=int(found["rank"]))
         if writer.rank is not None:
             self._finder.waiting.add(writer.rank)
@@ -112,7 +120,9 @@ class _Reader:
             facts["waited_s"] = int(found["ran"]) / 1000
         if found["sequence"]:
             facts["sequence"] = int(found["sequence"])
-        event = self._add("watchdog_timeout", writer, line[found.start() :], line, number, facts)
+        event = self._add(
+            "watchdog_timeout", writer, line[line.index("Watchdog caught") :], line, number, facts
+        )
         if event and found["sequence"]:
             sequence, elements = int(found["sequence"]), found["elements"]
             waiting = Operation(sequence, name, int(elements) if elements else None)
