@@ -20,7 +20,7 @@ from graphsvc.sim.sensors import Readings
 class Rule(NamedTuple):
     name: str
     signal: str  # it cannot fire where this is not scraped
-    cause: str  # the array of `Effects` behind it; "pace" for a victim's symptom
+    cause: str  # the array of `Effects` behind it, or a key that `truth` adds to those
     holds: Callable[[Readings], Flags]
     for_s: float = 60.0
     keep_s: float = 0.0
@@ -36,6 +36,10 @@ def _grows(signal: str) -> Callable[[Readings], Flags]:
 
 def _is_blocked(readings: Readings) -> Flags:
     return readings.gauges["blocked"] > 0.02
+
+
+def _sends_little(readings: Readings) -> Flags:
+    return (readings.gauges["nic_load"] > 0) & (readings.gauges["nic_load"] < 0.13)
 
 
 def _pauses_peer(readings: Readings) -> Flags:
@@ -57,6 +61,7 @@ RULES = (
     Rule("GpuXid", "last_xid", "xid", lambda r: r.gauges["xid_age"] < 1800, 0),
     Rule("GpuPcieReplays", "pcie_replays", "pcie_replays", _grows("pcie_replays")),
     Rule("GpuNvlinkErrors", "nvlink_errors", "nvlink_errors", _grows("nvlink_errors")),
+    Rule("NicThroughputLow", "sent_bytes", "traffic", _sends_little, 120),
     Rule("LinkErrors", "link_errors", "link_errors", _grows("link_errors"), 0, 300),
     Rule("LinkDown", "link_downs", "link_downs", _grows("link_downs"), 0, 300),
     Rule("TransmitWaitHigh", "send_wait", "blocked", _is_blocked, keep_s=120),
@@ -98,7 +103,7 @@ class Alerter:
         changes = self._unrelated_changes(now)
         for rule in RULES:
             for metric, values in scrape.items():
-                if metric.signal == rule.signal:
+                if metric.signal == rule.signal and not metric.lane:
                     changes += self._apply(rule, metric.space, readings, ~np.isnan(values), now)
         return changes
 

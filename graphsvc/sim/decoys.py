@@ -51,6 +51,9 @@ class UnusedErrors(HarmlessErrors):
 class FadingOptics(HarmlessErrors):
     """The light fades and the raw bit error rate climbs, while FEC still hides every error."""
 
+    def pick_end(self) -> int:
+        return super().pick_end() & ~1  # a switch receives, since only switches export the rate
+
     def apply(self, effects: Effects, level: float) -> None:
         effects.light_loss[self.end ^ 1] += 4 * level
 

@@ -22,7 +22,7 @@ class Exposition:
         self._labeller = labeller
         self._text_labels = cache(self._make_text_labels)
         self._json_labels = cache(self._make_json_labels)
-        self._keys = cache(lambda space: [SeriesKey(part) for part in labeller.parts(space)])
+        self._keys = cache(self._make_keys)
 
     def text(self, scrape: Scrape, time: float | None) -> bytes:
         ending = "\n" if time is None else f" {time * 1000:.0f}\n"
@@ -63,9 +63,12 @@ class Exposition:
             values = np.column_stack([scrape[metric] for scrape in scrapes])
             if metric.space == "gpu":
                 values[values == BLANK] = np.nan
-            keys = self._keys(metric.space)
+            keys = self._keys(metric.space, metric.lane)
             batches.append(SeriesBatch(metric.signal, keys, times, values / metric.scale))
         return batches
+
+    def _make_keys(self, space: Space, lane: str) -> list[SeriesKey]:
+        return [SeriesKey(part, lane) for part in self._labeller.parts(space)]
 
     def _all_labels(self, space: Space) -> Iterator[dict[str, str]]:
         return (self._labeller.labels(space, i) for i in range(self._labeller.size(space)))

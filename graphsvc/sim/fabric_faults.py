@@ -1,6 +1,7 @@
 """Faults of cables, NICs and switches. `end` sends into the fault; `end ^ 1` counts the errors."""
 
 from functools import cached_property
+from math import log2
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class SlowCable(CableFault):
         return self.pressure_behind(*self.both_ends)
 
     def apply(self, effects: Effects, level: float) -> None:
-        factor = 2.0 ** np.clip(np.round(np.log2(self.transfer_factor(1.0))), 1, 3)
+        factor = 2.0 ** min(max(round(log2(self.transfer_factor(1.0))), 1), 3)
         effects.stretch[self.both_ends] *= factor
         effects.speed[self.both_ends] /= factor
         self.hold_back(effects, factor)

@@ -7,6 +7,7 @@ from graphsvc.sim.cluster import DISK, Ints
 from graphsvc.sim.effects import POWER_LIMIT, Effects
 from graphsvc.sim.jobs import Placement
 from graphsvc.sim.mechanism import Mechanism
+from graphsvc.sim.metrics import STORAGE
 
 SOFTWARE_POWER_CAP, HARDWARE_SLOWDOWN, SOFTWARE_THERMAL, POWER_BRAKE = 0x4, 0x8, 0x20, 0x80
 THROTTLE_TEMPERATURE = 87.0
@@ -142,7 +143,7 @@ class SharedStorage(Mechanism):
     kind, slows, needs = "input_stall", "compute", ("history",)
 
     def roots(self) -> list[str]:
-        return ["storage/*"]
+        return [f"storage/{STORAGE}"]
 
     def apply(self, effects: Effects, level: float) -> None:
         effects.input_wait += self.fault.severity * level

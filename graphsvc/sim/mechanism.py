@@ -1,7 +1,8 @@
 """How a fault acts. Each variant is a subclass; an instance is one fault, planted in one place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,9 +15,6 @@ from graphsvc.sim.logs import Journal
 from graphsvc.sim.network import Network
 from graphsvc.sim.scenario import Fault
 from graphsvc.sim.scheduler import Scheduler
-
-# What the files must hold for a fault to be found. "history" is the job's pace before it.
-Need: TypeAlias = Literal["telemetry", "extra_counters", "logs", "step_records", "history"]
 
 
 @dataclass
@@ -32,8 +30,8 @@ class World:
 @dataclass(eq=False)
 class Mechanism:
     kind: ClassVar[str]
-    needs: ClassVar[tuple[Need, ...]] = ()
-    slows: ClassVar[Literal["compute", "transfer", "checkpoints", "everything", "nothing"]]
+    needs: ClassVar[Sequence[str]] = ()  # what the files must hold to show it; see `truth`
+    slows: ClassVar[str]  # compute, transfer, checkpoints, everything or nothing
     fatal: ClassVar[bool] = False
 
     fault: Fault

@@ -1,6 +1,5 @@
 """The metrics that each exporter publishes, and their labels."""
 
-from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from graphsvc.model.records import PartRef
@@ -21,6 +20,7 @@ class Metric(NamedTuple):
     level: int = DEFAULT
     scale: float = 1.0  # the published value for 1 of the signal
     digits: int = 0
+    lane: str = ""  # tells it from other series of the same part and signal
 
     @property
     def counter(self) -> bool:
@@ -47,12 +47,15 @@ _HOSTS = (
     Metric("node_disk_writes_completed_total", "disk", "disk_writes"),
     Metric("node_disk_write_time_seconds_total", "disk", "disk_write_time", digits=3),
     Metric("node_pressure_cpu_waiting_seconds_total", "host", "cpu_pressure", digits=3),
-    Metric("node_mountstats_nfs_operations_requests_total", "mount", "storage_requests"),
+    Metric(
+        "node_mountstats_nfs_operations_requests_total", "mount", "storage_requests", lane=STORAGE
+    ),
     Metric(
         "node_mountstats_nfs_operations_request_time_seconds_total",
         "mount",
         "storage_wait",
         digits=3,
+        lane=STORAGE,
     ),
     Metric("ipmi_temperature_celsius", "bmc", "inlet_temperature", FULL),
     Metric("node_infiniband_port_data_transmitted_bytes_total", "nic", "sent_bytes"),
@@ -75,7 +78,7 @@ _INFINIBAND = (
     Metric(f"{_IB_PORT}_transmit_wait_total", "port", "send_wait"),
     Metric(f"{_IB_PORT}_receive_data_bytes_total", "port", "received_bytes", FULL),
     Metric(f"{_IB_PORT}_transmit_discards_total", "port", "discards", FULL),
-    Metric(f"{_IB_PORT}_raw_ber", "port", "raw_ber", FULL, digits=12),
+    Metric(f"{_IB_PORT}_receive_errors_total", "port", "link_errors", FULL, lane="packets"),
 )
 _SPECTRUM = "nvswitch_interface"
 _ETHERNET = (
@@ -104,7 +107,6 @@ class Labeller:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.parts = cache(self._parts)
 
     def size(self, space: Space) -> int:
         cluster = self._cluster
@@ -137,7 +139,7 @@ class Labeller:
         }.get(space, {"device": part.local})
         return own | {"instance": f"{part.owner}:9100", "job": "node"}
 
-    def _parts(self, space: Space) -> list[PartRef]:
+    def parts(self, space: Space) -> list[PartRef]:
         return [self._part(space, index) for index in range(self.size(space))]
 
     def _part(self, space: Space, index: int) -> PartRef:

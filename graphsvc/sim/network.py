@@ -90,4 +90,4 @@ class Network:
         below = np.arange(self._count) == self._switch[lower]
         for uplinks in reversed(self._uplinks[:tier]):
             below[self._switch[uplinks[below[self._switch[uplinks ^ 1]]]]] = True
-        return self._climbs(flows, tier) & below[self._leaf[nics]]
+        return np.asarray(self._climbs(flows, tier) & below[self._leaf[nics]])

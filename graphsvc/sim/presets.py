@@ -64,6 +64,9 @@ def random_scenario(
     if not needs & {"logs", "step_records"} and rng.random() < 0.3:
         index, without_logs = rng.integers(len(jobs)), bool(rng.random() < 0.5)
         jobs[index] = replace(jobs[index], logs=not without_logs, step_records=False)
+    if site.fabric == "roce" and rng.random() < 0.2:
+        site = replace(site, series="full")
+        faults.append(Fault("fading_optics", onset=300, ramp=1500))
     scenario = replace(site, jobs=jobs, faults=faults + _draw_decoys(rng))
     if Simulation(scenario).strikes_dark_host():
         return replace(scenario, conditions=replace(site.conditions, hosts_without_telemetry=0))

@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from graphsvc.model.signals import SIGNALS
 from graphsvc.sim.cluster import Cluster, Flags, Floats, Ints
 from graphsvc.sim.effects import Effects
 from graphsvc.sim.metrics import Metric, Space, metrics_of
@@ -70,8 +71,8 @@ class Scraper:
         cluster = self._cluster
         for host in self._some(self._conditions.counter_resets).tolist():
             nics = host * cluster.nics_per_host + np.arange(cluster.nics_per_host)
-            for totals in self._totals.values():
-                if len(totals) == cluster.ends:
+            for signal, totals in self._totals.items():
+                if SIGNALS[signal].part == "end":
                     totals[2 * nics] = totals[2 * nics + 1] = 0
 
     def _error_counters(self) -> Floats:

@@ -139,7 +139,7 @@ class Sensors:
         light = self._light + rng.normal(0, 0.03, cluster.ends)
         out.gauges |= {
             "link_speed": cluster.end_gbps * effects.speed,
-            "received_light": light - effects.light_loss,
+            "nic_load": busy * (cluster.end_tier == 0),
             "raw_ber": 10 ** (-9 + effects.light_loss - light / 2),
             "blocked": blocked,
         }

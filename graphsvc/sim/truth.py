@@ -129,8 +129,9 @@ def _reach(world: World, each: Mechanism, alone: Effects, jobs: list[Job]) -> di
     reach = {name: values != healthy[name] for name, values in vars(alone).items()}
     reach["pausing"] = reach["blocked"][np.arange(world.cluster.ends) ^ 1]
     reach["pace"] = np.zeros(world.cluster.gpus, np.bool_)
+    reach["traffic"] = np.zeros(world.cluster.ends, np.bool_)
     for job in jobs:
-        reach["pace"][job.place.gpus] = True
+        reach["pace"][job.place.gpus] = reach["traffic"][job.place.traffic[0]] = True
     hardware_xid = ~np.isin(world.journal.last_xid, (13, 31, 43))
     reach["xid"] = reach["pace"] & hardware_xid & each.fatal
     return reach
