@@ -19,8 +19,9 @@ END
 
 METRICS='DCGM_FI_.*|graphsvc_(gpu|nic)_.*|(node_)?infiniband_.*|nvswitch_interface_.*'
 METRICS+='|node_ethtool_.*(pause|discard|crc|err|ecn|bytes|down).*|if(HC)?(In|Out|Oper|High).*'
-METRICS+='|node_disk_(reads?|writes?)_(time|completed).*|node_pressure_.*|node_uname_info'
-METRICS+='|node_mountstats_nfs_operations_(request|response).*|(ipmi|redfish|idrac)_.*'
+METRICS+='|node_disk_(reads?|writes?)_(time|completed).*|node_pressure_.*'
+METRICS+='|node_mountstats_nfs_operations_request.*|lustre_client_export_.*|ipmi_.*'
+METRICS+='|nv(switch_)?platform_transceiver_.*|(amd_)?(gpu_.*|pcie_replay_count)'
 HOSTS_AT_ONCE=32
 
 fail() {
@@ -151,8 +152,9 @@ gather_metrics() {
 # Slurm and most logs print local times without a zone.
 zone_option() {
   local zone=${TZ:-$(readlink /etc/localtime)}
-  zone=${zone#:}
-  [[ $(date +%z) == +0000 ]] || printf ' --timezone %q' "${zone##*/zoneinfo/}"
+  zone=${zone##*/zoneinfo/}
+  [[ $zone =~ ^[[:alpha:]]+/ ]] || zone=$(date +%z)
+  [[ $(date +%z) == +0000 ]] || printf ' --timezone=%q' "$zone"
 }
 
 out='' prometheus=${PROMETHEUS_URL:-} minutes=60 use_ssh=1 jobs=() added=()

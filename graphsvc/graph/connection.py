@@ -1,5 +1,6 @@
 """Gives a command its database: the user's own Neo4j, or else the local one."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,9 @@ from graphsvc.graph.local import archive
 from graphsvc.graph.local.server import LocalServer
 from graphsvc.graph.migrations import migrate
 from graphsvc.model.errors import ConfigError
+
+# Unless logging is set up, the driver would print a paragraph for each retry that it makes.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
 def home() -> Path:

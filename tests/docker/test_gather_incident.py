@@ -58,7 +58,7 @@ def test_a_job_is_gathered_into_an_incident_folder(gather, tmp_path):
     result = gather("7", *options)
     out = tmp_path / AWKWARD
     assert shlex.split(result.stdout) == [
-        *("graphsvc", "diagnose", f"./{AWKWARD}", "--job", "7", "--timezone", "JST-9")
+        *("graphsvc", "diagnose", f"./{AWKWARD}", "--job", "7", "--timezone=+0900")
     ]
     assert not (tmp_path / "pwned").exists()
     assert json.loads((out / "squeue.json").read_text()) == {"jobs": []}
