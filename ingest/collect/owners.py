@@ -82,7 +82,7 @@ class Owners:
         self._switches = {switch.name.lower() for switch in records.switches}
 
     def place(self, origin: Origin, parts: list[PartRef], is_only_of_its_kind: bool) -> Origin:
-        """Takes a known name from the path (`n012/dmesg.txt`, `dmesg-n012.txt`), or the only one."""
+        """Takes a known name in the path (`n012/dmesg`, `dmesg-n012.txt`), or the only one."""
         words = re.split(r"([-_./ ])", origin.file.lower())
         spans = {
             "".join(words[start:end])

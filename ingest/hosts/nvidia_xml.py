@@ -121,7 +121,7 @@ def _read(
                 gpus.append(element)
     except ParseError as error:
         line = report.string.count("\n", 0, report.start()) + error.position[0]
-        problems.append(Problem(file, f"not valid XML: {error.msg.partition(':')[0]}", line))
+        problems.append(Problem(file, f"not valid XML: {str(error).partition(':')[0]}", line))
     return root, gpus
 
 
