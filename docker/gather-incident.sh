@@ -64,7 +64,10 @@ gather_job() {
   save "jobs/$1/sacct.json" sacct --json -D -j "$1"
   log=$(job_field "$1" StdOut)
   errors=$(job_field "$1" StdErr)
-  [[ -n $log ]] || log=$(accounted "$1" WorkDir)/slurm-$1.out
+  if [[ -z $log ]]; then
+    log=$(accounted "$1" WorkDir)
+    log=${log:-.}/slurm-$1.out
+  fi
   save "jobs/$1/slurm-$1.out" cat -- "${log//%j/$1}"
   if [[ -n $errors && $errors != "$log" ]]; then
     save "jobs/$1/stderr.log" cat -- "${errors//%j/$1}"
