@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from graphsvc.ingest.jobs.log_lines import launcher_label
 from graphsvc.ingest.jobs.placement import place, widest
@@ -165,14 +166,20 @@ def _communicator(found: re.Match[str], process: _Process) -> str:
 
 def _read_devices(process: _Process, text: str) -> None:
     if text.startswith("NET/IB : Using"):
-        for index, merged, single in _DEVICE.findall(text):
-            ports = re.findall(r"([\w.+-]{1,200}):\d", merged or single)
-            devices = (device for port in ports for device in port.split("+"))
-            process.record.devices[int(index)] = tuple(dict.fromkeys(devices))
+        process.record.devices |= _listed_devices(text.partition("OOB")[0][:10_000])
     elif found := _VIRTUAL.search(text):
         process.record.devices[int(found[1])] = tuple(found[2].split("+"))
     if (found := _ADDRESS.search(text)) and not found[1].startswith(("127.", "::1")):
         process.address = found[1]
+
+
+@lru_cache(maxsize=64)
+def _listed_devices(text: str) -> dict[int, tuple[str, ...]]:
+    listed = {}
+    for index, merged, single in _DEVICE.findall(text):
+        ports = re.findall(r"([\w.+-]{1,200}):\d", merged or single)
+        listed[int(index)] = tuple(dict.fromkeys("+".join(ports).split("+"))) if ports else ()
+    return listed
 
 
 def _latest_run(processes: list[_Process]) -> list[_Process]:

@@ -18,8 +18,12 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from graphsvc.ingest.columns import Table
+
 LABELS = ("job", "host", "stage", "gpu", "gpu_uuid")
 _MAX_STEP = 2**53
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
+_SPREADSHEET_DAYS = (40_000, 60_000)  # the years 2009 to 2064
 
 
 @dataclass(slots=True)
@@ -118,6 +122,15 @@ def _header(document: Document) -> Header | None:
     )
 
 
+def _times(table: Table, origin: Origin) -> NDArray[np.float64]:
+    times = table.times("time")
+    given = times[times >= 0]
+    if len(given) and _SPREADSHEET_DAYS[0] < given.min() and given.max() < _SPREADSHEET_DAYS[1]:
+        cause = f"time {given[0]} looks like a spreadsheet's count of days; format it as a date"
+        raise InputError(cause, origin.file)
+    return times
+
+
 def _parse(document: Document) -> Parsed:
     import numpy as np
 
@@ -132,7 +145,10 @@ def _parse(document: Document) -> Parsed:
         raise InputError(table.problems[0].cause if table.problems else "has no rows", origin.file)
     numbers = {name: table.numbers(name, whole=True) for name in ("step", "rank")}
     if "time" in table.columns:
-        numbers["time"] = table.times("time")
+        numbers["time"] = _times(table, origin)
+    codes, texts = table.categories(table.columns[0])
+    if any(is_summary := [text.lower().rstrip(":") in _SUMMARIES for text in texts]):
+        numbers["step"] = np.where(np.array(is_summary)[codes], np.nan, numbers["step"])
     for name in (each for each in STEP_MEASURES if each in table.columns):
         numbers[name] = values = table.numbers(name)
         if (gaps := np.isnan(values)).any() and (gaps & ~table.blank(name)).any():

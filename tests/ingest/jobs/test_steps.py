@@ -22,6 +22,16 @@ def test_csv_saved_by_a_spreadsheet():
     assert rows(read(saved.replace("\n", "\r\n"))) == rows(read(text))
 
 
+def test_a_spreadsheets_total_is_no_rank():
+    text = fixture("steps.csv")
+    assert rows(read(text + "Total,6,2,,2,5.5,7.5\n")) == rows(read(text))
+
+
+def test_a_spreadsheets_count_of_days_is_not_read_as_1970():
+    with pytest.raises(InputError, match="count of days"):
+        read("time,step,rank\n46286.5833,1,0\n")
+
+
 def test_a_logged_nan_is_not_an_empty_cell_nor_a_typo():
     records = read("step,rank,loss\n1,0,NaN\n2,0,\n3,0,x\n4,0,-inf\n")
     assert [row.get("loss") for row in rows(records)][:3] == [inf, None, None]
