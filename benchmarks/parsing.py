@@ -20,6 +20,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from graphsvc.ingest.metrics.alerts import parse_alerts
+from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.source import Origin
@@ -138,7 +139,8 @@ def compare_range(gpus: int) -> None:
         result = json.loads(data)["data"]["result"]
         return [np.array([value for _, value in each["values"]], float) for each in result]
 
-    theirs, known = seconds(usual, 2), RangeParser()
+    # Python's cycle collector would slow the usual way several times over, and flatter the ratio.
+    theirs, known = seconds(collector_paused()(usual), 2), RangeParser()
     known.parse(data, ORIGIN)
     compare("range JSON, new series", theirs, seconds(lambda: RangeParser().parse(data, ORIGIN)), 4)
     compare("range JSON, known series", theirs, seconds(lambda: known.parse(data, ORIGIN)), 4)

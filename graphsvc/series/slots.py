@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Columns: TypeAlias = NDArray[np.intp]
 
-LAST_TIME = 0
-INTERVAL = 1  # of a gauge: the time between its last two samples
-LAST_TOTAL, CARRIED, CARRIED_TIME, FIRST_TIME, FIRST_TOTAL = range(1, 6)  # of a counter
+LAST_TIME, LAST_VALUE = 0, 1
+INTERVAL = 2  # of a gauge: the time between its last two samples
+CARRIED, CARRIED_TIME, FIRST_TIME, FIRST_TOTAL = range(2, 6)  # of a counter
 
-NEW_GAUGE = np.array([[-np.inf], [1.0]])
+NEW_GAUGE = np.array([[-np.inf], [np.nan], [1.0]])
 NEW_COUNTER = np.array([[-np.inf], [np.nan], [0.0], [0.0], [np.inf], [np.nan]])
 
 _JITTER = 1.5  # a gap of more intervals than this has lost a sample
@@ -42,19 +42,20 @@ class Slots:
                 overtaken = (before > time) & (before < slot + 1)
                 written, kept = _where(~overtaken, chosen, sample)
                 self.cells[slot - self.first][written] = kept
-            chosen, before = _where(before < time, chosen, before)
+            newer = before < time
+            (chosen, sample), before = _where(newer, chosen, sample), before[newer]
             gap = time - before
-            if (skipped := before < slot - 1).any():
+            if (skipped := np.isfinite(before) & (before < slot - 1)).any():
                 usual = self.state[INTERVAL][chosen] if spacing is None else spacing
                 skipped &= gap <= np.minimum(_JITTER * usual, longest_hold)
                 self._hold(*_where(skipped, chosen, np.floor(before)), slot)
             self.state[INTERVAL][chosen] = np.where(np.isinf(gap), 1.0, gap)
-            self.state[LAST_TIME][chosen] = time
+            self.state[LAST_TIME][chosen], self.state[LAST_VALUE][chosen] = time, sample
 
     def _hold(self, columns: Columns, since: Floats, until: int) -> None:
-        for slot in range(max(int(since.min(initial=until)), self.first) + 1, until):
+        for slot in range(max(int(since.min(initial=until)) + 1, self.first), until):
             held = columns[since < slot]
-            self.cells[slot - self.first, held] = self.cells[slot - self.first - 1, held]
+            self.cells[slot - self.first, held] = self.state[LAST_VALUE][held]
 
     def add_counters(self, columns: Columns, times: Floats, totals: Floats) -> None:
         """A slot gets the increase during the step that ends at its time, per second."""
@@ -85,7 +86,7 @@ class Slots:
             state[FIRST_TIME][columns[new]], state[FIRST_TOTAL][columns[new]] = time, totals[new]
             before[new] = time
         with np.errstate(invalid="ignore", divide="ignore"):
-            rate = (totals - state[LAST_TOTAL][columns]) / ((time - before) * self.step)
+            rate = (totals - state[LAST_VALUE][columns]) / ((time - before) * self.step)
         known = rate >= 0  # a decrease is a reset, and the increase around it is unknown
         rate[~known] = 0.0
         # The increase is split at each slot's time. What is left over waits for the next sample.
@@ -102,7 +103,7 @@ class Slots:
             self._spread(columns[gaps], open_slot[gaps], slot, rate[gaps])
         state[CARRIED][columns] = np.where(closes, rate * (time - slot), carried)
         state[CARRIED_TIME][columns] = np.where(closes, known * (time - slot), carried_time)
-        state[LAST_TIME][columns], state[LAST_TOTAL][columns] = time, totals
+        state[LAST_TIME][columns], state[LAST_VALUE][columns] = time, totals
 
     def _spread(self, columns: Columns, after: Floats, until: int, rate: Floats) -> None:
         for slot in range(max(int(after.min()) + 1, self.first), until + 1):

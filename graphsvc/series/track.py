@@ -44,8 +44,9 @@ class Track:
     def __init__(self, signal: Signal, step: float, length: int, last: int) -> None:
         self.signal = signal
         self._blank = slots.NEW_COUNTER if signal.counter else slots.NEW_GAUGE
-        self._slots = Slots(np.empty((length, 0), np.float32), self._blank[:, :0], 0, step)
-        self._slots.first = last - length + 1
+        self._slots = Slots(
+            np.empty((length, 0), np.float32), self._blank[:, :0], last - length + 1, step
+        )
         self._keys: list[SeriesKey] = []
         self._names: list[str] = []
         # Keys are found by their sorted hashes: a dict would take as much as a third of the cells.
@@ -75,7 +76,8 @@ class Track:
         if placement.repeats:
             samples = placement.repeats.apply(samples, across_repeats(self.signal))
         previous = self._slots.state[slots.LAST_TIME][columns]
-        earliest = previous.min(initial=times[0], where=np.isfinite(previous))
+        resumed = np.isfinite(previous) & ~np.isnan(samples).all(axis=0)
+        earliest = previous.min(initial=times[0], where=resumed)
         self._changed_from = max(0, min(self._changed_from, int(earliest) - self._slots.first))
         if self.signal.counter:
             self._slots.add_counters(columns, times, samples)
@@ -117,7 +119,7 @@ class Track:
             cells, self._changed_from = grouping.cells, len(cells)
         totals = None
         if self.signal.counter:
-            totals = self._fold(grouping, self._slots.state[slots.LAST_TOTAL, : len(self)])
+            totals = self._fold(grouping, self._slots.state[slots.LAST_VALUE, : len(self)])
         return grouping.parts, grouping.row_of, cells, totals
 
     def _fold(self, grouping: _Grouping, row: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from graphsvc.ingest import limits
+from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.ingest.metrics.labels import part_from_labels
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import parse_time
@@ -19,6 +20,7 @@ _FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 _NO_ALERT = "an alert is not an object with labels"
 
 
+@collector_paused()
 def parse_alerts(data: bytes, origin: Origin) -> Parsed:
     """One record for each alert of each payload, in order, so a later one may resolve another."""
     records = Records()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from graphsvc.ingest.fabric.infiniband import host_and_device, switch_name
@@ -56,7 +57,13 @@ def device_of(part: PartRef, labels: Labels, is_netdev: bool) -> Device | None:
     ]
     if is_netdev:
         details.append(("netdev", part.local))
-    return Device(part, tuple(details), address_of(labels) if part.kind == "gpu" else "", cable)
+    address = address_of(labels) if part.kind == "gpu" else ""
+    return Device(part, _interned(tuple(details)), address, cable)
+
+
+@lru_cache(maxsize=1024)
+def _interned(details: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    return details
 
 
 def records_of(devices: Iterable[Device]) -> Records:
@@ -110,8 +117,8 @@ def _nics(details: dict[PartRef, dict[str, str]]) -> list[NicRecord]:
 
 def _nic(part: PartRef, said: dict[str, str]) -> NicRecord:
     netdev = said.pop("netdev", "")
-    guids = (part.uid, names.guid(said.pop("node_guid", "")), names.guid(said.pop("port_guid", "")))
-    known = tuple(each for each in dict.fromkeys(guids) if each and int(each, 16))
+    spelled = [names.guid(said.pop(name)) for name in ("node_guid", "port_guid") if name in said]
+    known = tuple(each for each in dict.fromkeys((part.uid, *spelled)) if each and int(each, 16))
     device = "" if part.local == netdev and not known else part.local
     return NicRecord(part.owner, device, netdev, known, facts=dict(said))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -75,9 +76,11 @@ class TextParser:
         valid = scan.matches(names, rf"\s*{_NAME}\s*")[name_of]
         valid &= scan.matches(sets, _LABEL_SET)[set_of]
         name_of, set_of = name_of[valid], set_of[valid]
-        codes, series_of = scan.distinct(name_of.astype(np.int64) << 32 | set_of)
+        codes, series_of = scan.distinct(scan.to_arrow(name_of.astype(np.int64) << 32 | set_of))
         if repeats := len(codes) < len(series_of):
-            name_of, set_of = (each.astype(np.int32) for each in divmod(codes.to_numpy(), 1 << 32))
+            name_of, set_of = (
+                each.astype(np.int32) for each in divmod(scan.to_numpy(codes, np.int64), 1 << 32)
+            )
         decoded = [name.decode("latin-1").strip() or "?" for name in names.to_pylist()]
         layout = self._catalogue.build(Heads(decoded, name_of, sets, set_of, read_labels), origin)
         layout.malformed = None if valid.all() else np.flatnonzero(~valid)
@@ -126,17 +129,21 @@ def _read_tails(data: bytes, lines: _Lines) -> tuple[NDArray[np.bool_], Floats, 
         if values is not None:
             return np.ones(len(values), bool), values, None
     found = pc.extract_regex(scan.cut(data, lines.splits, lines.ends), _TAIL)
-    good = np.array(found.is_valid(), bool)
-    values, times = (
-        pc.cast(pc.if_else(pc.equal(text, b""), None, text), "float64").to_numpy(False)
-        for text in found.flatten()
-    )
+    good = scan.flags(found.is_valid())
+    values, times = (_numbers(found.field(name), good) for name in ("value", "time"))
     seconds = from_epochs(times)
     return good, values, None if np.isnan(seconds).all() else seconds
 
 
+def _numbers(texts: pa.Array, good: NDArray[np.bool_]) -> Floats:
+    given = np.flatnonzero(good & (scan.to_numpy(pc.binary_length(texts), np.int64) > 0))
+    numbers = np.full(len(texts), np.nan)
+    numbers[given] = scan.floats(scan.take(texts, given))
+    return numbers
+
+
 def _matrix(layout: Layout, values: Floats, times: Floats | None) -> tuple[Floats, Floats]:
-    count = layout.counts["series"]
+    count = layout.series
     rows = np.arange(count) if layout.series_of is None else layout.series_of
     if times is not None and not np.isnan(times).all():
         return to_matrix(count, rows, np.nan_to_num(times, nan=np.nanmax(times)), values)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from sys import intern
 from typing import TypeAlias
 
 from graphsvc.ingest.fabric.infiniband import host_and_device, switch_name
@@ -60,7 +61,7 @@ def part_of_kind(
     if kind == "port":
         switch, port = _switch(labels, owner, default), first(labels, local + _PORT)
         guid = _guid(first(labels, _GUID))
-        return PartRef(kind, switch, port, guid) if port and (switch or guid) else None
+        return PartRef(kind, switch, intern(port), guid) if port and (switch or guid) else None
     if kind == "nic" and (guid := _guid(first(labels, _GUID))):
         host, device = host_and_device(first(labels, ("hca", "local_name")))
         return PartRef(kind, host, device, guid)
@@ -70,7 +71,7 @@ def part_of_kind(
     if kind == "host":
         return PartRef(kind, host) if host else None
     device = first(labels, (*local, "device", "netdev"))
-    return PartRef(kind, host, device) if host and device else None
+    return PartRef(kind, host, intern(device)) if host and device else None
 
 
 def address_of(labels: Labels) -> str:

@@ -30,7 +30,8 @@ class _Chunk(NamedTuple):
 
 def read_points(data: bytes, starts: Offsets, ends: Offsets) -> Points | None:
     """Each span is `":[[1,"2"],[3,"4`, or `":[1,"2`. None if one is anything else."""
-    edges = np.unique(np.searchsorted(starts, np.arange(0, starts[-1] + 1, _CHUNK_BYTES)))
+    # Chunks of about the same size keep the work in the processor's cache.
+    edges = np.flatnonzero(np.diff(np.cumsum(ends - starts) // _CHUNK_BYTES, prepend=-1))
     chunks = []
     for first, last in zip(edges, (*edges[1:], len(starts)), strict=True):
         chunk = _read_chunk(scan.cut(data, starts[first:last], ends[first:last]))
@@ -60,10 +61,7 @@ def _read_chunk(spans: pa.Array) -> _Chunk | None:
     offsets = np.append(quotes, len(buffer))
     offsets[1::2] += 1
     gaps_and_values = scan.between(buffer, offsets)
-    gaps, texts = (
-        pc.take(gaps_and_values, np.arange(side, len(quotes), 2), boundscheck=False)
-        for side in (0, 1)
-    )
+    gaps, texts = (scan.take(gaps_and_values, np.arange(side, len(quotes), 2)) for side in (0, 1))
     if _all_alike(gaps, counts):
         gaps = gaps[: counts[0]]
     times, values = _read_times(gaps), scan.floats(texts)

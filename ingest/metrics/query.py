@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphsvc.ingest import limits
 from graphsvc.ingest.metrics import scan
@@ -99,16 +98,14 @@ def _find_spans(data: bytes) -> _Spans:
     if not (opening and middle and closing):
         raise _IrregularError
     # Neither literal can occur inside a string, where its quotes would be escaped.
-    opens, closes = scan.find(data, b"{", b"}")
-    starts = scan.followed_by(data, opens, opening[0])
-    middles = scan.followed_by(data, closes, middle[0])
+    starts, middles = scan.find(data, opening[0], middle[0])
     if len(starts) != len(middles):
         raise _IrregularError
     comma = _COMMA.match(data, closing.end())
     separator = closing[0] + (comma[0] if comma and len(starts) > 1 else b"")
     ends = np.append(starts[1:] - len(separator), data.find(closing[0], middles[-1]))
     point_starts = middles + len(middle[0]) - 1
-    separated = scan.followed_by(data, ends[:-1], separator + opening[0])
+    separated = scan.followed_by(data, ends[:-1], separator)
     if len(separated) != len(starts) - 1 or not ((starts < middles) & (point_starts < ends)).all():
         raise _IrregularError
     envelope = data[: starts[0]] + data[ends[-1] + len(closing[0]) :]
@@ -119,14 +116,14 @@ def _split_names(labels: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each series' name, and its labels with the name blanked, which many metrics then share."""
     buffer, bounds = scan.packed(labels)
     starts, ends = bounds[:-1], bounds[1:]
-    found = pc.find_substring(labels, '"__name__"').to_numpy()
+    found = scan.place_of(labels, '"__name__"')
     named = found >= 0
     key = _NAME.match(labels[int(named.argmax())].as_py(), int(found[named.argmax()]))
     name_starts = np.where(
         named, np.minimum(starts + found + len(key[0] if key else b""), ends), ends
     )
     after = scan.cut(buffer, name_starts, ends)
-    lengths = np.maximum(pc.find_substring(after, '"').to_numpy(), 0)
+    lengths = np.maximum(scan.place_of(after, '"'), 0)
     around = scan.cut(
         buffer,
         np.column_stack((starts, name_starts + lengths)).ravel(),
