@@ -47,7 +47,8 @@ class Fabric:
         """Takes the cabling as it is now reported. Returns the cables that are no more."""
         former, self.cables, self.plugs, self.unjoined = self.cables, {}, {}, Unjoined()
         ends = CableEnds(self._hardware, records.switches, records.cables, self.unjoined)
-        for record in sorted(records.cables[::-1], key=ends.doubt):
+        newest_first = records.cables[::-1]
+        for record in sorted(newest_first, key=ends.doubt):
             if not ends.is_management(record):
                 self._add(record, ends)
         self._keep_missing([cable for cable in former.values() if not cable.coarse], now)
