@@ -1,0 +1,5 @@
+"""These tests are collected only by an interpreter that has PyTorch."""
+
+from importlib.util import find_spec
+
+collect_ignore_glob = [] if find_spec("torch") else ["*.py"]
