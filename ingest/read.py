@@ -14,7 +14,9 @@ from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem
 
 if TYPE_CHECKING:
-    from graphsvc.ingest.metrics.table import Metric
+    from graphsvc.ingest.metrics.metric import Metric
+
+_LARGE_BLOCK = 500_000  # from here on it pays to import Arrow
 
 
 class UnrecognisedError(InputError):
@@ -48,20 +50,24 @@ class LogStream:
             self.feed_block(clean("\n".join(bare)))
 
     def feed_block(self, block: str) -> None:
-        """Takes clean lines joined by newlines. Most blocks are never split."""
-        lines: list[str] = []
+        """Takes clean lines joined by newlines."""
+        lines = block.split("\n")
+        numbers: Sequence[int] = range(self._lines_read + 1, self._lines_read + len(lines) + 1)
+        self._lines_read += len(lines)
+        if len(block) > _LARGE_BLOCK:
+            marked = _marked(lines)
+            numbers, lines = [numbers[at] for at in marked], [lines[at] for at in marked]
+            block = "\n".join(lines)
         for index, source in enumerate(registry.LOG_SOURCES):
             markers = tuple(marker for marker in source.markers if marker in block)
             if not markers:
                 continue
             if index not in self._readers:
                 self._readers[index] = source.reader(self._origin)
-            lines = lines or block.split("\n")
             feed, is_marked = self._readers[index].feed, _any_of(markers).search
-            for number, line in enumerate(lines, self._lines_read + 1):
+            for number, line in zip(numbers, lines, strict=True):
                 if is_marked(line):
                     feed(line, number)
-        self._lines_read += block.count("\n") + 1
 
     def result(self) -> Parsed | None:
         """As `LineReader.result`, for all the formats together."""
@@ -119,6 +125,16 @@ def _merged(results: list[Parsed]) -> Parsed:
             is_additive = name in ("events", "series")
             merged.counts[name] = so_far + count if is_additive else max(so_far, count)
     return merged
+
+
+def _marked(lines: list[str]) -> list[int]:
+    """The indexes of the lines with any marker. Arrow's RE2 looks for them all in one pass."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    markers = tuple(marker for source in registry.LOG_SOURCES for marker in source.markers)
+    found = pc.match_substring_regex(pa.array(lines, pa.string()), _any_of(markers).pattern)
+    return list(pc.indices_nonzero(found).to_pylist())
 
 
 @lru_cache(maxsize=256)

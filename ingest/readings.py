@@ -41,7 +41,7 @@ class Readings:
         batches = []
         for signal, values in self._values.items():
             rows = {key: row for row, key in enumerate(dict.fromkeys(key for key, _ in values))}
-            times = sorted({time for _, time in values if time is not None}) or [None]
+            times: list[float | None] = [*sorted({t for _, t in values if t is not None})] or [None]
             columns = {time: column for column, time in enumerate(times)}
             table = np.full((len(rows), len(times)), np.nan)
             for (key, time), value in values.items():

@@ -11,7 +11,7 @@ from graphsvc.ingest.metrics import sources as metrics
 from graphsvc.ingest.source import LogSource, Source
 
 if TYPE_CHECKING:
-    from graphsvc.ingest.metrics.table import Metric
+    from graphsvc.ingest.metrics.metric import Metric
 
 LOG_SOURCES: tuple[LogSource, ...] = (*jobs.LOG_SOURCES, *hosts.LOG_SOURCES)
 EMBEDDED_SOURCES = hosts.EMBEDDED_SOURCES

@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from graphsvc.ingest.source import Document
 from graphsvc.model.errors import InputError
@@ -26,6 +27,7 @@ class Header:
     line: int
 
 
+@lru_cache(maxsize=1024)
 def column_name(text: str) -> str:
     """`Step Time (s)` is `step_time_s`."""
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
@@ -33,19 +35,24 @@ def column_name(text: str) -> str:
 
 def find_header(head: str, is_wanted: Callable[[tuple[str, ...]], bool]) -> Header | None:
     """The first row, below any title, whose column names are wanted."""
+    return next((header for header in _candidates(head) if is_wanted(header.columns)), None)
+
+
+@lru_cache(maxsize=2)  # each CSV source asks of the same head
+def _candidates(head: str) -> list[Header]:
+    headers: list[Header] = []
     delimiters = _DELIMITERS
     for number, line in enumerate(head.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES], 1):
         if stated := re.fullmatch(r'"?sep=([,;\t|:])"?[,;\t ]*', line, re.I):
             delimiters = stated[1]
         elif line.lstrip().startswith(("{", "<")):
-            return None
+            break
         elif len(line) < _MAX_HEADER_LENGTH:
             present = [each for each in delimiters if each in line] or [delimiters[0]]
             for delimiter in sorted(present, key=line.count, reverse=True):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                if is_wanted(columns := tuple(map(column_name, cells))):
-                    return Header(columns, delimiter, number)
-    return None
+                headers.append(Header(tuple(map(column_name, cells)), delimiter, number))
+    return headers
 
 
 def body_of(document: Document, header: Header) -> memoryview:
@@ -73,7 +80,7 @@ def read_rows(
         for row in reader:
             cells = [cell.strip() for cell in row]
             last_line = header.line + reader.line_num
-            if not any(cells) or cells[0].startswith("#") or _is_header(cells, header):
+            if not any(cells) or cells[0].startswith(("#", "```")) or _is_header(cells, header):
                 pass
             elif any(cells[width:]):
                 problems.append(Problem(file, f"{len(cells)} cells under {width} columns", line))

@@ -25,7 +25,7 @@ from graphsvc.model.errors import InputError, LimitError
 from graphsvc.model.records import Problem, Records
 
 if TYPE_CHECKING:
-    from graphsvc.ingest.metrics.table import Metric
+    from graphsvc.ingest.metrics.metric import Metric
 
 Progress = Callable[[str, int, int], None]  # the file, how many are done, how many there are
 

@@ -116,7 +116,9 @@ def _mappings(value: Any) -> list[dict[str, Any]]:
 
 
 def _members(entries: list[dict[str, Any]], kind: str, key: str) -> list[dict[str, Any]]:
-    section = next((entry[kind] for entry in entries if isinstance(entry.get(kind), dict)), {})
+    section: dict[str, Any] = next(
+        (entry[kind] for entry in entries if isinstance(entry.get(kind), dict)), {}
+    )
     return _mappings(section.get(key))
 
 

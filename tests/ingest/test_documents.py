@@ -86,6 +86,11 @@ def test_lines_split_at_newlines_only_and_across_chunks():
     assert list(document("\r\n".join([*lines, ""]).encode()).lines()) == lines
 
 
+def test_a_large_log_keeps_its_line_numbers():
+    parsed = parse_bytes("nothing of note here\n" * 80_000 + fixture_text("dmesg.txt"))
+    assert [event.line - 80_000 for event in parsed.records.events] == [2, 4, 6, 7]
+
+
 def test_an_overlong_line_is_skipped_and_reported(monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", limits.MIB)
     long = document(b"first\n" + b"x" * 3 * limits.MIB + b"\nlast\n")
