@@ -68,4 +68,5 @@ class JobHealth:
     step_time_s: float | None = None
     expected_step_time_s: float | None = None
     gpus: int = 0
+    running: bool = True
     basis: str = ""  # what the state was judged from, or why it is unknown

@@ -115,3 +115,8 @@ def owner_of(name: str) -> str:
 def local_of(name: str) -> str:
     """The part within its owner: `3` of `gpu/n012/3`."""
     return id_of(name)[len(owner_of(name)) + 1 :]
+
+
+def job_of(name: str) -> str:
+    """The id of the job that a job's or a rank's name refers to; "" for any other part."""
+    return {"job": id_of, "rank": owner_of}.get(kind_of(name), lambda _: "")(name)

@@ -44,6 +44,7 @@ class Incident:
     evidence: list[Evidence] = field(default_factory=list)
     alternatives: list[Alternative] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)  # fingerprints
+    alert_counts: dict[str, int] = field(default_factory=dict)  # by the alert's name
     action: str = ""
     confirm: str = ""  # a check that would confirm it, or what to collect next
     recovery: Recovery | None = None

@@ -1,0 +1,34 @@
+"""Reads from the graph where each job ran."""
+
+from graphsvc.graph.database import Database, Row
+from graphsvc.model import names
+from graphsvc.model.placement import PlacedJob
+
+_START_UP_S = 180.0
+
+
+def placed_jobs(database: Database, cluster: str, since: float, at: float) -> list[PlacedJob]:
+    """The jobs that ran at some time between two moments, largest first."""
+    rows = database.read(
+        "read/placed_jobs", cluster=cluster, since=since, at=at, start_up=_START_UP_S
+    )
+    return [_placed(row) for row in rows]
+
+
+def _placed(row: Row) -> PlacedJob:
+    places, stages = row["places"], row["stages"]
+    return PlacedJob(
+        row["id"],
+        row["status"],
+        row["start"] or None,
+        row["end"],
+        row["moment"],
+        ranks=row["ranks"],
+        gpus=[place if place.startswith("gpu/") else "" for place in places],
+        hosts=[names.owner_of(place) for place in places],
+        peer_groups=[f"{s}/{model}" for s, model in zip(stages, row["models"], strict=True)],
+        stages={rank: s for rank, s in zip(row["ranks"], stages, strict=True) if s >= 0},
+        tcp_ranks=row["tcp_ranks"],
+        no_gpudirect_ranks=row["no_gpudirect_ranks"],
+        gpudirect_ranks=row["gpudirect_ranks"],
+    )

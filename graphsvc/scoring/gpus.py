@@ -1,0 +1,299 @@
+"""Scores a job's GPUs against each other and against their own past.
+
+When one GPU is slow, all the others wait: their power and activity fall and their clocks rise.
+They are victims. The straggler is the one that keeps its activity.
+"""
+
+import numpy as np
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding, Role
+from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
+from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job_gpus import JobGpus
+from graphsvc.scoring.multivariate import jointly_unusual
+from graphsvc.scoring.shifts import (
+    PERSISTENCE,
+    Floats,
+    Shift,
+    departures,
+    latest,
+    log,
+    mean,
+    middle,
+    rises,
+    strength,
+)
+
+BUSIER = 0.035  # log of activity over the peers'
+SLOWER = 0.055  # log of the peers' clock over its own
+HOT_C = 80.0
+HEATED_C = 15.0
+SECOND_TENANT_MIB = 400.0
+STARVED = 0.035
+# Past this size, what all of a job's GPUs share is one finding about the job.
+MOST_SHARED = 256
+
+
+def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    if standing.health.state in ("hung", "failed"):
+        return _idle_among_waiting(gpus)
+    stragglers = _stragglers(gpus, standing)
+    findings = _slow_clocks(gpus, standing, stragglers)
+    if standing.health.state == "slow":
+        findings += _starved(gpus) + _activity_fell(gpus, standing)
+    for shift in stragglers:
+        text = f"stays {np.expm1(shift.size):.0%} busier than its peers, which wait for it"
+        signal = gpus.activity_signal or "power"
+        finding = _finding(gpus, shift, signal, "cause", "slow_rank", text, BUSIER)
+        # Stages that we were not told of also differ, so this alone proves no harm.
+        finding.facts["leads"] = round(float(-np.expm1(-shift.size)), 4)
+        findings.append(finding)
+    return findings + _second_tenants(gpus)
+
+
+def _finding(
+    gpus: JobGpus, shift: Shift, signal: str, role: Role, kind: str, text: str, effect: float
+) -> Finding:
+    return Finding(
+        gpus.names[shift.row],
+        signal,
+        role,
+        gpus.seen.onset_time(shift.slot),
+        text,
+        strength(shift.size, effect),
+        kind=kind,
+        onset_seen=shift.slot > 0,
+        facts={"reference": shift.before},
+    )
+
+
+def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | None:
+    values = gpus.working(signal) if signal else None
+    if values is None or np.isfinite(values).any(axis=1).sum() < 2:
+        return None
+    return log(values / np.maximum(gpus.peers(values, share), 1e-9))
+
+
+def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
+    lead = _against_peers(gpus, gpus.activity_signal, 0.3)
+    if lead is None or gpus.activity_signal is None:
+        return []
+    standing.sees_stragglers = True
+    found = departures(lead, BUSIER, gpus.seen.held(gpus.activity_signal, gpus.row_of))
+    clock, power = (_against_peers(gpus, signal, 0.5) for signal in ("clock", "power"))
+    if found or not gpus.seen.multivariate or clock is None or power is None:
+        return found
+    since = standing.health.since if standing.onset_seen else None
+    slot = 0 if since is None else int(np.searchsorted(gpus.seen.times, since))
+    return jointly_unusual(lead, clock, power, slot)
+
+
+def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -> list[Finding]:
+    clock = gpus.working("clock")
+    if clock is None:
+        return []
+    peers = gpus.peers(clock, 0.7)
+    deficit = log(peers / np.maximum(clock, 1))
+    slow = {s.row: s for s in departures(deficit, SLOWER, gpus.seen.held("clock", gpus.row_of))}
+    usual = middle(mean(deficit, axis=1))
+    # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
+    for hint in (*stragglers, *_throttled(gpus)):
+        level = middle(deficit[hint.row, hint.slot :])
+        before = middle(deficit[hint.row, : hint.slot]) if hint.slot else usual
+        if hint.row not in slow and level - before >= max(0.025, min(hint.size, 0.1) / 2):
+            slow[hint.row] = Shift(hint.row, hint.slot, before, level)
+    shared = _shared_clock_drop(gpus, standing, clock)
+    if shared is not None and len(gpus.names) > MOST_SHARED:
+        finding = _clock_finding(gpus, shared, clock, peers)
+        finding.part = names.job(gpus.job.id)
+        return [finding]
+    if shared is not None:
+        for row in np.flatnonzero(np.isfinite(latest(clock))):
+            slow.setdefault(int(row), Shift(int(row), shared.slot, shared.before, shared.after))
+    findings = [_clock_finding(gpus, shift, clock, peers) for shift in slow.values()]
+    if shared is not None:
+        for finding in findings:
+            finding.facts["whole_job"] = True
+    return findings + _hot_but_fast(gpus, set(slow))
+
+
+def _shared_clock_drop(gpus: JobGpus, standing: JobStanding, clock: Floats) -> Shift | None:
+    """Peers cannot show a fault that they all share; the job's own past can."""
+    if standing.health.state != "slow":
+        return None
+    fastest = -log(gpus.peers(clock, 0.7)[:1])
+    held = [
+        float(finding.facts["reference"])
+        for part in (names.job(gpus.job.id), *gpus.names[:MOST_SHARED])
+        if (finding := gpus.seen.open_findings.get((part, "clock")))
+        and float(finding.facts["reference"]) < -1
+    ]
+    for shift in rises(fastest, 0.04, {0: held[0]} if held else None):
+        seen_rows = np.flatnonzero(np.isfinite(latest(clock)))
+        return Shift(int(seen_rows[0]), shift.slot, shift.before, shift.after)
+    return None
+
+
+def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArray[np.int64] | None:
+    masks = gpus.values("clock_events")
+    return None if masks is None else np.nan_to_num(masks[rows]).astype(np.int64)
+
+
+def _throttled(gpus: JobGpus) -> list[Shift]:
+    """GPUs that say that something other than the usual power cap holds their clock down."""
+    masks = _reasons(gpus)
+    if masks is None:
+        return []
+    throttled = (masks & (THERMAL | HARDWARE_SLOWDOWN | POWER_BRAKE)) > 0
+    rows = np.flatnonzero(throttled[:, -PERSISTENCE:].sum(axis=1) >= 2)
+    first_seen = int(np.argmax(gpus.running))
+    slots = throttled[rows].argmax(axis=1)
+    return [
+        Shift(int(row), int(slot) if slot > first_seen else 0, 0.0, 0.0)
+        for row, slot in zip(rows, slots, strict=True)
+    ]
+
+
+def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) -> Finding:
+    row, part = shift.row, gpus.names[shift.row]
+    now = middle(clock[row, max(shift.slot, clock.shape[1] - 8) :])
+    if shift.slot:
+        usual = middle(clock[row, : shift.slot])
+        text = f"clock fell from {usual:.0f} to {now:.0f} MHz"
+    else:
+        usual = max(middle(peers[row, -8:]), now * float(np.exp(shift.size)))
+        text = f"clock is {now:.0f} MHz, against {usual:.0f} MHz expected"
+    masks = _reasons(gpus, row)
+    reasons = 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
+    heat = gpus.seen.recent("temperature", part)
+    throttling = (gpus.seen.recent("thermal_throttling", part) or 0) > 0.05
+    hot = bool(reasons & THERMAL) or throttling or _too_hot(gpus, shift, heat)
+    if heat is not None:
+        text += f" at {heat:.0f} °C"
+    if reasons & (THERMAL | POWER_BRAKE):
+        text += "; it reports " + ("thermal throttling" if reasons & THERMAL else "a power brake")
+    kind = "gpu_thermal" if hot else "gpu_clock"
+    finding = _finding(gpus, shift, "clock", "cause", kind, text, SLOWER)
+    finding.value, finding.baseline = now, usual
+    finding.facts["reported"] = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
+    return finding
+
+
+def _too_hot(gpus: JobGpus, shift: Shift, heat: float | None) -> bool:
+    """A GPU that is slowed for any other reason cools down, so heat that came with it tells."""
+    temperatures = gpus.values("temperature")
+    if heat is None or temperatures is None:
+        return False
+    earlier = middle(temperatures[shift.row, : shift.slot], 0.2)
+    return heat >= HOT_C + 2 or (heat >= HOT_C - 5 and heat - earlier >= HEATED_C)
+
+
+def _hot_but_fast(gpus: JobGpus, slow: set[int]) -> list[Finding]:
+    temperatures = gpus.values("temperature")
+    if temperatures is None:
+        return []
+    now = latest(temperatures)
+    excess = temperatures - gpus.peers(temperatures, 0.3)
+    heating = {shift.row: shift for shift in rises(excess, HEATED_C * 2 / 3)}
+    for row in np.flatnonzero(now >= HOT_C):
+        heating.setdefault(int(row), Shift(int(row), 0, 0.0, float(now[row]) - HOT_C + HEATED_C))
+    findings = []
+    for shift in heating.values():
+        if shift.row not in slow and now[shift.row] >= HOT_C - 10:
+            text = f"runs at {now[shift.row]:.0f} °C, against {middle(now):.0f} °C on its peers"
+            findings.append(
+                _finding(gpus, shift, "temperature", "trend", "gpu_thermal", text, HEATED_C)
+            )
+    return findings
+
+
+def _second_tenants(gpus: JobGpus) -> list[Finding]:
+    findings = []
+    for signal, effect, words in (
+        ("memory_used", SECOND_TENANT_MIB, "holds {:,.0f} MiB more memory"),
+        ("processes", 0.9, "runs {:.0f} more processes"),
+    ):
+        values = gpus.values(signal)
+        if values is None:
+            continue
+        alone = np.isfinite(values).any(axis=1).sum() < 2
+        extra = values if alone else values - gpus.peers(values, 0.3)
+        for shift in departures(extra, effect, gpus.seen.held(signal, gpus.row_of)):
+            than = " than before" if shift.slot or alone else " than its peers"
+            text = words.format(shift.size) + than
+            findings.append(_finding(gpus, shift, signal, "cause", "gpu_contention", text, effect))
+    return findings
+
+
+def _starved(gpus: JobGpus) -> list[Finding]:
+    """A GPU that waits for input falls idle, whereas one that waits for its peers looks busy."""
+    utilization = gpus.values("utilization")
+    if utilization is None:
+        return []
+    job = names.job(gpus.job.id)
+    busiest = gpus.peers(utilization, 0.9)
+    shifts = departures(busiest - utilization, STARVED)
+    shared = rises(-busiest[:1], STARVED, gpus.seen.held("utilization", {job: 0}))
+    # Checkpoints idle the GPUs too, but they end.
+    if shared and middle(busiest[0, -2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED:
+        shared = []
+    findings = []
+    for shift in (*shifts, *shared):
+        now = middle(utilization[shift.row, -PERSISTENCE:])
+        if shift in shared:
+            now = -shift.after
+        text = f"utilisation is {now:.0%}, against {min(now + shift.size, 1):.0%} expected"
+        finding = _finding(gpus, shift, "utilization", "cause", "input_stall", text, STARVED)
+        if shift in shared:
+            finding.part = _owner_of_all_seen(gpus, utilization) or job
+        findings.append(finding)
+    return findings
+
+
+def _owner_of_all_seen(gpus: JobGpus, values: Floats) -> str:
+    """The one host that all the job's visible GPUs are in, if there is one."""
+    visible = np.flatnonzero(np.isfinite(values).any(axis=1))
+    hosts = {names.owner_of(gpus.names[row]) for row in visible}
+    return names.host(hosts.pop()) if len(hosts) == 1 else ""
+
+
+def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    """The symptom that the victims share."""
+    signal = gpus.activity_signal
+    activity = gpus.typical(signal) if signal else None
+    if signal is None or activity is None or not standing.onset_seen:
+        return []
+    findings = []
+    for shift in rises(-log(activity)[None, :], BUSIER):
+        before, after = np.exp(-shift.before), np.exp(-shift.after)
+        text = f"its GPUs' {gpus.seen.signals[signal].title} fell from {before:.0%} to {after:.0%}"
+        finding = _finding(gpus, shift, signal, "symptom", "", text, BUSIER)
+        finding.part = names.job(gpus.job.id)
+        findings.append(finding)
+    return findings
+
+
+def _idle_among_waiting(gpus: JobGpus) -> list[Finding]:
+    """In a hang, ranks that wait in a collective spin at 100%. One that never arrived is idle."""
+    utilization = gpus.values("utilization")
+    typical = gpus.typical("utilization")
+    if utilization is None or typical is None:
+        return []
+    spinning = np.flatnonzero((typical > 0.9) & (gpus.standstill | (gpus.activity_signal is None)))
+    if len(spinning) < 2:
+        return []
+    idle = np.flatnonzero(latest(utilization[:, spinning]) < 0.1)
+    rank_of = dict(zip(gpus.job.gpus, gpus.job.ranks, strict=True))
+    return [
+        Finding(
+            names.rank(gpus.job.id, rank_of[gpus.names[row]]),
+            "utilization",
+            "cause",
+            gpus.seen.onset_time(int(spinning[0])),
+            f"its GPU, {gpus.names[row]}, is idle while the others spin in a collective",
+            0.85,
+            kind="absent_rank",
+        )
+        for row in idle
+    ]

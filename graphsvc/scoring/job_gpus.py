@@ -1,0 +1,87 @@
+"""The telemetry of one job's GPUs, side by side."""
+
+from functools import cached_property
+
+import numpy as np
+
+from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.shifts import Floats, Rows, median, middle, quantile, sample
+
+# A job's first minutes are spent loading, compiling and warming up.
+START_UP_S = 180.0
+# Below this share of its usual activity, a job is doing no work.
+STANDSTILL = 0.1
+
+
+class JobGpus:
+    def __init__(self, seen: Observations, job: PlacedJob) -> None:
+        self.seen, self.job = seen, job
+        group_of = dict(zip(job.gpus, job.peer_groups, strict=True))
+        group_of.pop("", None)
+        self.names = list(group_of)
+        self.row_of = {name: row for row, name in enumerate(self.names)}
+        labels = np.unique(list(group_of.values()), return_inverse=True)[1]
+        self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        self.running = (seen.times >= (job.start or -np.inf) + START_UP_S) & (
+            seen.times < (job.end or np.inf)
+        )
+        self._matrices: dict[str, Floats | None] = {}
+
+    def values(self, signal: str) -> Floats | None:
+        """One row a GPU, NaN outside the job's run."""
+        if signal not in self._matrices:
+            values = self.seen.matrix(signal, self.names)
+            if values is not None:
+                values[:, ~self.running] = np.nan
+                values = values if np.isfinite(values).any() else None
+            self._matrices[signal] = values
+        return self._matrices[signal]
+
+    def typical(self, signal: str) -> Floats | None:
+        """The job's median GPU, slot by slot."""
+        values = self.values(signal)
+        return None if values is None else median(sample(values), axis=0)
+
+    def working(self, signal: str) -> Floats | None:
+        """The values of the slots in which the job was at work."""
+        values = self.values(signal)
+        return None if values is None else np.where(self.standstill, np.nan, values)
+
+    def peers(self, values: Floats, share: float = 0.5) -> Floats:
+        """For each GPU and slot, a quantile of the GPUs of the same stage and model."""
+        result = np.empty_like(values)
+        for rows in self.groups:
+            result[rows] = quantile(sample(values[rows]), share, axis=0)
+        return result
+
+    @cached_property
+    def activity_signal(self) -> str | None:
+        """The best signal at hand of useful work. Utilisation is none: waiting counts as busy."""
+        for signal in ("tensor_activity", "core_activity"):
+            typical = self.typical(signal)
+            if typical is not None and middle(typical, 0.9) > 0.02:
+                return signal
+        return None
+
+    @cached_property
+    def work(self) -> Floats | None:
+        """In proportion to the job's rate of work, slot by slot."""
+        activity = self.typical(self.activity_signal) if self.activity_signal else None
+        if activity is None:
+            power = self.typical("power")
+            # A GPU that only waits draws about a fifth of what it does under load.
+            return None if power is None else np.maximum(power - 0.2 * middle(power, 0.9), 0)
+        clock = self.typical("clock")
+        if clock is None:
+            return activity
+        # Activity counts cycles, so it misses a clock that has fallen on every GPU.
+        early = clock[np.isfinite(clock)][: max(3, len(clock) // 5)]
+        fall = np.nan_to_num(clock / middle(early), nan=1.0)
+        return activity * np.where(fall < 0.93, fall, 1.0)
+
+    @cached_property
+    def standstill(self) -> np.typing.NDArray[np.bool_]:
+        if self.work is None:
+            return np.zeros(len(self.running), dtype=np.bool_)
+        return self.work < STANDSTILL * middle(self.work, 0.9)

@@ -1,0 +1,124 @@
+"""Everything that scoring looks at, cut off at the moment being judged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from graphsvc.model import names
+from graphsvc.model.findings import Event, Finding
+from graphsvc.model.placement import PlacedJob
+from graphsvc.model.records import CollectiveRecord
+from graphsvc.model.signals import SIGNALS, Signal
+from graphsvc.scoring.shifts import Floats, Held
+from graphsvc.series.window import Series, Window
+
+# A part that has said nothing for this many slots is no longer seen.
+FRESH_SLOTS = 4
+
+
+@dataclass
+class Observations:
+    now: float
+    window: Window
+    jobs: Sequence[PlacedJob] = ()
+    steps: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    events: Sequence[Event] = ()
+    collectives: Sequence[CollectiveRecord] = ()
+    communicators: Mapping[tuple[str, str], Sequence[int]] = field(default_factory=dict)
+    open_findings: Mapping[tuple[str, str], Finding] = field(default_factory=dict)
+    signals: Mapping[str, Signal] = field(default_factory=lambda: SIGNALS)
+    multivariate: bool = True
+    _series: dict[str, Series | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def step(self) -> float:
+        times = self.window.times
+        return float(times[1] - times[0]) if len(times) > 1 else 30.0
+
+    @cached_property
+    def times(self) -> Floats:
+        return self.window.times[self.window.times < self.now + self.step]
+
+    def series(self, signal: str) -> Series | None:
+        if signal not in self._series:
+            whole, slots = self.window.get(signal), len(self.times)
+            if whole is not None and whole.parts and slots:
+                values = whole.values[:, :slots]
+                whole = Series(signal, whole.parts, whole.row_of, self.times, values, whole.totals)
+                self._series[signal] = whole
+            else:
+                self._series[signal] = None
+        return self._series[signal]
+
+    def matrix(self, signal: str, parts: Sequence[str]) -> Floats | None:
+        """One row a part, NaN for those without the signal. None if no part has it."""
+        series = self.series(signal)
+        if series is None or not parts:
+            return None
+        rows = np.array([series.row_of.get(part, -1) for part in parts])
+        if (rows < 0).all():
+            return None
+        values = series.values[rows]
+        values[rows < 0] = np.nan
+        return values
+
+    def recent(self, signal: str, part: str) -> float | None:
+        """The median of a part's fresh samples."""
+        series = self.series(signal)
+        if series is None or part not in series.row_of:
+            return None
+        tail = series.values[series.row_of[part], -FRESH_SLOTS:]
+        known = tail[np.isfinite(tail)]
+        return float(np.median(known)) if known.size else None
+
+    def onset_time(self, slot: int) -> float:
+        """A change first seen in a slot began, on average, half a slot earlier."""
+        return float(self.times[slot]) - (self.step / 2 if slot else 0.0)
+
+    def held(self, signal: str, row_of: Mapping[str, int]) -> Held:
+        """The frozen references of the open findings about these rows."""
+        return {
+            row_of[finding.part]: float(finding.facts["reference"])
+            for finding in self._open_by_signal.get(signal, ())
+            if finding.part in row_of and "reference" in finding.facts
+        }
+
+    def job_events(self, job: PlacedJob, kinds: Iterable[str] | None = None) -> list[Event]:
+        """What this attempt of the job logged."""
+        wanted = None if kinds is None else set(kinds)
+        start = job.start or -np.inf
+        return [
+            event
+            for event in self._events_by_job.get(job.id, ())
+            if (wanted is None or event.kind in wanted)
+            and (event.time is None or start <= event.time <= self.now)
+        ]
+
+    def job_steps(self, job: PlacedJob) -> pd.DataFrame | None:
+        """The steps of this attempt."""
+        rows = self.steps.get(job.id)
+        if rows is None:
+            return None
+        outside = (rows["time"] > min(self.now, job.end or np.inf) + 1) | (
+            rows["time"] < (job.start or -np.inf)
+        )
+        rows = rows[~outside] if outside.any() else rows
+        return rows if len(rows) else None
+
+    @cached_property
+    def _open_by_signal(self) -> dict[str, list[Finding]]:
+        found: dict[str, list[Finding]] = {}
+        for finding in self.open_findings.values():
+            found.setdefault(finding.signal, []).append(finding)
+        return found
+
+    @cached_property
+    def _events_by_job(self) -> dict[str, list[Event]]:
+        found: dict[str, list[Event]] = {}
+        for event in self.events:
+            if job := names.job_of(event.part):
+                found.setdefault(job, []).append(event)
+        return found

@@ -1,0 +1,243 @@
+"""Who is late, from each rank's own timings.
+
+Step time is the same on every rank and says nothing. A late rank waits least, but so does a rank
+that was itself kept waiting in another group, so only a rank's own compute and input time count.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding
+from graphsvc.model.records import WHOLE_JOB
+from graphsvc.scoring.health import WARM_UP_STEPS, JobStanding
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.shifts import (
+    MAD_TO_SIGMA,
+    Floats,
+    Rows,
+    Shift,
+    departures,
+    mean,
+    median,
+    middle,
+    quantile,
+    rises,
+    sample,
+    strength,
+)
+
+# Lateness is measured as a share of the step.
+LATE = 0.03
+# Some unevenness is normal, so it has to cost more before it is the cause.
+UNEVEN = 0.09
+MOST_STEPS = 240
+
+
+@dataclass
+class _Timings:
+    job: str
+    ranks: Rows
+    stages: list[Rows]
+    steps: Rows
+    times: Floats
+    step_s: float
+    compute: Floats | None  # one row a rank, one column a step
+    data: Floats | None
+    data_start: float
+
+    def finding(
+        self, part: str, signal: str, kind: str, slot: int, lost_s: float, text: str
+    ) -> Finding:
+        timed = bool(np.isfinite(self.times[slot]))
+        share = min(lost_s / self.step_s, 0.95)
+        if slot:
+            text += f" from step {self.steps[slot]}"
+        return Finding(
+            part,
+            signal,
+            "cause",
+            float(self.times[slot]) if timed else self.data_start,
+            text,
+            strength(share, LATE),
+            kind=kind,
+            onset_seen=bool(slot) and timed,
+            facts={"costs": round(share, 4)},
+        )
+
+    def less_peers(self, values: Floats) -> Floats:
+        """Seconds over the quicker ranks of the same stage, of which half may be late."""
+        result = np.empty_like(values)
+        for rows in self.stages:
+            peers = sample(values[rows])
+            share = 0.3 if len(rows) > 2 else 0.0
+            result[rows] = values[rows] - quantile(peers, share, axis=0)
+        return result
+
+
+def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
+    timings = _timings(seen, standing)
+    if timings is None:
+        return []
+    findings: list[Finding] = []
+    for values, signal, kind, doing in (
+        (timings.compute, "compute_time_s", "slow_rank", "computes"),
+        (timings.data, "data_time_s", "input_stall", "waits for input"),
+    ):
+        if values is None:
+            continue
+        late = _late_ranks(timings, values)
+        for shift in late:
+            own = middle(values[shift.row, shift.slot :])
+            text = f"{doing} for {own:.3g} s a step, against {own - shift.size:.3g} s on its peers"
+            part = names.rank(timings.job, int(timings.ranks[shift.row]))
+            findings.append(timings.finding(part, signal, kind, shift.slot, shift.size, text))
+        if kind == "input_stall":
+            findings += _everyone_starved(seen, timings, values)
+        else:
+            standing.sees_stragglers |= len(timings.ranks) > 1
+            punctual = values.copy()
+            punctual[[shift.row for shift in late]] = np.nan
+            imbalance = _stage_imbalance(timings, punctual) + _moving_straggler(timings, punctual)
+            findings += imbalance
+    return findings
+
+
+def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
+    rows = seen.job_steps(standing.placed)
+    if rows is None:
+        return None
+    rows = rows[(rows["rank"] != WHOLE_JOB) & (rows["step"] > WARM_UP_STEPS)]
+    steps = np.unique(rows["step"].to_numpy())
+    if len(steps) < 3:
+        return None
+    if len(steps) > MOST_STEPS:
+        steps = steps[:: -(len(steps) // MOST_STEPS + 1)][::-1]
+        rows = rows[rows["step"].isin(steps)]
+    ranks, row = np.unique(rows["rank"].to_numpy(), return_inverse=True)
+    column = np.searchsorted(steps, rows["step"].to_numpy())
+
+    def table(name: str) -> Floats | None:
+        return _table(rows, name, row, column, (len(ranks), len(steps)))
+
+    step, compute, data, waits = map(
+        table, ("step_time_s", "compute_time_s", "data_time_s", "comm_time_s")
+    )
+    if compute is None and waits is not None:
+        whole = quantile(waits, 1.0, axis=0) if step is None else step
+        compute = whole - waits - (0 if data is None else np.nan_to_num(data))
+    if step is None:
+        parts = [part for part in (compute, data, waits) if part is not None]
+        step = np.nansum(parts, axis=0) if parts else None
+    step_s = np.nan if step is None else middle(sample(step)[:, -max(3, len(steps) // 8) :])
+    if not step_s > 0:
+        return None
+    stage_of = np.array([standing.placed.stages.get(int(rank), 0) for rank in ranks])
+    clocks = table("time")
+    times = np.full(len(steps), np.nan) if clocks is None else median(sample(clocks), axis=0)
+    stages = [np.flatnonzero(stage_of == stage) for stage in np.unique(stage_of)]
+    start = float(times[0]) if np.isfinite(times[0]) else 0.0
+    return _Timings(standing.placed.id, ranks, stages, steps, times, step_s, compute, data, start)
+
+
+def _table(
+    rows: pd.DataFrame, name: str, row: Rows, column: Rows, shape: tuple[int, int]
+) -> Floats | None:
+    if name not in rows:
+        return None
+    given = rows[name].to_numpy(dtype=np.float64)
+    known = np.isfinite(given)
+    values = np.full(shape, np.nan)
+    values[row[known], column[known]] = given[known]
+    return values if known.any() else None
+
+
+def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
+    if len(timings.ranks) < 2:
+        return []
+    lateness = timings.less_peers(values)
+    late = []
+    for shift in departures(lateness, LATE * timings.step_s):
+        # A rank is late by nature only if it stands out from the crowd in most steps.
+        since = lateness[:, shift.slot :]
+        crowd = median(np.abs(sample(since) - median(sample(since), axis=0)), axis=0)
+        typical = middle(since[shift.row]) - middle(sample(since), 0.3)
+        stands_out = len(timings.ranks) < 8 or typical > 1.9 * middle(crowd)
+        if stands_out and typical >= LATE * timings.step_s:
+            late.append(shift)
+    return late
+
+
+def _everyone_starved(seen: Observations, timings: _Timings, data: Floats) -> list[Finding]:
+    part = names.job(timings.job)
+    quickest = quantile(sample(data), 0.1, axis=0)[None, :]
+    findings = []
+    for shift in rises(quickest, LATE * timings.step_s, seen.held("data_time_s", {part: 0})):
+        text = (
+            f"every rank waits {shift.after:.3g} s a step for input, up from {shift.before:.3g} s"
+        )
+        finding = timings.finding(part, "data_time_s", "input_stall", shift.slot, shift.size, text)
+        finding.facts["reference"] = shift.before
+        findings.append(finding)
+    return findings
+
+
+def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
+    if len(timings.stages) < 2:
+        return []
+    by_stage = np.array([median(sample(compute[rows]), axis=0) for rows in timings.stages])
+    recent = median(by_stage[:, -max(3, by_stage.shape[1] // 4) :], axis=1)
+    if np.isfinite(recent).sum() < 2:
+        return []
+    heaviest = int(np.nanargmax(recent))
+    slot, lost = _cost_of((by_stage[heaviest] - mean(by_stage, axis=0)), timings.step_s)
+    if not lost:
+        return []
+    text = (
+        f"all ranks of the stage that holds rank {timings.ranks[timings.stages[heaviest][0]]} compute "
+        f"for {recent[heaviest]:.3g} s a step, against {np.nanmin(recent):.3g} s in the lightest"
+    )
+    part = names.job(timings.job)
+    return [timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)]
+
+
+def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
+    """Some rank is late in each step, but seldom the same one."""
+    offsets = np.empty_like(compute)
+    for rows in timings.stages:
+        offsets[rows] = compute[rows] - median(sample(compute[rows]), axis=0)
+    offsets -= median(offsets, axis=1)[:, None]
+    worst = quantile(offsets, 1.0, axis=0)
+    slot, lost = _cost_of(worst, timings.step_s)
+    if not lost or len(timings.ranks) < 3:
+        return []
+    since = np.nan_to_num(offsets[:, slot:])
+    lateness = since.max(axis=0)
+    paused = lateness >= lateness.mean() / 2
+    culprits = len(np.unique(since.argmax(axis=0)[paused]))
+    if culprits < 3:
+        return []
+    # Uneven batches spread all the ranks out. A pause hits a few and leaves the rest in step.
+    spread = MAD_TO_SIGMA * middle(np.abs(sample(since)))
+    kind = "gc_pause" if middle(lateness[paused]) > 7 * spread else "sequence_imbalance"
+    others = "the other ranks stay in step" if kind == "gc_pause" else "all ranks vary widely"
+    text = (
+        f"the slowest rank changes from step to step ({culprits} different ones in "
+        f"{paused.sum()} steps), {others}, and each step waits {lost:.3g} s for it"
+    )
+    return [timings.finding(names.job(timings.job), "slowest_rank", kind, slot, lost, text)]
+
+
+def _cost_of(waits: Floats, step_s: float) -> tuple[int, float]:
+    """When a wait that recurs in many steps began, and the seconds a step that it costs, or 0."""
+    waits = np.nan_to_num(waits)
+    width = min(5, max(1, len(waits) // 8))
+    smooth = np.convolve(waits, np.ones(width) / width, mode="valid")
+    for shift in rises(smooth[None, :], LATE * step_s):
+        slot = min(shift.slot + width // 2, len(waits) - 1)
+        return slot, float(waits[slot:].mean() - waits[:slot].mean())
+    # A mean would let one freak step decide.
+    lost = float(np.minimum(waits, middle(waits, 0.9)).mean())
+    return 0, lost if lost >= UNEVEN * step_s else 0.0
