@@ -1,0 +1,79 @@
+"""Follows back-pressure downstream, to where it ends.
+
+An end that waits, or is paused, is held back by the device that it feeds. If that device is a
+switch with blocked ports of its own, the cause lies further on. The culprit is usually not waiting
+itself, so ranking ports by their counters would pick victims.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from graphsvc.diagnosis.suspect import TOGETHER_S
+from graphsvc.diagnosis.walks import Cable, Walks
+from graphsvc.model.findings import Finding
+from graphsvc.scoring.fabric import BLOCKED, BLOCKING
+
+
+class Pressure:
+    def __init__(self, findings: Iterable[Finding], walks: Walks) -> None:
+        relevant = [finding for finding in findings if finding.signal in (*BLOCKED, *BLOCKING)]
+        cables = walks.cables_of(finding.part for finding in relevant)
+        self.signs: dict[str, list[Finding]] = defaultdict(list)  # by the end that is held back
+        self.cables: dict[str, Cable] = {}
+        for finding in relevant:
+            if cable := cables.get(finding.part):
+                cable = cable.reversed() if finding.signal in BLOCKING else cable
+                self.signs[cable.end].append(finding)
+                self.cables[cable.end] = cable
+        self._feeding: dict[str, list[Cable]] = defaultdict(list)
+        self._leaving: dict[str, list[Cable]] = defaultdict(list)
+        for cable in self.cables.values():
+            self._feeding[cable.far_device].append(cable)
+            self._leaving[cable.device].append(cable)
+
+    def behind(self, cable: Cable) -> list[str]:
+        """The ends that would be held back if this cable could not take what is sent into it."""
+        if cable.end in self.cables:
+            return [cable.end, *self.upstream(cable.device, cable.far_device)]
+        return self.upstream(cable.device, cable.far_device) if self._ends_at(cable.device) else []
+
+    def upstream(self, device: str, but_from: str = "") -> list[str]:
+        """The blocked ends that feed a switch, those that feed theirs, and so on."""
+        ends: list[str] = []
+        visited, frontier = {device, but_from}, [device] if device.startswith("switch/") else []
+        while frontier:
+            feeding = [c for c in self._feeding[frontier.pop()] if c.far_device != but_from]
+            for cable in feeding:
+                if cable.device == but_from:
+                    continue
+                ends.append(cable.end)
+                if cable.device not in visited and cable.device.startswith("switch/"):
+                    visited.add(cable.device)
+                    frontier.append(cable.device)
+        return ends
+
+    def sinks(self) -> list[str]:
+        """The devices that hold others back and are not held back themselves."""
+        return sorted(
+            device
+            for device, feeding in list(self._feeding.items())
+            if feeding and (device.startswith("nic/") or self._ends_at(device))
+        )
+
+    def feeding(self, device: str) -> list[Cable]:
+        return self._feeding[device]
+
+    def findings(self, ends: Iterable[str]) -> list[Finding]:
+        return [finding for end in dict.fromkeys(ends) for finding in self.signs[end]]
+
+    def _ends_at(self, switch: str) -> bool:
+        """True unless a port of the switch became blocked along with the ends that feed it."""
+        onsets = [self.signs[cable.end][0] for cable in self._feeding[switch]]
+        return not any(
+            _same_episode(self.signs[cable.end][0], onsets) for cable in self._leaving[switch]
+        )
+
+
+def _same_episode(finding: Finding, others: list[Finding]) -> bool:
+    near = sum(abs(finding.since - other.since) <= TOGETHER_S for other in others)
+    return near > len(others) / 2

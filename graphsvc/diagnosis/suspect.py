@@ -1,0 +1,59 @@
+"""A possible cause, with all that speaks for it."""
+
+from dataclasses import dataclass, field
+
+from graphsvc.diagnosis.walks import Cable, Exposure
+from graphsvc.model.findings import Finding
+
+# Parts fail "together" when their onsets are this close.
+TOGETHER_S = 240.0
+
+
+@dataclass(eq=False)
+class Suspect:
+    root: str
+    kind: str
+    findings: list[Finding]
+    members: list[str] = field(default_factory=list)  # the smaller parts it was lifted from
+    jobs: dict[str, Exposure] = field(default_factory=dict)
+    # For a part of the fabric: the cables in doubt, each seen from the end that sends into it.
+    cables: list[Cable] = field(default_factory=list)
+    blocked: list[Finding] = field(default_factory=list)  # the back-pressure that ends here
+    stragglers: list[Finding] = field(default_factory=list)  # the late ranks that run here
+    inferred: bool = False  # nothing about the part itself is anomalous
+    note: str = ""  # what else the evidence should say
+
+    @property
+    def onset_seen(self) -> bool:
+        return any(finding.onset_seen for finding in self._dating)
+
+    @property
+    def since(self) -> float:
+        """The first sign. Among many siblings the median counts: one may be noisy by itself."""
+        dated = [finding for finding in self._dating if finding.onset_seen] or self._dating
+        times = sorted(finding.since for finding in dated)
+        return times[len(times) // 4]
+
+    @property
+    def last_sign(self) -> float:
+        return max(float(finding.facts.get("last", finding.since)) for finding in self._dating)
+
+    @property
+    def _dating(self) -> list[Finding]:
+        return self.findings or self.blocked
+
+    def has(self, fact: str) -> bool:
+        return any(finding.facts.get(fact) for finding in self.findings)
+
+
+def together(findings: list[Finding]) -> list[Finding]:
+    """The largest set of findings that began together, or that all predate the data."""
+    dated = sorted((f for f in findings if f.onset_seen), key=lambda finding: finding.since)
+    best = [finding for finding in findings if not finding.onset_seen]
+    end = 0
+    for start, first in enumerate(dated):
+        while end < len(dated) and dated[end].since - first.since <= TOGETHER_S:
+            end += 1
+        if end - start >= len(best):
+            best = dated[start:end]
+    return best
