@@ -1,0 +1,7 @@
+// The newest verdict on each job, and what was said of the cluster as a whole.
+MATCH (cluster:Cluster {cluster: $cluster, name: $cluster})
+SET cluster += $state
+WITH cluster
+UNWIND $jobs AS row
+MATCH (job:Job {cluster: $cluster, name: row.name})
+SET job += row

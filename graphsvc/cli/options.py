@@ -1,0 +1,28 @@
+"""Arguments and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, default=lambda scalar: scalar.item()))
+
+
+@contextmanager
+def file_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal's standard error, which goes away afterwards."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("Reading files", total=None)
+
+        def show(_file: str, done: int, total: int) -> None:
+            stage = "Reading files" if done + 1 < total else "Loading the graph and scoring"
+            bar.update(task, description=stage, completed=done, total=total + 1)
+
+        yield show

@@ -1,0 +1,172 @@
+"""The one flow, from records to incidents. A folder runs it once; the service, on a schedule."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from graphsvc.graph.database import Database, Row
+from graphsvc.graph.findings import FindingStore, event_name, save_events
+from graphsvc.graph.placed_jobs import placed_jobs
+from graphsvc.graph.writer import Joined, TopologyWriter
+from graphsvc.incidents.evidence import evidence_series
+from graphsvc.incidents.history import IncidentHistory, Transition
+from graphsvc.model import names
+from graphsvc.model.findings import Event, JobHealth
+from graphsvc.model.placement import PlacedJob
+from graphsvc.model.records import Records
+from graphsvc.model.report import Incident, Report
+from graphsvc.model.signals import SIGNALS, Signal
+from graphsvc.scoring.observations import Observations
+from graphsvc.series.window import Window
+from graphsvc.service.assess import Assessment, assess
+from graphsvc.service.journal import Journal
+
+# How far back a folder's jobs count, if its metrics do not reach further.
+_SNAPSHOT_SPAN_S = 3600.0
+# Alertmanager repeats a firing alert every few hours. One that it has not is taken to be over.
+_FIRING_S = 24 * 3600.0
+
+
+@dataclass
+class Tick:
+    """What one pass found. In the report, a live cluster's incidents are the open ones."""
+
+    report: Report
+    assessment: Assessment
+    changes: list[tuple[Transition, Incident]] = field(default_factory=list)
+
+
+class Flow:
+    """Give it a `window` for a live cluster. Without one, the window covers what it is fed."""
+
+    def __init__(
+        self,
+        database: Database,
+        cluster: str,
+        window: Window | None = None,
+        signals: Mapping[str, Signal] = SIGNALS,
+    ) -> None:
+        self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
+        self.journal = Journal()
+        self.multivariate = True
+        self._live = window is not None
+        self._writer = TopologyWriter(database, cluster)
+        self._sources: dict[str, Records] = {}
+        self._unread: list[Records] = []
+        self._unsaved: list[Event] = []
+        self._joined: Joined | None = None
+        self._placed: list[PlacedJob] | None = None
+        self._stores: tuple[FindingStore, IncidentHistory] | None = None
+
+    def feed(self, source: str, records: Records) -> None:
+        """A source's topology and placement replace what it said before. Its samples add up."""
+        self._sources[source] = records
+        self._unread.append(records)
+
+    def drop_source(self, source: str) -> None:
+        self._sources.pop(source, None)
+
+    def tick(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
+        """If Neo4j fails midway, nothing that was fed is lost: the next tick takes it up."""
+        self.ingest(now)
+        # After a failure, the stores start again from what the graph holds.
+        stores, self._stores = self._stores, None
+        findings, history = stores or (
+            FindingStore(self.database, self.cluster, now),
+            IncidentHistory(self.database, self.cluster, now, live=self._live),
+        )
+        seen = replace(self.observe(now), open_findings=findings.open)
+        alerts = list(self.journal.alerts.values())
+        assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents)
+        report, standings = assessment.report, assessment.scores.standings
+        report.blind_spots += [*blind_spots, *(self._joined.unjoined if self._joined else ())]
+
+        judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
+        findings.save(assessment.findings, assessment.scores.seen_parts | judged, now)
+        changes = history.update(
+            report.incidents,
+            {job.id: job for job in report.jobs},
+            now,
+            lambda incident: evidence_series(incident, standings[incident.jobs[0]], seen),
+            lambda incident: findings.names_of(incident.explains) + _events_of(incident, seen),
+        )
+        report = replace(report, incidents=history.open)
+        self._save_state(report, assessment.scores.coverage)
+        self._stores = findings, history
+        return Tick(report, assessment, changes)
+
+    def ingest(self, now: float) -> None:
+        """Brings the graph, the window and the journal up to date with what was fed."""
+        joined = self._joined = self._writer.update(self._sources, now)
+        if joined.changed:
+            self._placed = None
+        batches = [batch for records in self._unread for batch in records.series]
+        if self.window is None:
+            self.window = Window.covering(batches, joined.resolve, now, self.signals)
+        else:
+            if joined.changed:
+                self.window.forget_names()
+            self.window.advance(now)
+            for batch in batches:
+                self.window.add(batch, joined.resolve, now)
+        for records in self._unread:
+            self._unsaved += self.journal.add(records, joined, now)
+        self._unread = []
+        if self._live:
+            self.journal.forget(float(self.window.times[0]), now - _FIRING_S)
+        save_events(self.database, self.cluster, self._unsaved)
+        self._unsaved = []
+
+    def observe(self, at: float) -> Observations:
+        """What has been ingested, as it stood at a moment, on the placement of that moment."""
+        assert self.window is not None, "nothing has been ingested"
+        start = float(self.window.times[0])
+        since = min(start, at) if self._live else min(start, at - _SNAPSHOT_SPAN_S)
+        communicators = {
+            (each.job, each.id): each.ranks
+            for records in self._sources.values()
+            for each in records.communicators
+        }
+        return Observations(
+            at,
+            self.window,
+            self._jobs(since, at),
+            self.journal.steps,
+            self.journal.events,
+            self.journal.collectives,
+            communicators,
+            signals=self.signals,
+            multivariate=self.multivariate,
+        )
+
+    def _jobs(self, since: float, at: float) -> list[PlacedJob]:
+        """Reading 32,768 ranks takes a while, so a placement is kept until the graph changes."""
+        placed = self._placed
+        if placed and all(job.end is None and job.moment <= at for job in placed):
+            return [replace(job, moment=at) for job in placed]
+        self._placed = placed_jobs(self.database, self.cluster, since, at)
+        return self._placed
+
+    def _save_state(self, report: Report, coverage: Mapping[str, int]) -> None:
+        state = {
+            "at": report.at or 0.0,
+            "coverage": json.dumps(coverage),
+            "warnings": json.dumps([asdict(warning) for warning in report.warnings]),
+            "blind_spots": report.blind_spots,
+        }
+        jobs = [_job_properties(job) for job in report.jobs]
+        self.database.write("write/save_state", cluster=self.cluster, state=state, jobs=jobs)
+
+
+def _job_properties(job: JobHealth) -> Row:
+    shown = ("state", "slowdown", "since", "step_time_s", "expected_step_time_s", "basis")
+    return {"name": names.job(job.id)} | {name: getattr(job, name) for name in shown}
+
+
+def _events_of(incident: Incident, seen: Observations) -> list[str]:
+    explained = set(incident.explains)
+    return [
+        event_name(event)
+        for event in seen.events
+        if (event.part, f"{event.kind}_{event.code}" if event.code else event.kind) in explained
+    ]

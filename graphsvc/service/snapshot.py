@@ -1,0 +1,76 @@
+"""Runs the flow once, over files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from pathlib import Path
+
+from graphsvc.graph.clusters import begin_snapshot
+from graphsvc.graph.database import Database
+from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
+from graphsvc.ingest.metrics.metric import Metric
+from graphsvc.ingest.metrics.table import signals_with
+from graphsvc.model.errors import NotFoundError
+from graphsvc.model.report import Report
+from graphsvc.service.flow import Flow, Tick
+
+_NAMED_FILES = 5
+
+
+@dataclass
+class Diagnosed:
+    report: Report
+    flow: Flow
+    tick: Tick
+
+
+def diagnose_paths(
+    paths: Sequence[str | Path],
+    database: Database | Callable[[], Database],
+    *,
+    cluster: str | None = None,
+    job: str | None = None,
+    timezone: tzinfo = UTC,
+    extra_metrics: Sequence[Metric] = (),
+    progress: Progress | None = None,
+) -> Diagnosed:
+    """Replaces the snapshot cluster of that name, but only once the files have proved usable.
+
+    `database` may be a function, so that a server can start while the files are read.
+    """
+    snapshot = read_paths(paths, timezone=timezone, extra_metrics=extra_metrics, progress=progress)
+    now = _moment(snapshot, job)
+    database = database if isinstance(database, Database) else database()
+    name = cluster or snapshot.name
+    begin_snapshot(database, name)
+    flow = Flow(database, name, signals=signals_with(extra_metrics))
+    flow.feed("files", snapshot.records)
+    tick = flow.tick(now)
+    report = only_job(tick.report, job) if job else tick.report
+    report.problems = [str(problem) for problem in snapshot.records.problems]
+    if unread := snapshot.unrecognised:
+        more = f" and {len(unread) - _NAMED_FILES} more" if len(unread) > _NAMED_FILES else ""
+        report.problems.append(f"not recognised: {', '.join(unread[:_NAMED_FILES])}{more}")
+    return Diagnosed(report, flow, tick)
+
+
+def only_job(report: Report, job: str) -> Report:
+    """The other jobs have served as evidence."""
+    return replace(
+        report,
+        jobs=[each for each in report.jobs if each.id == job],
+        incidents=[each for each in report.incidents if job in each.jobs],
+    )
+
+
+def _moment(snapshot: Snapshot, job: str | None) -> float:
+    """The newest time in the data or, if the job that is asked about has ended, its end."""
+    records, now = snapshot.records, snapshot.now or 0.0
+    if job is None:
+        return now
+    known = {each.job for each in (*records.jobs, *records.ranks, *records.steps)}
+    if job not in known:
+        listed = ", ".join(sorted(known)[:10]) or "none"
+        raise NotFoundError(f"job {job} is not in {snapshot.name}; its jobs are: {listed}")
+    ends = [each.end for each in records.jobs if each.job == job]
+    return min(now, max(end or now for end in ends)) if ends else now
