@@ -1,9 +1,9 @@
 """`graphsvc cluster list|drop`."""
 
 import argparse
-import json
 from dataclasses import asdict
 
+from graphsvc.cli.options import print_json
 from graphsvc.graph.clusters import ClusterInfo, drop_cluster, list_clusters
 from graphsvc.graph.connection import connect
 from graphsvc.model.times import iso
@@ -24,12 +24,14 @@ def run(arguments: argparse.Namespace) -> int:
     with connect() as database:
         if arguments.action == "drop":
             drop_cluster(database, arguments.name)
-            dropped = json.dumps({"dropped": arguments.name})
-            print(dropped if arguments.json else f"Dropped {arguments.name}.")
+            if arguments.json:
+                print_json({"dropped": arguments.name})
+            else:
+                print(f"Dropped {arguments.name}.")
             return 0
         clusters = list_clusters(database)
     if arguments.json:
-        print(json.dumps([asdict(c) | {"at": iso(c.at) if c.at else None} for c in clusters]))
+        print_json([asdict(c) | {"at": iso(c.at) if c.at else None} for c in clusters])
     else:
         print(_table(clusters) if clusters else "No cluster is stored yet.")
     return 0
