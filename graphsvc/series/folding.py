@@ -50,12 +50,14 @@ def across_repeats(signal: Signal) -> Combine:
 
 
 def _sum(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
-    total = one + other
-    return np.where(np.isnan(total), np.fmax(one, other), total)
+    total: NDArray[Any] = one + other
+    np.fmax(one, other, out=total, where=np.isnan(total))
+    return total
 
 
 def _either(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
-    larger = np.fmax(one, other)
+    larger: NDArray[Any] = np.fmax(one, other)
     with np.errstate(invalid="ignore"):
         bits = larger.astype(np.int64) | np.fmin(one, other).astype(np.int64)
-    return np.where(np.isnan(larger), larger, bits.astype(larger.dtype))
+    np.copyto(larger, bits, where=~np.isnan(larger))
+    return larger

@@ -49,7 +49,7 @@ def parse_alerts(data: bytes, origin: Origin) -> Parsed:
 
 def _payloads(data: bytes, file: str, problems: list[Problem]) -> Iterator[tuple[int | None, Any]]:
     try:
-        yield None, orjson.loads(data)
+        yield from ((None, each) for each in _ungrouped(orjson.loads(data)))
         return
     except orjson.JSONDecodeError as error:
         whole = InputError(f"not valid JSON: {error.msg}", file, error.lineno)
@@ -65,12 +65,18 @@ def _payloads(data: bytes, file: str, problems: list[Problem]) -> Iterator[tuple
         raise whole
 
 
+def _ungrouped(decoded: Any) -> list[Any]:
+    """A list holds either alerts or, as `jq -s` and `/api/v2/alerts/groups` give, payloads."""
+    first = decoded[0] if decoded and isinstance(decoded, list) else None
+    return decoded if isinstance(first, dict) and "alerts" in first else [decoded]
+
+
 def _alerts_in(payload: Any) -> tuple[list[Any] | None, Any]:
     if isinstance(payload, list):
         return payload, None
     if not isinstance(payload, dict):
         return None, None
-    if "labels" in payload:
+    if "labels" in payload and "alerts" not in payload:
         return [payload], None
     alerts = payload.get("alerts")
     return alerts if isinstance(alerts, list) else None, payload.get("status")

@@ -18,7 +18,7 @@ from graphsvc.model.records import (
     Records,
 )
 
-_DETAILS = {
+_DETAILS: dict[str, dict[str, tuple[str, ...]]] = {
     "gpu": {
         "model": ("modelName", "model_name", "card_series", "card_model"),
         "driver": ("driver", "DCGM_FI_DRIVER_VERSION", "driver_version"),

@@ -96,7 +96,7 @@ def floats(pieces: pa.Array) -> Floats | None:
 
 
 def flags(booleans: pa.Array) -> NDArray[np.bool_]:
-    return to_numpy(pc.cast(booleans, pa.uint8()), np.uint8) != 0
+    return to_numpy(pc.cast(booleans, pa.uint8()), np.uint8).astype(np.bool_)
 
 
 def matches(pieces: pa.Array, pattern: str) -> NDArray[np.bool_]:

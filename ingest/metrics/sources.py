@@ -14,7 +14,7 @@ _JSON_START = re.compile(r'^[ \t]*(?:\[\s*)?\{\s*"', re.M)
 _QUERY = re.compile(
     r'"resultType"\s*:|"errorType"\s*:|"result"\s*:\s*\[\s*\{\s*"(?:metric|values?)"\s*:'
 )
-_ALERTS = re.compile(r'"alerts"\s*:\s*\[|"startsAt"\s*:|"alertname"\s*:')
+_ALERTS = re.compile(r'"alerts"\s*:\s*\[\s*\{|"groupLabels"\s*:|"startsAt"\s*:|"alertname"\s*:')
 _DECLARATION = re.compile(r"^# TYPE [\w:]+ (?:counter|gauge|untyped|histogram|summary)", re.M)
 _SAMPLE = re.compile(
     r'[a-zA-Z_:][\w:]*(?:\{\s*\w+\s*=\s*".*\}|(?<=\w)(?P<bare>))[ \t]+'

@@ -47,10 +47,10 @@ def test_labels_name_the_smallest_part(labels, part):
     assert part_from_labels(labels) == part
 
 
-def test_a_payload_lines_of_payloads_and_the_api_agree():
+def test_a_payload_a_list_of_payloads_and_the_api_agree():
     payload = {"status": "firing", "alerts": [ALERT]}
     from_api = [ALERT | {"status": {"state": "active"}}]
-    for text in (json.dumps(payload, indent=1), json.dumps(from_api), json.dumps(payload) + "\n"):
+    for text in (json.dumps(payload, indent=1), json.dumps(from_api), json.dumps([payload])):
         (alert,) = records_of(text).alerts
         assert (alert.fingerprint, alert.start, alert.summary) == (FINGERPRINT, 1790000220, "hot")
         assert (alert.firing, alert.end) == (True, None)
