@@ -130,7 +130,7 @@ class JobWriter:
             for row in self._database.read(
                 "read/stored_attempts", cluster=self._cluster, jobs=wanted
             ):
-                stored[row["job"]].append(Attempt(**row | {"hosts": tuple(row["hosts"])}))
+                stored[row["job"]].append(Attempt(hosts=tuple(row.pop("hosts")), **row))
         return stored
 
     def _place(self, plan: Plan) -> None:

@@ -41,7 +41,16 @@ def _recall_hosts(hardware: Hardware, rows: list[Row]) -> None:
             for name, netdev, guid, mac in row["nics"]
         )
         hardware.add_gpus(
-            GpuRecord(host, *gpu, tuple(map(names.local_of, nics)), {"serial": serial})
-            for *gpu, nics, serial in row["gpus"]
+            GpuRecord(
+                host,
+                index,
+                uuid,
+                pci,
+                clique,
+                nvlink,
+                tuple(map(names.local_of, nics)),
+                {"serial": serial},
+            )
+            for index, uuid, pci, clique, nvlink, nics, serial in row["gpus"]
         )
     hardware.reported_addresses.clear()

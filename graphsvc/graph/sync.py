@@ -29,7 +29,7 @@ class Sync:
         self._types_drawn: set[str] = set()
         self._wrote = False
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._digests
 
     def forget(self, gone: Iterable[str]) -> None:

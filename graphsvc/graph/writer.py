@@ -91,7 +91,7 @@ class _State:
                 items = getattr(records, key)
                 if items and self._changes.is_news((source, key), items):
                     # The newest report goes last, where it wins.
-                    self._cabling[source] = self._cabling.pop(source, None) or Records()
+                    self._cabling[source] = self._cabling.pop(source, Records())
                     setattr(self._cabling[source], key, items)
                     changed = True
         return changed

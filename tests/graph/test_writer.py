@@ -79,7 +79,7 @@ def test_a_cable_that_is_down_stays_and_one_that_moved_is_closed(site, restart):
 
 def test_devices_are_followed_from_place_to_place(site):
     site.update(files=Records(gpus=[GpuRecord("a", 0, "GPU-x", facts={"serial": "1"})]))
-    site.update(2000.0, files=Records(gpus=[GpuRecord("b", 0, "GPU-x")]))
+    site.update(2000.0, files=Records(gpus=[GpuRecord("b", 0, "GPU-x"), GpuRecord("b", 1)]))
     site.update(3000.0, files=Records(gpus=[GpuRecord("a", 0, "GPU-y")]))
     site.update(4000.0, files=Records(gpus=[GpuRecord("a", 0, "GPU-z")]))
     assert site.history("INSTALLED_IN", "from", "until", label="Device") == [

@@ -215,7 +215,8 @@ class Hardware:
             self.changed_hosts.update(self.hosts)
 
     def add_gpus(self, records: Iterable[GpuRecord]) -> None:
-        for record in sorted(records, key=lambda record: record.index is None):
+        # New GPUs go first: they show that their host is real, and not a pod that sees a known one.
+        for record in sorted(records, key=lambda r: (r.index is None, r.uuid in self.gpu_by_uuid)):
             gpu = self._gpu_of(record)
             key = f"{record.host} {record.uuid or record.pci}"
             if gpu is None:

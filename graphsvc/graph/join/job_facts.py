@@ -25,7 +25,7 @@ class JobFacts:
 
     @property
     def evidence(self) -> int:
-        return sum(map(len, (self.ranks, self.communicators, self.channels, self.numbers)))
+        return len(self.ranks) + len(self.communicators) + len(self.channels) + len(self.numbers)
 
     def extend(self, other: "JobFacts") -> None:
         self.attempts += other.attempts

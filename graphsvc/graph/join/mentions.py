@@ -23,7 +23,7 @@ class Mentions:
     def trim(self, sources: Iterable[Records]) -> None:
         """Pods come and go, so those no longer spoken of are dropped once they have piled up."""
         if self._trimmed_size and len(self.names) > 2 * self._trimmed_size:
-            current = set()
+            current: set[PartRef] = set()
             for records in sources:
                 current.update(event.part for event in records.events)
                 current.update(key.part for batch in records.series for key in batch.keys)
