@@ -89,7 +89,7 @@ class Table:
             rounded = _matches(cells[:_SAMPLE_ROWS], r"^\d[.,]\d{1,6}E\+\d+$")
             if rounded.any():
                 raise self._ambiguous(column, rounded, "a spreadsheet has rounded the time away")
-            return timestamps.from_epochs(self.numbers(column))
+            return timestamps.from_numbers(self.numbers(column), self._origin)
         try:
             return _floats(cells.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), 1e-6)
         except pa.ArrowInvalid:

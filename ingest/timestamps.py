@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 LATEST = 32_503_680_000.0  # the year 3000; nothing later is a time
 _UNITS = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))  # from this size up, so many to a second
+_SERIAL_1970, _SERIAL_2000, _SERIAL_2100 = 25_569, 36_526, 73_051
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? +)?"
@@ -59,6 +60,19 @@ def from_epochs(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     units = np.select([numbers >= least for least, _ in _UNITS], [unit for _, unit in _UNITS], 1.0)
     seconds = numbers / units
     return np.where((seconds >= 0) & (seconds < LATEST), seconds, np.nan)
+
+
+def from_numbers(numbers: NDArray[np.float64], origin: Origin) -> NDArray[np.float64]:
+    """A column of epoch times, or of the days since 1900 that a spreadsheet counts."""
+    known = numbers[numbers > 0]
+    if len(known) and _SERIAL_2000 < known.min() <= known.max() < min(
+        known.min() + 31, _SERIAL_2100
+    ):
+        local = ((numbers - _SERIAL_1970) * 86_400).round(3)
+        first = datetime.fromtimestamp((known[0] - _SERIAL_1970) * 86_400, UTC)
+        offset = first.replace(tzinfo=origin.timezone).utcoffset() or timedelta()
+        numbers = local - offset.total_seconds()
+    return from_epochs(numbers)
 
 
 def parse_time(text: str, origin: Origin, day_first: bool | None = None) -> float | None:

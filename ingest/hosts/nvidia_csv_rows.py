@@ -84,7 +84,7 @@ def _gpu(said: dict[str, str], origin: Origin) -> GpuRecord:
     index, host = said.get("index", ""), said.get("hostname", "")
     return gpu_record(
         names.short_host(host) if re.fullmatch(r"[\w.-]+", host) else origin.host,
-        int(index) if re.fullmatch(r"[0-9]{1,4}", index) else None,
+        int(float(index)) if re.fullmatch(r"[0-9]{1,4}(\.0)?", index) else None,
         {fact: said.get(column, "") for fact, column in _IDENTITY.items()},
     )
 
@@ -119,7 +119,8 @@ def _signals(table: Table, columns: dict[str, str]) -> Iterator[tuple[str, NDArr
 
     for signal, choices in _SIGNALS.items():
         if column := next((columns[name] for name in choices if name in columns), None):
-            yield signal, table.numbers(column, unit=_UNIT) * SCALES.get(signal, 1)
+            values = table.numbers(column, unit=_UNIT) * SCALES.get(signal, 1)
+            yield signal, np.where(np.isfinite(values), values, np.nan)
     if "remapped_rows_failure" in columns:
         yield "remap_failed", decoded("remapped_rows_failure", {"Yes": 1, "No": 0, "1": 1, "0": 0})
     if f"{_REASONS}active" in columns:

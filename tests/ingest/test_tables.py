@@ -60,6 +60,14 @@ def test_a_column_settles_the_order_of_day_and_month():
         table("a\n09/10/2026 14:00\n").times("a")
 
 
+def test_a_spreadsheets_count_of_days_is_a_date():
+    assert table("a\n46286.5833333333\n46286.625\n").times("a").tolist() == [
+        AT_1400,
+        AT_1400 + 3600,
+    ]
+    assert table("a\n46286.5\n46400.5\n").times("a").tolist() == [46286.5, 46400.5]
+
+
 def test_a_time_that_a_spreadsheet_rounded_is_refused():
     with pytest.raises(InputError, match="rounded"):
         table("a\n1.79E+09\n").times("a")
