@@ -91,6 +91,7 @@ def readings(name: str, count: int, steps: range) -> list[list[str]]:
     return [list(map(str, row)) for row in values.tolist()]
 
 
+@collector_paused()
 def as_text(name: str, series: list[Labels], step: int) -> bytes:
     lines = [f"# TYPE {name} untyped"]
     values = readings(name, len(series), range(step, step + 1))
@@ -100,6 +101,7 @@ def as_text(name: str, series: list[Labels], step: int) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
+@collector_paused()
 def as_range(chosen: list[tuple[str, list[Labels]]], steps: range) -> bytes:
     times = [START + STEP * step for step in steps]
     result = [
@@ -168,7 +170,7 @@ def time_live(gpus: int, points: int) -> None:
     print(f"live, {f'{points} points a series' if points else 'text'}:")
     with tempfile.TemporaryDirectory() as folder:
         store = SeriesStore(folder, 1 << 30, 3600)
-        for cycle in range(3):
+        for cycle in range(2):
             now, batches, parsing = START + STEP * (cycle + points), [], 0.0
             for family in load:
                 steps = range(cycle + 1, cycle + points + 1)
