@@ -3,6 +3,7 @@
 GraphsvcError
 ├── InputError        a file, a push or an argument cannot be used
 │   └── LimitError    it is larger than a stated limit
+├── BusyError         a push cannot be kept now, and should be sent again later
 ├── ConfigError       the configuration is wrong
 ├── NotFoundError     no such cluster, job, part or incident
 └── DatabaseError     Neo4j cannot be started, reached or used
@@ -24,6 +25,10 @@ class InputError(GraphsvcError):
 
 
 class LimitError(InputError):
+    pass
+
+
+class BusyError(GraphsvcError):
     pass
 
 
