@@ -17,7 +17,7 @@ Phase: TypeAlias = Literal["forward", "backward", "update"]
 _NAMED_BITS = {"sign": -1, "exponent": -2, "mantissa": 0}
 
 
-class BitFlips(TorchFunctionMode):
+class BitFlips(TorchFunctionMode):  # type: ignore[misc]
     """Corrupts one rank's work while it is entered. It may be entered any number of times.
 
     It hits the outputs of linear layers, the gradients that they pass back, or the weights after

@@ -33,11 +33,22 @@ def _is_linear(module: nn.Module) -> bool:
     return isinstance(module, nn.Linear) or type(module).__name__.endswith("Linear")
 
 
+def _compiled_modules(model: nn.Module) -> set[nn.Module]:
+    return {
+        module
+        for module in model.modules()
+        if hasattr(module, "_orig_mod") or getattr(module, "_compiled_call_impl", None)
+    }
+
+
 class LayerWatch:
     def __init__(self, model: nn.Module, profile: Profile, replay: Replay) -> None:
         self.readings = Readings(scan=False)
         self._replay = replay
-        layers = [(plain_name(name), m) for name, m in model.named_modules() if _is_linear(m)]
+        # Even a hook that does nothing can change what is compiled, and so the last bits.
+        hidden = set() if profile.break_graphs else _compiled_modules(model)
+        named = model.named_modules(memo=hidden)
+        layers = [(plain_name(name), module) for name, module in named if _is_linear(module)]
         count = min(profile.sampled_layers, len(layers))
         sampled = {(place + 1) * len(layers) // count - 1 for place in range(count)}
         self.handles = []
@@ -48,7 +59,6 @@ class LayerWatch:
 
     def _hook(self, name: str, sampled: bool) -> Callable[..., None]:
         def after_forward(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
-            # The compiler sees a hook that does nothing, so it builds the same graph.
             if torch.compiler.is_compiling() or not torch.is_grad_enabled():
                 return
             output = output[0] if isinstance(output, tuple) else output

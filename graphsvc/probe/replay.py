@@ -87,7 +87,7 @@ class Replay:
         digests = self._ask_peers(work, digest)
         votes = Counter(digests.values())
 
-        events = []
+        events: list[Record] = []
         if differing:
             text = f"{differing[0]} gave other bits when it was run again on the same device"
             events.append({"where": "local", "layer": differing[0], "text": text})

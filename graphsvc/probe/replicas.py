@@ -70,7 +70,7 @@ def _find_group(model: nn.Module) -> Any:
         if isinstance(module, DistributedDataParallel):
             return module.process_group
     parameter: Any = next(model.parameters())
-    placements = getattr(parameter, "placements", ())
+    placements: Any = getattr(parameter, "placements", ())
     sharded = any(map(is_sharded, model.modules()))
     if sharded and len(placements) > 1 and placements[0].is_replicate():
         return parameter.device_mesh.get_group(0)

@@ -89,7 +89,7 @@ def _steep_gradients(grid: Grid, rows: Ints) -> np.ndarray:
         return np.zeros(len(rows), bool)
     logs = pd.Series(logarithm(grid.by_job["grad_norm"][rows]))
     usual = logs.rolling(WINDOW, min_periods=1).quantile(0.25).shift()
-    return (logs - usual > np.log(3)).to_numpy()
+    return np.asarray(logs - usual > np.log(3))
 
 
 def _stuck_gradients(grid: Grid) -> Sign | None:

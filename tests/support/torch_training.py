@@ -11,9 +11,17 @@ from graphsvc.probe.identity import own_rank
 from graphsvc.probe.inject import BitFlips
 
 
+class Network(nn.Sequential):
+    def forward(self, values):
+        """Its own, since the compiler may pass over PyTorch's."""
+        for layer in self:
+            values = layer(values)
+        return values
+
+
 def network():
     torch.manual_seed(0)
-    return nn.Sequential(
+    return Network(
         nn.Linear(8, 16), nn.GELU(), nn.Dropout(0.1), nn.Linear(16, 16), nn.GELU(), nn.Linear(16, 4)
     )
 

@@ -63,9 +63,7 @@ def test_a_compiled_model_trains_as_before(tmp_path, profile):
     assert last["grad_norm"] > 0
     assert last["compute_time_s"] > 0
     assert ("activation_max" in last) == (profile == "doubtful")
-    assert profile == "doubtful" or [len(each.graph.nodes) for each in graphs[:1]] * 2 == [
-        len(each.graph.nodes) for each in graphs
-    ]
+    assert (len(graphs) == 2) == (profile == "reliable")
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
