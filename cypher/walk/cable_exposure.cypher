@@ -32,7 +32,9 @@ WHERE on.from <= moment AND (on.until IS NULL OR on.until > moment)
 MATCH (rank)-[flow:SENDS_TO]-(:Rank)
 WHERE flow.from <= moment AND (flow.until IS NULL OR flow.until > moment)
   AND coalesce(CASE WHEN startNode(flow) = rank THEN flow.nic ELSE flow.peer_nic END, nic.name) = nic.name
-WITH lower, links, flow, count(DISTINCT rank) AS endsBelow,
-     head(collect([rank.job, rank.name, gpu.name, nic.name])) AS example
+WITH lower, links, flow, count(DISTINCT rank) AS endsBelow, head(collect(rank)) AS below,
+     head(collect([rank.name, gpu.name, nic.name])) AS route
 WHERE endsBelow = 1
-RETURN links, example[0] AS job, count(flow) AS flows, min(example[1..]) AS route
+RETURN lower.name AS lower, links, below.job AS job, min(route) AS route,
+       collect(DISTINCT CASE WHEN startNode(flow) = below THEN flow.nic END) AS sending_up,
+       collect(DISTINCT CASE WHEN startNode(flow) <> below THEN flow.nic END) AS sending_down

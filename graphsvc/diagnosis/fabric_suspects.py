@@ -30,7 +30,7 @@ def fabric_suspects(
         suspect.blocked = pressure.findings(ends)
     suspects = _lift_to_switches(cables, walks, seen, pressure)
     suspects += _where_pressure_ends(findings, walks, seen, pressure, suspects)
-    _expose(suspects, walks)
+    _expose(suspects, walks, pressure)
     _add_retransmissions(suspects, findings, walks)
     return suspects
 
@@ -198,14 +198,33 @@ def _carrying_less(cables: list[Cable], siblings: list[Cable], seen: Observation
     return [cable for cable in cables if len(kept) > 2 and kept.get(cable, np.inf) < 0.7 * usual]
 
 
-def _expose(suspects: list[Suspect], walks: Walks) -> None:
-    crossing = walks.cable_exposure(cable.link for s in suspects for cable in s.cables)
+def _match_pattern(suspect: Suspect, senders: set[str], pressure: Pressure) -> None:
+    """Tomography: the senders that are held back should be those whose traffic crosses here."""
+    held = pressure.ends_of(suspect.blocked)
+    held_nics = {end for end in held if end.startswith("nic/")}
+    # Logs show only some of the flows, so a sender on the same rail counts too.
+    rails = set(map(names.local_of, senders))
+    if held_nics and senders and not rails & set(map(names.local_of, held_nics)):
+        suspect.blocked = []
+    if not suspect.blocked:
+        return
+    alongside = set().union(*(pressure.alongside(cable) for cable in suspect.cables))
+    covered = len(held) / len(held | alongside)
+    confirmed = len(senders & held_nics) / len(senders) if senders and held_nics else 0.5
+    suspect.pattern = (2 * covered + confirmed) / 3
+
+
+def _expose(suspects: list[Suspect], walks: Walks, pressure: Pressure) -> None:
+    crossings = walks.crossings(cable.link for s in suspects for cable in s.cables)
+    for suspect in suspects:
+        senders = set().union(*(crossings[cable.link].senders(cable) for cable in suspect.cables))
+        _match_pattern(suspect, senders, pressure)
     loose = [s.root for s in suspects if not s.cables and s.root.startswith("nic/")]
     blocked = [f.part for s in suspects for f in s.blocked if f.part.startswith("nic/")]
     users = walks.nic_users([*loose, *blocked])
     for suspect in suspects:
         for cable in suspect.cables:
-            suspect.jobs = crossing.get(cable.link, {}) | suspect.jobs
+            suspect.jobs = crossings[cable.link].jobs | suspect.jobs
         if not suspect.cables:
             suspect.jobs = dict(users.get(suspect.root, {}))
         # Pauses stop a whole link, so they also reach jobs that never touch the culprit.

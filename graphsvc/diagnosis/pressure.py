@@ -20,11 +20,13 @@ class Pressure:
         cables = walks.cables_of(finding.part for finding in relevant)
         self.signs: dict[str, list[Finding]] = defaultdict(list)  # by the end that is held back
         self.cables: dict[str, Cable] = {}
+        self._held_back: dict[int, str] = {}
         for finding in relevant:
             if cable := cables.get(finding.part):
                 cable = cable.reversed() if finding.signal in BLOCKING else cable
                 self.signs[cable.end].append(finding)
                 self.cables[cable.end] = cable
+                self._held_back[id(finding)] = cable.end
         self._feeding: dict[str, list[Cable]] = defaultdict(list)
         self._leaving: dict[str, list[Cable]] = defaultdict(list)
         for cable in self.cables.values():
@@ -59,6 +61,17 @@ class Pressure:
             for device, feeding in list(self._feeding.items())
             if feeding and (device.startswith("nic/") or self._ends_at(device))
         )
+
+    def alongside(self, cable: Cable) -> set[str]:
+        """The ends that became blocked together with this cable's, toward the same device."""
+        if cable.end in self.cables:
+            own = self.signs[cable.end][0]
+            peers = self._feeding[cable.far_device]
+            return {c.end for c in peers if _same_episode(own, self.signs[c.end][:1])}
+        return {each.end for each in self._feeding[cable.device]}
+
+    def ends_of(self, findings: Iterable[Finding]) -> set[str]:
+        return {self._held_back[id(finding)] for finding in findings}
 
     def feeding(self, device: str) -> list[Cable]:
         return self._feeding[device]

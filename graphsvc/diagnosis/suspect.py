@@ -19,6 +19,7 @@ class Suspect:
     # For a part of the fabric: the cables in doubt, each seen from the end that sends into it.
     cables: list[Cable] = field(default_factory=list)
     blocked: list[Finding] = field(default_factory=list)  # the back-pressure that ends here
+    pattern: float = 0.8  # how well that matches the traffic that crosses here, 0 to 1
     stragglers: list[Finding] = field(default_factory=list)  # the late ranks that run here
     inferred: bool = False  # nothing about the part itself is anomalous
     note: str = ""  # what else the evidence should say

@@ -41,6 +41,19 @@ class Exposure:
     ranks: list[int] = field(default_factory=list)  # those that run on or in the part
 
 
+@dataclass(slots=True)
+class Crossing:
+    """The traffic that crosses one cable."""
+
+    lower: str = ""  # the NIC or switch at its lower end
+    jobs: dict[str, Exposure] = field(default_factory=dict)
+    sending_up: set[str] = field(default_factory=set)  # the NICs that the traffic comes from
+    sending_down: set[str] = field(default_factory=set)
+
+    def senders(self, cable: Cable) -> set[str]:
+        return self.sending_up if cable.device == self.lower else self.sending_down
+
+
 class Surroundings(NamedTuple):
     rack: str | None
     domain: str | None
@@ -65,11 +78,15 @@ class Walks:
                 found[cable.device].append(cable)
         return found
 
-    def cable_exposure(self, links: Iterable[str]) -> dict[str, dict[str, Exposure]]:
-        found: dict[str, dict[str, Exposure]] = defaultdict(dict)
+    def crossings(self, links: Iterable[str]) -> dict[str, Crossing]:
+        found: dict[str, Crossing] = defaultdict(Crossing)
         for row in self._walk("cable_exposure", "links", links):
             for link in row["links"]:
-                found[link][row["job"]] = Exposure(row["route"])
+                crossing = found[link]
+                crossing.lower = row["lower"]
+                crossing.jobs[row["job"]] = Exposure(row["route"])
+                crossing.sending_up.update(row["sending_up"])
+                crossing.sending_down.update(row["sending_down"])
         return found
 
     def part_exposure(self, parts: Iterable[str]) -> dict[str, dict[str, Exposure]]:

@@ -167,7 +167,10 @@ class Scales:
             return self._weigh_pressure(suspect, weight)
         if suspect.kind == "config":
             return True
-        late = self.explained.fresh(suspect.stragglers)
+        late = [f for f in self.explained.fresh(suspect.stragglers) if _goes_with(f, suspect)]
+        if suspect.kind == "slow_rank" and not suspect.has("costs"):
+            self._weigh_activity_alone(suspect, standing, weight)
+            return False
         if suspect.has("costs"):
             weight.add(3.5)
         elif late or (suspect.kind == "disk" and (weight.costs or 0) > 0.03):
@@ -183,6 +186,15 @@ class Scales:
         weight.add(2.0 if late and any("costs" in finding.facts for finding in late) else 0.0)
         return True
 
+    def _weigh_activity_alone(
+        self, suspect: Suspect, standing: JobStanding, weight: Weight
+    ) -> None:
+        lead = max(float(finding.facts["leads"]) for finding in suspect.findings)
+        if lead < (1 - 1 / (standing.health.slowdown or 1)) / 2:
+            weight.add(-3.0, "it is not late enough to account for the slowdown")
+        elif standing.placed.id not in self.explained.onsets:
+            weight.add(1.5)
+
     def _weigh_pressure(self, suspect: Suspect, weight: Weight) -> bool:
         blocked = self.explained.fresh(suspect.blocked)
         if suspect.findings and suspect.onset_seen:
@@ -196,14 +208,19 @@ class Scales:
             and max(f.facts.get("count", 0) for f in suspect.findings) == 1
         ):
             weight.add(-2.5, "it dropped only once")
+        if not any(finding.onset_seen for finding in blocked) and _could_be_chance(
+            suspect, blocked
+        ):
+            blocked = []
         if not blocked:
             if suspect.blocked and not self.explained.fresh(suspect.blocked):
                 weight.add(-4.0, "another cause accounts for the back-pressure")
             elif self.sees_pressure:
                 weight.add(-3.0, "it holds nothing up: no back-pressure leads to it")
             return False
-        # The suspect that accounts for more of the back-pressure is nearer to its root.
-        weight.add(3.0 + min(1.5, 0.6 * float(np.log(len(blocked)))))
+        weight.add(4.0 + min(1.0, 0.4 * float(np.log(len(blocked)))))
+        if suspect.pattern < 1:
+            weight.add(4 * (suspect.pattern - 1), "the back-pressure fits it less well")
         if suspect.inferred:
             weight.add(-2.0, "its errors cannot be seen")
         elif not suspect.onset_seen and any(finding.onset_seen for finding in blocked):
@@ -255,6 +272,22 @@ class Scales:
             doubt = f"job {unharmed[0]} depends on it too, and is healthy"
             weight.add(-2.0 * len(unharmed) / (len(unharmed) + len(harmed)), doubt)
         weight.add(0.7 if len(harmed) > 1 else 0.0)
+
+
+def _goes_with(late: Finding, suspect: Suspect) -> bool:
+    """A fault that was always there does not explain a rank that has only now become late."""
+    if not late.onset_seen:
+        return True
+    return suspect.onset_seen and -CREEPING_S <= late.since - suspect.since <= CREEPING_S
+
+
+def _could_be_chance(suspect: Suspect, blocked: list[Finding]) -> bool:
+    """Among thousands of healthy ports, a few always wait much more than the rest."""
+    ends = {end for cable in suspect.cables for end in (cable.end, cable.far)}
+    on_a_faulty_cable = any(f.role == "cause" for f in suspect.findings) and any(
+        finding.part in ends for finding in blocked
+    )
+    return not on_a_faulty_cable and len({finding.part for finding in blocked} - ends) < 2
 
 
 def _weigh_without_slowdown(

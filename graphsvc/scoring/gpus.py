@@ -210,16 +210,17 @@ def _hot_but_fast(gpus: JobGpus, slow: set[int]) -> list[Finding]:
 
 def _second_tenants(gpus: JobGpus) -> list[Finding]:
     findings = []
-    for signal, effect, words in (
-        ("memory_used", SECOND_TENANT_MIB, "holds {:,.0f} MiB more memory"),
-        ("processes", 0.9, "runs {:.0f} more processes"),
+    for signal, effect, over_peers, words in (
+        ("memory_used", SECOND_TENANT_MIB, 5 * SECOND_TENANT_MIB, "holds {:,.0f} MiB more memory"),
+        ("processes", 0.9, 0.9, "runs {:.0f} more processes"),
     ):
         values = gpus.values(signal)
         if values is None:
             continue
         alone = np.isfinite(values).any(axis=1).sum() < 2
         extra = values if alone else values - gpus.peers(values, 0.3)
-        for shift in departures(extra, effect, gpus.seen.held(signal, gpus.row_of)):
+        held = gpus.seen.held(signal, gpus.row_of)
+        for shift in departures(extra, effect, held, over_peers):
             than = " than before" if shift.slot or alone else " than its peers"
             text = words.format(shift.size) + than
             findings.append(_finding(gpus, shift, signal, "cause", "gpu_contention", text, effect))

@@ -100,6 +100,8 @@ def measure_pace(
         needed = min(patience * (1 if pace.slowdown >= 1.15 else 3), span / 4)
         pace.slow = lasted >= max(needed, 1.2 * longest + width / 2)
     if not pace.slow:
+        # The newest bins may be a checkpoint.
+        pace.current = min(pace.current, float(np.median(costs[-max(5, 4 * tail) :])))
         _judge_stalls(pace)
     return pace
 

@@ -15,7 +15,6 @@ from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.health import WARM_UP_STEPS, JobStanding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.shifts import (
-    MAD_TO_SIGMA,
     Floats,
     Rows,
     Shift,
@@ -27,6 +26,7 @@ from graphsvc.scoring.shifts import (
     rises,
     sample,
     strength,
+    surprise,
 )
 
 # Lateness is measured as a share of the step.
@@ -102,7 +102,20 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
             punctual[[shift.row for shift in late]] = np.nan
             imbalance = _stage_imbalance(timings, punctual) + _moving_straggler(timings, punctual)
             findings += imbalance
-    return findings
+    return _main_reason_only(findings)
+
+
+def _main_reason_only(findings: list[Finding]) -> list[Finding]:
+    """A rank that is starved computes a little slower too, having gone cold."""
+    worst: dict[str, float] = {}
+    for finding in findings:
+        worst[finding.part] = max(worst.get(finding.part, 0.0), float(finding.facts["costs"]))
+    return [
+        finding
+        for finding in findings
+        if finding.part.startswith("job/")
+        or float(finding.facts["costs"]) > worst[finding.part] / 3
+    ]
 
 
 def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
@@ -160,12 +173,13 @@ def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
     lateness = timings.less_peers(values)
     late = []
     for shift in departures(lateness, LATE * timings.step_s):
-        # A rank is late by nature only if it stands out from the crowd in most steps.
+        # With uneven batches, some rank is late several times in a row by chance.
         since = lateness[:, shift.slot :]
-        crowd = median(np.abs(sample(since) - median(sample(since), axis=0)), axis=0)
-        typical = middle(since[shift.row]) - middle(sample(since), 0.3)
-        stands_out = len(timings.ranks) < 8 or typical > 1.9 * middle(crowd)
-        if stands_out and typical >= LATE * timings.step_s:
+        jitter = middle(np.abs(np.diff(sample(since), axis=1)), 0.8) / (1.28 * np.sqrt(2))
+        typical = middle(since[shift.row])
+        beyond_chance = typical * np.sqrt(since.shape[1]) > (surprise(len(since)) + 3) * jitter
+        steady = middle(since[shift.row], 0.2) > typical / 5
+        if beyond_chance and steady and typical >= LATE * timings.step_s:
             late.append(shift)
     return late
 
@@ -220,8 +234,13 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     if culprits < 3:
         return []
     # Uneven batches spread all the ranks out. A pause hits a few and leaves the rest in step.
-    spread = MAD_TO_SIGMA * middle(np.abs(sample(since)))
-    kind = "gc_pause" if middle(lateness[paused]) > 7 * spread else "sequence_imbalance"
+    spread = middle(np.abs(sample(offsets[:, slot:])), 0.7)
+    few = middle(lateness[paused]) > 6.5 * spread
+    if slot:
+        few = spread < 2 * middle(np.abs(sample(offsets[:, :slot])), 0.7) or (
+            few and len(since) < 8
+        )
+    kind = "gc_pause" if few else "sequence_imbalance"
     others = "the other ranks stay in step" if kind == "gc_pause" else "all ranks vary widely"
     text = (
         f"the slowest rank changes from step to step ({culprits} different ones in "

@@ -125,10 +125,12 @@ def rises(values: Floats, effect: float, held: Held | None = None) -> list[Shift
         slots, _, weight = best_splits(values[moved])
         before, after = split_medians(values[moved], slots)
         size = after - before
+        # A fault often makes all its victims noisier, so the newest samples' noise counts too.
+        noise = max(noise_of_mean(values), noise_of_mean(values[:, -8:]) if len(values) > 4 else 0)
         real = (
             (weight > 0)
             & (size >= effect)
-            & (size * weight >= surprise(len(values)) * noise_of_mean(values))
+            & (size * weight >= surprise(len(values)) * noise)
             & (now[moved] - before > size / 3)
         )
         for i in np.flatnonzero(real):
@@ -151,9 +153,11 @@ def outliers(values: Floats, effect: float) -> list[Shift]:
     return [Shift(int(row), 0, usual, float(levels[row])) for row in high[still]]
 
 
-def departures(values: Floats, effect: float, held: Held | None = None) -> list[Shift]:
-    """Rows that are high against their own past or against their peers."""
-    found = {shift.row: shift for shift in outliers(values, effect)}
+def departures(
+    values: Floats, effect: float, held: Held | None = None, over_peers: float | None = None
+) -> list[Shift]:
+    """Rows that are high against their own past, or against their peers by `over_peers`."""
+    found = {shift.row: shift for shift in outliers(values, over_peers or effect)}
     found.update((shift.row, shift) for shift in rises(values, effect, held))
     return list(found.values())
 

@@ -1,11 +1,15 @@
 """Runs the flow once, over files."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
 
+from filelock import FileLock
+
 from graphsvc.graph.clusters import begin_snapshot
+from graphsvc.graph.connection import home
 from graphsvc.graph.database import Database
 from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
 from graphsvc.ingest.metrics.metric import Metric
@@ -42,10 +46,11 @@ def diagnose_paths(
     now = _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name
-    begin_snapshot(database, name)
     flow = Flow(database, name, signals=signals_with(extra_metrics))
     flow.feed("files", snapshot.records)
-    tick = flow.tick(now)
+    with _turn_at(name):
+        begin_snapshot(database, name)
+        tick = flow.tick(now)
     report = only_job(tick.report, job) if job else tick.report
     report.problems = [str(problem) for problem in snapshot.records.problems]
     if unread := snapshot.unrecognised:
@@ -61,6 +66,13 @@ def only_job(report: Report, job: str) -> Report:
         jobs=[each for each in report.jobs if each.id == job],
         incidents=[each for each in report.incidents if job in each.jobs],
     )
+
+
+def _turn_at(cluster: str) -> FileLock:
+    """Two commands that replace the same snapshot take turns."""
+    folder = home() / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / hashlib.sha256(cluster.encode()).hexdigest()[:16])
 
 
 def _moment(snapshot: Snapshot, job: str | None) -> float:
