@@ -1,0 +1,4 @@
+// Parts, by name.
+UNWIND $keys AS key
+MATCH (part:Part {cluster: $cluster, name: key})
+RETURN properties(part) AS part, part:Anomalous AS anomalous

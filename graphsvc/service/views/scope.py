@@ -1,0 +1,62 @@
+"""What every view stands on: one cluster's graph and, where they are at hand, its samples."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from graphsvc.graph.database import Database, Row
+from graphsvc.model.errors import NotFoundError
+from graphsvc.service.flow import Flow
+
+if TYPE_CHECKING:
+    from graphsvc.service.live import LiveService
+
+T = TypeVar("T")
+
+
+class Scope:
+    """Samples come from `live`, or from the `flow` of a folder that this process has read."""
+
+    def __init__(
+        self,
+        database: Database,
+        cluster: str,
+        live: "LiveService | None" = None,
+        *,
+        flow: Flow | None = None,
+    ) -> None:
+        self.database, self.cluster = database, cluster
+        self.live = live if live and live.cluster == cluster else None
+        self._flow = flow
+
+    def now(self) -> float:
+        """The time of the newest diagnosis."""
+        if self.live and self.live.latest and self.live.latest.report.at:
+            return self.live.latest.report.at
+        return float(self._state().get("at", time.time()))
+
+    def _state(self) -> Row:
+        rows = self._read("cluster")
+        if not rows:
+            raise NotFoundError(f"there is no cluster named {self.cluster!r}")
+        return dict(rows[0]["cluster"])
+
+    def _read(self, name: str, /, **parameters: Any) -> list[Row]:
+        return self.database.read(f"read/view_{name}", cluster=self.cluster, **parameters)
+
+    def _read_each(
+        self, name: str, keys: Iterable[str], build: Callable[[Row], T], /, **parameters: Any
+    ) -> dict[str, list[T]]:
+        """One statement for all the keys. Each of its rows names the `key` that it belongs to."""
+        found: dict[str, list[T]] = {key: [] for key in keys}
+        for row in self._read(name, keys=list(found), **parameters):
+            found[row.pop("key")].append(build(row))
+        return found
+
+    @contextmanager
+    def _samples(self) -> Iterator[Flow | None]:
+        """Ingest waits for this block, so copy what is needed and leave."""
+        with self.live.lock if self.live else nullcontext():
+            flow = self.live.flow if self.live else self._flow
+            yield flow if flow and flow.window else None
