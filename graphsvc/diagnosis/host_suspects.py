@@ -23,6 +23,7 @@ class Layout:
         self._jobs = [standing.placed for standing in standings.values() if standing.current]
         self._places: dict[str, dict[int, tuple[str, str]]] = {}
         self._standings = standings
+        self.job_ids = [job.id for job in self._jobs]
 
     def place_of(self, rank: str) -> tuple[str, str]:
         """The GPU and the host of a rank, each "" if not known."""
@@ -224,20 +225,17 @@ def _silent_hosts(findings: Sequence[Finding], layout: Layout) -> list[Suspect]:
 
 
 def _expose(suspects: list[Suspect], walks: Walks, layout: Layout) -> None:
-    def places(suspect: Suspect) -> list[str]:
-        return [suspect.root] if suspect.root else suspect.members
-
-    physical = [part for s in suspects for part in places(s) if not names.job_of(part)]
-    exposure = walks.part_exposure(physical)
+    exposure = walks.part_exposure(s.root for s in suspects if s.root and not names.job_of(s.root))
     for suspect in suspects:
-        for part in places(suspect):
-            if part.startswith("rank/"):
-                found = {names.job_of(part): Exposure([part], [int(names.local_of(part))])}
-            elif part.startswith("job/"):
-                found = {names.job_of(part): Exposure([])}
-            else:
-                found = exposure.get(part, {})
-            suspect.jobs = found | suspect.jobs
+        part = suspect.root
+        if part.startswith("rank/"):
+            suspect.jobs = {names.job_of(part): Exposure([part], [int(names.local_of(part))])}
+        elif part.startswith("job/"):
+            suspect.jobs = {names.job_of(part): Exposure([])}
+        else:
+            suspect.jobs = dict(exposure.get(part, {}))
+        if suspect.kind == "power_cap":
+            suspect.jobs = {job: Exposure([]) for job in layout.job_ids}
         # Where only the rank is certain, the rank is named, not the GPU that it happens to use.
         by_rank = suspect.kind in ("slow_rank", "absent_rank", "collective_mismatch")
         if by_rank and suspect.root.startswith("gpu/") and suspect.jobs:

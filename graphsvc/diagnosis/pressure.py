@@ -13,6 +13,9 @@ from graphsvc.diagnosis.walks import Cable, Walks
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.fabric import BLOCKED, BLOCKING
 
+# A port that waits this many times less than its feeders is not what holds them back.
+_FAINTER = 12.0
+
 
 class Pressure:
     def __init__(self, findings: Iterable[Finding], walks: Walks) -> None:
@@ -80,11 +83,20 @@ class Pressure:
         return [finding for end in dict.fromkeys(ends) for finding in self.signs[end]]
 
     def _ends_at(self, switch: str) -> bool:
-        """True unless a port of the switch became blocked along with the ends that feed it."""
-        onsets = [self.signs[cable.end][0] for cable in self._feeding[switch]]
+        """True unless a port of the switch is blocked as the ends that feed it are."""
+        inputs = [self.signs[cable.end][0] for cable in self._feeding[switch]]
+        worst = max(map(severity, inputs), default=0.0)
+        telling = [finding for finding in inputs if severity(finding) > worst / _FAINTER]
+        outputs = (self.signs[cable.end][0] for cable in self._leaving[switch])
         return not any(
-            _same_episode(self.signs[cable.end][0], onsets) for cable in self._leaving[switch]
+            severity(output) > worst / _FAINTER and _same_episode(output, telling)
+            for output in outputs
         )
+
+
+def severity(finding: Finding) -> float:
+    """How many times what a healthy end counts."""
+    return (finding.value or 0.0) / float(finding.facts["usual"])
 
 
 def _same_episode(finding: Finding, others: list[Finding]) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphsvc.diagnosis.pressure import severity
 from graphsvc.diagnosis.suspect import TOGETHER_S, Suspect
 from graphsvc.model.findings import Finding
 from graphsvc.model.times import duration
@@ -19,6 +20,7 @@ from graphsvc.scoring.pace import MEASURED_SLOW
 LEAD_S, LAG_S = 150.0, 100.0
 CREEPING_S = 600.0
 IMPOSSIBLE = -20.0
+_CLEAR_PRESSURE = 10.0  # times the usual
 
 _PRIORS = {
     "link_errors": -1.5,
@@ -42,6 +44,7 @@ _PRIORS = {
     "config": 2.5,
 }
 _SLOWS_ONE_GPU = ("gpu_thermal", "gpu_clock", "gpu_contention")
+_IN_BURSTS = ("disk", "gc_pause", "sequence_imbalance")
 _NUMERICAL = ("sdc", "divergence")
 _STOPS_A_RANK = ("absent_rank", "out_of_memory", "collective_mismatch")
 
@@ -208,15 +211,15 @@ class Scales:
             and max(f.facts.get("count", 0) for f in suspect.findings) == 1
         ):
             weight.add(-2.5, "it dropped only once")
-        if not any(finding.onset_seen for finding in blocked) and _could_be_chance(
-            suspect, blocked
-        ):
+        if _could_be_chance(suspect, blocked):
             blocked = []
         if not blocked:
             if suspect.blocked and not self.explained.fresh(suspect.blocked):
                 weight.add(-4.0, "another cause accounts for the back-pressure")
             elif self.sees_pressure:
-                weight.add(-3.0, "it holds nothing up: no back-pressure leads to it")
+                # A link that is down or slow costs time whether or not queues fill behind it.
+                points = -1.0 if suspect.kind in ("link_flap", "link_speed") else -3.0
+                weight.add(points, "it holds nothing up: no back-pressure leads to it")
             return False
         weight.add(4.0 + min(1.0, 0.4 * float(np.log(len(blocked)))))
         if suspect.pattern < 1:
@@ -252,9 +255,9 @@ class Scales:
             weight.add(2.0)
         elif any(0 < gap <= CREEPING_S for gap in gaps) and not taken:
             weight.add(1.0, f"it began {duration(gaps[0])} before the slowdown")
-        elif not direct:
+        elif not direct or (suspect.cables and not _shows_its_fault(suspect)):
             when = "before" if gaps[0] > 0 else "after"
-            weight.add(-3.0, f"it began {duration(gaps[0])} {when} the slowdown")
+            weight.add(-3.0 - direct, f"it began {duration(gaps[0])} {when} the slowdown")
 
     def _weigh_other_jobs(self, suspect: Suspect, weight: Weight) -> None:
         exposed = [self.standings[job] for job in suspect.jobs]
@@ -281,13 +284,17 @@ def _goes_with(late: Finding, suspect: Suspect) -> bool:
     return suspect.onset_seen and -CREEPING_S <= late.since - suspect.since <= CREEPING_S
 
 
+def _shows_its_fault(suspect: Suspect) -> bool:
+    return any(finding.role == "cause" for finding in suspect.findings)
+
+
 def _could_be_chance(suspect: Suspect, blocked: list[Finding]) -> bool:
     """Among thousands of healthy ports, a few always wait much more than the rest."""
     ends = {end for cable in suspect.cables for end in (cable.end, cable.far)}
-    on_a_faulty_cable = any(f.role == "cause" for f in suspect.findings) and any(
-        finding.part in ends for finding in blocked
-    )
-    return not on_a_faulty_cable and len({finding.part for finding in blocked} - ends) < 2
+    parts = {finding.part for finding in blocked}
+    faulty = _shows_its_fault(suspect)
+    clear = any(f.onset_seen and (faulty or severity(f) >= _CLEAR_PRESSURE) for f in blocked)
+    return not (clear or (faulty and parts & ends) or len(parts - ends) > 2)
 
 
 def _weigh_without_slowdown(
@@ -297,7 +304,9 @@ def _weigh_without_slowdown(
     measured = standing.health.slowdown or 1.0
     dated = suspect.onset_seen and standing.pace is not None
     if weight.costs is not None:
-        harmed = 1 / (1 - weight.costs) >= MEASURED_SLOW
+        # What began within the data must show in the pace, unless it comes in bursts.
+        shows = not dated or measured >= 1.025 or suspect.kind in _IN_BURSTS
+        harmed = shows and 1 / (1 - weight.costs) >= MEASURED_SLOW
     elif dated:
         harmed = direct and measured >= 1.03 and bool(standing.pace and standing.pace.onsets)
     else:

@@ -25,13 +25,16 @@ _SUBJECTS = {
     "activity": r"power|util|tensor|activ|idle|step|iter|slow|stall|hang|hung|stuck|progress"
     r"|throughput|mfu|flops|traffic|bandwidth|nccl|timeout|loss|job",
 }
-_OF_A_HOST = {
-    "gpu_thermal": ("heat",),
-    "cooling": ("heat",),
-    "power": ("activity", "errors"),
+# What a fault makes the parts that have it complain of.
+_COMPLAINTS = {
+    "gpu_thermal": ("heat", "clock"),
+    "cooling": ("heat", "clock"),
+    "gpu_clock": ("clock",),
+    "power": ("clock",),
+    "power_cap": ("clock",),
     "disk": ("storage",),
     "input_stall": ("storage",),
-    "gpu_failure": ("errors",),
+    **dict.fromkeys(("gpu_failure", "gpu_memory", "pcie", "nvlink", "sdc"), ("errors",)),
 }
 _FABRIC_KINDS = ("link_errors", "link_flap", "link_speed", "pause_storm", "switch", "congestion")
 
@@ -62,17 +65,17 @@ class _Scope:
         since = self.incident.since
         if subject == "clock sync" or (alert.start and since and alert.start < since - EARLY_S):
             return 0
+        own = subject in _COMPLAINTS.get(self.incident.kind, ())
         if kind == "host":
-            related = subject in _OF_A_HOST.get(self.incident.kind, ())
-            if related and names.id_of(part) in self.faulty_hosts:
+            if own and names.id_of(part) in self.faulty_hosts:
                 return 2
             return int(subject == "activity" and names.id_of(part) in self.job_hosts)
-        if part in self.faulty:
+        if part in self.faulty and (kind != "gpu" or own or subject in ("activity", "")):
             return 2
-        if kind == "gpu" and self.incident.kind in ("cooling", "power"):
-            about_it = subject == "clock" or (subject, self.incident.kind) == ("heat", "cooling")
-            if about_it and names.owner_of(part) in self.faulty_hosts:
-                return 2
+        if kind == "gpu" and self.incident.kind == "power_cap":
+            return int(own or subject == "activity")
+        if kind == "gpu" and own and self.incident.kind in ("cooling", "power"):
+            return 2 * (names.owner_of(part) in self.faulty_hosts)
         if kind == "job" or kind == "rank":
             return int(names.job(names.job_of(part)) in self.job_parts)
         if kind == "gpu":

@@ -22,6 +22,7 @@ from graphsvc.scoring.shifts import (
     mean,
     middle,
     rises,
+    sample,
     strength,
 )
 
@@ -31,6 +32,7 @@ HOT_C = 80.0
 HEATED_C = 15.0
 SECOND_TENANT_MIB = 400.0
 STARVED = 0.035
+COMPUTING = 0.7  # the usual share of a step that a lower clock stretches
 # Past this size, what all of a job's GPUs share is one finding about the job.
 MOST_SHARED = 256
 
@@ -98,11 +100,15 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     slow = {s.row: s for s in departures(deficit, SLOWER, gpus.seen.held("clock", gpus.row_of))}
     usual = middle(mean(deficit, axis=1))
     # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
-    for hint in (*stragglers, *_throttled(gpus)):
+    throttled = _throttled(gpus)
+    for hint in (*stragglers, *throttled):
         level = middle(deficit[hint.row, hint.slot :])
         before = middle(deficit[hint.row, : hint.slot]) if hint.slot else usual
         if hint.row not in slow and level - before >= max(0.025, min(hint.size, 0.1) / 2):
             slow[hint.row] = Shift(hint.row, hint.slot, before, level)
+    for late in stragglers:
+        if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
+            del slow[late.row]
     shared = _shared_clock_drop(gpus, standing, clock)
     if shared is not None and len(gpus.names) > MOST_SHARED:
         finding = _clock_finding(gpus, shared, clock, peers)
@@ -115,7 +121,37 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     if shared is not None:
         for finding in findings:
             finding.facts["whole_job"] = True
-    return findings + _hot_but_fast(gpus, set(slow))
+    if len(throttled) > len(gpus.names) / 2 and shared is None:
+        findings += _throttled_from_the_start(gpus, [s for s in throttled if s.row not in slow])
+    return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
+
+
+def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:
+    """Any straggler's clock is below that of its victims. A slowed one also draws less power."""
+    power = gpus.working("power")
+    if power is None or slow.size >= 0.9 * late.size:
+        return slow.size >= 0.55 * late.size
+    since = power[:, late.slot :]
+    return middle(since[late.row]) < middle(sample(since)) * (1 + 0.15 * late.size)
+
+
+def _throttled_from_the_start(gpus: JobGpus, throttled: list[Shift]) -> list[Finding]:
+    """With neither healthy peers nor a healthy past, the other jobs' GPUs are the yardstick."""
+    clocks, own = gpus.seen.series("clock"), gpus.working("clock")
+    if clocks is None or own is None:
+        return []
+    others = np.ones(len(clocks.parts), dtype=np.bool_)
+    others[[clocks.row_of[name] for name in gpus.names if name in clocks.row_of]] = False
+    usual = middle(latest(sample(clocks.values[others])), 0.7)
+    findings = []
+    for hint in throttled:
+        deficit = float(np.log(usual / max(middle(own[hint.row, -8:]), 1)))
+        if deficit >= SLOWER:
+            shift = Shift(hint.row, 0, 0.0, deficit)
+            finding = _clock_finding(gpus, shift, own, own)
+            finding.facts |= {"whole_job": True, "costs": round(-COMPUTING * np.expm1(-deficit), 4)}
+            findings.append(finding)
+    return findings
 
 
 def _shared_clock_drop(gpus: JobGpus, standing: JobStanding, clock: Floats) -> Shift | None:

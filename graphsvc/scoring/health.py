@@ -137,9 +137,13 @@ def _per_step(rows: pd.DataFrame) -> _StepTimes | None:
         return None
     steps, times = rows["step"].to_numpy(), rows["time"].to_numpy(dtype=np.float64)
     advance = np.diff(steps, prepend=steps[0]).astype(np.float64)
-    seconds = np.diff(times, prepend=np.nan) / np.where(advance > 0, advance, np.nan)
+    gaps = np.diff(times, prepend=np.nan)
+    seconds = gaps / np.where(advance > 0, advance, np.nan)
     if "step_time_s" in rows and rows["step_time_s"].notna().any():
-        seconds = rows["step_time_s"].to_numpy(dtype=np.float64)
+        reported = rows["step_time_s"].to_numpy(dtype=np.float64)
+        # Frameworks leave checkpoints out of the time that they report, but the clock does not.
+        stalled = gaps > 1.2 * reported * advance * max(1, middle(seconds / reported)) + 2
+        seconds = np.where(stalled & (advance > 0), seconds, reported)
     # Step numbers fall back at a restart, and only the newest run counts.
     restarts = np.flatnonzero(advance < 0)
     start = int(restarts[-1]) + 1 if restarts.size else 0

@@ -31,8 +31,9 @@ from graphsvc.scoring.shifts import (
 
 # Lateness is measured as a share of the step.
 LATE = 0.03
-# Some unevenness is normal, so it has to cost more before it is the cause.
-UNEVEN = 0.09
+# Some unevenness is normal, so without an onset it has to cost more before it is the cause.
+UNEVEN = 0.052
+UNEVEN_BATCHES = 0.08
 MOST_STEPS = 240
 
 
@@ -241,6 +242,8 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
             few and len(since) < 8
         )
     kind = "gc_pause" if few else "sequence_imbalance"
+    if not slot and not few and lost < UNEVEN_BATCHES * timings.step_s:
+        return []
     others = "the other ranks stay in step" if kind == "gc_pause" else "all ranks vary widely"
     text = (
         f"the slowest rank changes from step to step ({culprits} different ones in "
