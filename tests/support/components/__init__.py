@@ -1,0 +1,1 @@
+"""Real programs, on free loopback ports."""
