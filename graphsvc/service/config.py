@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, ValidationError, field_validator, model_validator
 
+from graphsvc.actions.settings import ActionSettings
 from graphsvc.ingest.collect.settings import (
     Credentials,
     Name,
@@ -100,6 +101,7 @@ class Config(Section):
     sources: list[SourceSettings] = []
     metrics: list[Annotated[Metric, PlainValidator(_metric)]] = []
     notifications: list[Notification] = []
+    actions: ActionSettings = ActionSettings()
 
     @property
     def zone(self) -> tzinfo:

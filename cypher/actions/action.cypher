@@ -1,0 +1,3 @@
+// One action, with its audit log.
+MATCH (action:Action {cluster: $cluster, name: $name})
+RETURN action.detail AS detail

@@ -1,0 +1,6 @@
+// The open incidents, the most harmful first.
+MATCH (incident:Incident {cluster: $cluster})
+WHERE incident.name IS NOT NULL AND incident.until IS NULL
+RETURN incident.detail AS detail, true AS open,
+       incident.opened AS opened, incident.last_seen AS last_seen
+ORDER BY incident.gpu_hours_lost DESC, incident.name

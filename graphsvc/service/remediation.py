@@ -1,0 +1,131 @@
+"""Actions, for every surface. Any number of processes may use one cluster's at the same time."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import get_args
+
+from graphsvc.actions import breaker
+from graphsvc.actions.model import Action, Breaker, Caller, Proposal, RefusedError, State
+from graphsvc.actions.proposing import propose, propose_resume
+from graphsvc.actions.rounds import Rounds
+from graphsvc.actions.runner import Runner
+from graphsvc.actions.settings import ActionSettings
+from graphsvc.actions.store import Ledger, Store
+from graphsvc.graph.database import Database
+from graphsvc.model import names
+from graphsvc.model.errors import InputError, NotFoundError
+
+__all__ = ["Action", "Breaker", "Caller", "Proposal", "RefusedError", "Remediation"]
+
+MOST_LISTED = 1000
+_MOST_TEXT = 2000
+
+
+class Remediation:
+    """The surface checks the caller's right to act. The policy for channels is checked here."""
+
+    def __init__(
+        self,
+        database: Database,
+        cluster: str,
+        settings: ActionSettings | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._store, self._clock = Store(database, cluster), clock
+        self._runner = Runner(self._store, settings or ActionSettings(), clock)
+        self._rounds = Rounds(self._runner)
+
+    @property
+    def dry_run(self) -> bool:
+        return self._runner.is_dry(self._ledger())
+
+    def actions(
+        self, incident: str | None = None, states: Sequence[str] = (), limit: int = 100
+    ) -> list[Action]:
+        """Newest first."""
+        if unknown := set(states) - set(get_args(State)):
+            raise InputError(f"{min(unknown)!r} is not one of {', '.join(get_args(State))}")
+        if not 1 <= limit <= MOST_LISTED:
+            raise InputError(f"the limit must be from 1 to {MOST_LISTED}")
+        incident = self._store.case(incident).incident.id if incident else None
+        return self._store.listed(incident, list(states) or None, limit)
+
+    def action(self, action: str) -> Action:
+        return self._store.action(action)
+
+    def propose(self, incident: str, caller: Caller) -> Proposal:
+        """Runs nothing. Asking again gives the same actions."""
+        return next(propose(self._runner, [self._store.case(incident)], caller, self._ledger()))
+
+    def approve(self, action: str, caller: Caller, *, override: bool = False) -> Action:
+        """Returns when it has run. If a check or the policy stopped it, `blocked` says why.
+
+        With `override`, a person passes the budgets and the breaker, and nothing else.
+        """
+        if override:
+            _needs_a_person(caller, "override the budgets")
+        return self._runner.run(action, caller, override=override)
+
+    def reject(self, action: str, caller: Caller, reason: str = "") -> Action:
+        _needs_a_person(caller, "reject an action")
+        found = self._store.action(action)
+        if found.waiting:
+            self._runner.finish(found, caller, "rejected", _text(reason))
+        elif found.state != "rejected":
+            raise RefusedError(f"action {found.id} is {found.state}, and cannot be rejected")
+        return found
+
+    def resume(self, target: str, caller: Caller) -> list[Action]:
+        """Returns to service what we took out: `target` is an action's id, a host or a part."""
+        ledger = self._ledger()
+        host = names.short_host(target.removeprefix("host/"))
+        held = [
+            each
+            for each in ledger.actions
+            if each.holding and (target in (each.id, each.root) or host in each.hosts)
+        ]
+        if not held:
+            raise NotFoundError(f"no action of graphsvc's keeps {target!r} out of service")
+        resumed: list[Action] = []
+        # A host gets its port back before it gets jobs.
+        for each in sorted(held, key=lambda each: not each.hook):
+            action = propose_resume(self._runner, each, caller, ledger)
+            resumed.append(self._runner.run(action.id, caller))
+            if resumed[-1].state in ("failed", "interrupted"):
+                break
+        return resumed
+
+    def breaker(self) -> Breaker:
+        return self._ledger().breaker
+
+    def trip_breaker(self, caller: Caller, reason: str = "") -> Breaker:
+        ledger = self._ledger()
+        if ledger.breaker.tripped is None:
+            reason = _text(reason) or f"tripped by {caller.who}"
+            breaker.trip(self._store, ledger, caller, reason, self._clock())
+        return ledger.breaker
+
+    def reset_breaker(self, caller: Caller) -> Breaker:
+        _needs_a_person(caller, "reset the breaker")
+        ledger = self._ledger()
+        if ledger.breaker.tripped is not None:
+            breaker.reset(self._store, ledger, caller, self._clock())
+        return ledger.breaker
+
+    def attend(self, stopping: Callable[[], bool] = lambda: False) -> None:
+        """After a diagnosis: verifies recoveries, proposes for each incident, applies the policy."""
+        self._rounds.make(stopping)
+
+    def _ledger(self) -> Ledger:
+        return self._store.ledger(self._clock())
+
+
+def _needs_a_person(caller: Caller, deed: str) -> None:
+    if caller.channel != "person":
+        raise RefusedError(f"only a person can {deed}")
+
+
+def _text(text: str) -> str:
+    if len(text) > _MOST_TEXT:
+        raise InputError(f"a reason can have {_MOST_TEXT} characters at most")
+    return text.encode(errors="replace").decode().strip()
