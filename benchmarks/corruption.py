@@ -1,12 +1,14 @@
 """What the probe catches, and what it costs, in real training on the CPU. Needs PyTorch.
 
 `detection` trains a small transformer with DDP on four processes, flips bits on one of them, and
-asks `score_numbers` about the probe's records. `overhead` times steps with and without the probe.
+asks `score_numbers` about the probe's records. `overhead` times the probe's share of a step.
 """
 
 import argparse
+import cProfile
 import inspect
 import os
+import pstats
 import random
 import tempfile
 import time
@@ -16,7 +18,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 import orjson
 import pandas as pd
@@ -185,45 +187,55 @@ def detection(arguments):
 
 
 def overhead(arguments):
-    """Steps with and without the probe take turns, so that both meet the same machine."""
+    """The CPU time inside the probe's code, since a step's own time varies by more than that."""
     torch.set_num_threads(1)
     model = transformer(256, 4, 0)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     tokens = batch(8, 128, torch.Generator().manual_seed(0))
-    rare = replace(RELIABLE, replicas_every=0)
     kinds = {
-        "an ordinary step": rare,
-        "a scan": replace(rare, scan_every=1),
-        "a scan and a replay": replace(rare, replay_every=1),
+        "a sample": (RELIABLE, 1),
+        "a scan": (replace(RELIABLE, scan_every=1), RELIABLE.scan_every),
+        "a replay": (replace(RELIABLE, replay_every=1), RELIABLE.replay_every),
     }
 
-    def timed(profile, folder):
-        probe = profile and Probe(model, optimizer, folder, profile=profile)
-        start = time.process_time()
+    def one_step(probe):
         loss = loss_of(model, tokens)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        if probe:
-            probe.step(loss)
-        spent = time.process_time() - start
-        if probe:
-            probe.close()
-        return spent
+        probe.step(loss)
 
-    with tempfile.TemporaryDirectory() as folder:
-        for index, (kind, profile) in enumerate(kinds.items()):
-            pairs = []
-            for turn in range(arguments.pairs if index == 0 else max(arguments.pairs // 10, 2)):
-                order = (None, profile) if turn % 2 else (profile, None)
-                times = {each: timed(each, folder) for each in order}
-                pairs.append((times[None], times[profile] / times[None] - 1))
-            plain, extra = zip(*pairs, strict=True)
-            low, middle, high = quantiles(extra)
-            print(
-                f"{kind}: {middle:+.2%} of {median(plain) * 1000:.0f} ms "
-                f"(quartiles {low:+.2%} to {high:+.2%}, {len(pairs)} pairs)"
-            )
+    in_all = 0.0
+    for kind, (profile, every) in kinds.items():
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Probe(model, optimizer, folder, profile=profile)
+            one_step(probe)
+            with cProfile.Profile(time.thread_time) as profiler:
+                for _ in range(arguments.steps):
+                    one_step(probe)
+            probe.close()
+        stats = pstats.Stats(profiler)
+        own = time_in_probe(stats)
+        share = own / (stats.total_tt - own)
+        in_all += share / every
+        print(f"{kind}: {share:.2%} of {(stats.total_tt - own) / arguments.steps * 1000:.0f} ms")
+    print(f"the default profile: {in_all:.2%}")
+
+
+def time_in_probe(stats):
+    def in_probe(function):
+        return Path(function[0]).parent == Path(inspect.getfile(Probe)).parent
+
+    def entered_from_outside(function, caller):
+        # Its generators are run by built-ins, within calls that are counted already.
+        return in_probe(function) and not in_probe(caller) and "<genexpr>" not in function
+
+    return sum(
+        cumulative
+        for function, (*_, whole, callers) in stats.stats.items()
+        for caller, (*_, cumulative) in (callers or {("", 0, ""): (whole,)}).items()
+        if entered_from_outside(function, caller)
+    )
 
 
 def main():
@@ -236,7 +248,7 @@ def main():
     command.add_argument("--keep", type=Path, help="a new folder for the records")
     command.set_defaults(run=detection)
     command = commands.add_parser("overhead")
-    command.add_argument("--pairs", type=int, default=100)
+    command.add_argument("--steps", type=int, default=10)
     command.set_defaults(run=overhead)
     arguments = parser.parse_args()
     arguments.run(arguments)

@@ -170,4 +170,6 @@ def _sign(grid: Grid, odd: pd.DataFrame, rank: int | None, score: float, fingerp
     else:
         text += f"{signal} pass held a value that was {value}"
         signal = "bad_numbers"
-    return Sign(rank, signal, score, step, grid.time_of(first["row"]), fingerprint, text)
+    sign = Sign(rank, signal, score, step, grid.time_of(first["row"]), fingerprint, text)
+    sign.facts["last_bad_step"] = int(grid.steps[odd["row"].max()])
+    return sign

@@ -9,15 +9,17 @@ from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, Ints, lo
 from graphsvc.scoring.integrity_outliers import most_suspects
 from graphsvc.scoring.integrity_signs import SILENT, TITLES, Sign
 
-MIN_SHIFTS = {"activation_mean": 0.007, "activation_max": 0.05, "grad_norm": 0.1}
+MIN_SHIFTS = {"activation_mean": 0.007, "activation_max": 0.1, "grad_norm": 0.25}
 MIN_PEERS = 3
 FEW_PEERS = 32
 MAX_BLOCKS = 64
-MIN_BLOCKS = 3  # on each side of the change
-MIN_BLOCK_STEPS = 3
+MIN_BLOCKS = 4  # on each side of the change
+MIN_BLOCK_STEPS = 5
 SIGMAS_OVER_LUCK = 3.5
 MARGIN_OVER_PEERS = 2.0
 LOSS_SIGMAS = 4.0
+MAX_JUMP = 1.0  # on a log scale, so that one wild value does not pass for noise
+JUMP_TO_ERROR = 1.11  # from the mean jump of normal noise to the error of its median
 
 
 class _Changes(NamedTuple):
@@ -90,10 +92,21 @@ def _changes(excess: Floats) -> _Changes:
     late = early[-1] - early
     before = sums / np.maximum(early, 1)
     size = (sums[-1] - sums) / np.maximum(late, 1) - before
-    sigmas = np.abs(size) * np.sqrt(early * late / np.maximum(early + late, 1)) / sigma
+    noise = np.cumsum(np.fmax(sigma, _step_noise(excess, count)[:, None]) ** 2, axis=0)
+    variance = noise / np.maximum(early, 1) ** 2 + (noise[-1] - noise) / np.maximum(late, 1) ** 2
+    sigmas = np.abs(size) / np.sqrt(variance)
     sigmas[np.minimum(early, late) < MIN_BLOCKS] = 0
     best = sigmas.argmax(0), np.arange(excess.shape[1])
     return _Changes(sigmas[best], size[best], before[best])
+
+
+def _step_noise(excess: Floats, count: int) -> Floats:
+    """Each block's standard error, from its steps: some phases of training are far noisier."""
+    jumps = np.nan_to_num(np.abs(np.diff(excess, axis=0, prepend=excess[:1])))
+    jumps = np.minimum(jumps, MAX_JUMP)
+    typical = np.array([block.mean() for block in np.array_split(jumps, count)])
+    errors: Floats = JUMP_TO_ERROR * typical / np.sqrt(len(excess) / count)
+    return errors
 
 
 def _onset(excess: Floats, changes: _Changes, suspect: int) -> int:

@@ -71,7 +71,6 @@ class Sign:
 
 def note_recurrence(sign: Sign, grid: Grid, rows: Ints) -> Sign:
     """Mark the sign periodic if its runs of bad rows, in ascending order, start evenly spaced."""
-    sign.facts["last_bad_step"] = int(grid.steps[rows[-1]])
     starts = rows[np.diff(rows, prepend=-2) > 1]
     if len(starts) < MIN_RECURRENCES:
         return sign

@@ -142,6 +142,13 @@ def test_a_small_lasting_shift_is_silent_degradation(ranks, factor):
     assert abs(found.facts["first_bad_step"] - 250) < 10
 
 
+def test_a_lasting_fault_explains_its_ranks_high_loss():
+    table = healthy()
+    table.loc[at(table, 2, range(300, 401)), "activation_mean"] *= 1.05
+    table.loc[at(table, 2, range(298, 401)), "loss"] *= 3
+    assert verdicts(table) == [("sdc", "rank/j/2")]
+
+
 def test_a_shift_with_a_lower_loss_or_from_the_start_is_other_data():
     table = healthy()
     table.loc[at(table, 2, range(250, 401)), ["activation_mean", "loss"]] *= [1.03, 0.8]

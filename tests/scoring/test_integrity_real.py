@@ -30,6 +30,13 @@ def test_every_recorded_run_gets_its_answer():
         assert [found.part for found in score_numbers("j", table, [])] == expected, answer
 
 
+def test_no_stretch_of_a_sound_run_blames_a_gpu():
+    for table, answer in runs():
+        for first, last in [(1, 46), (1, 157), (1, 231), (1, 860), (301, 675)]:
+            found = score_numbers("j", table[table["step"].between(first, last)], [])
+            assert answer["ranks"] or all(each.kind != "sdc" for each in found), (first, last)
+
+
 def test_a_small_shift_is_found_on_any_rank_of_a_clean_run():
     clean = [table for table, answer in runs() if not answer["blame"]]
     for index, table in enumerate(clean):
