@@ -108,4 +108,4 @@ class ReachViews(PartViews, JobViews):
             links = [part]
         else:
             return list(walks.part_exposure([part]).values())
-        return list(walks.cable_exposure(links).values())
+        return [crossing.jobs for crossing in walks.crossings(links).values()]
