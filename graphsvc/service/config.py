@@ -45,6 +45,28 @@ class Server(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
+class Token(Section):
+    name: Name
+    rights: Annotated[list[Literal["read", "ingest", "act"]], Field(min_length=1)]
+    token_file: Place | None = None
+    token_env: str = ""
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if bool(self.token_file) == bool(self.token_env):
+            raise ValueError("set one of token_file and token_env")
+        if "act" in self.rights and "read" not in self.rights:
+            raise ValueError("the right to act needs the right to read")
+        return self
+
+
+class QueryLimits(Section):
+    max_depth: int = Field(default=12, ge=1, le=100, strict=True)
+    max_aliases: int = Field(default=30, ge=0, strict=True)
+    max_values: int = Field(default=100_000, ge=1, strict=True)
+    timeout_s: Seconds = 30
+
+
 class Retention(Section):
     graph_days: _Positive = 90
     incident_days: _Positive = 365
@@ -96,6 +118,8 @@ class Config(Section):
     window_s: Seconds = 1800
     timezone: str = "UTC"
     server: Server = Server()
+    tokens: list[Token] = []
+    graphql: QueryLimits = QueryLimits()
     retention: Retention = Retention()
     pushes: Pushes = Pushes()
     sources: list[SourceSettings] = []
@@ -125,7 +149,7 @@ class Config(Section):
             raise ValueError(str(error)) from None
         return metrics
 
-    @field_validator("sources", "notifications")
+    @field_validator("tokens", "sources", "notifications")
     @classmethod
     def _named_once(cls, entries: list[Any]) -> list[Any]:
         for name, count in Counter(each.name for each in entries).items():
