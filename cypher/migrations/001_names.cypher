@@ -19,6 +19,8 @@ CREATE CONSTRAINT incident_name IF NOT EXISTS
 FOR (n:Incident) REQUIRE (n.cluster, n.name) IS UNIQUE;
 CREATE CONSTRAINT action_name IF NOT EXISTS
 FOR (n:Action) REQUIRE (n.cluster, n.name) IS UNIQUE;
+CREATE CONSTRAINT fleet_name IF NOT EXISTS
+FOR (n:Fleet) REQUIRE (n.cluster, n.name) IS UNIQUE;
 
 // Walks start from the few anomalous parts.
 CREATE INDEX anomalous_cluster IF NOT EXISTS FOR (n:Anomalous) ON (n.cluster);
@@ -31,3 +33,6 @@ CREATE INDEX nic_name IF NOT EXISTS FOR (n:Nic) ON (n.cluster, n.name);
 CREATE INDEX nvlink_domain_name IF NOT EXISTS FOR (n:NvlinkDomain) ON (n.cluster, n.name);
 CREATE INDEX switch_name IF NOT EXISTS FOR (n:Switch) ON (n.cluster, n.name);
 CREATE INDEX link_name IF NOT EXISTS FOR (n:Link) ON (n.cluster, n.name);
+
+// Statements for Neo4j Browser take a job's id without its cluster.
+CREATE INDEX job_id IF NOT EXISTS FOR (n:Job) ON (n.id);

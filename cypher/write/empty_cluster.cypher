@@ -6,6 +6,8 @@ CALL () {
   UNION ALL
   MATCH (n:Action {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
   UNION ALL
+  MATCH (n:Fleet {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
+  UNION ALL
   MATCH (n:Incident {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
   UNION ALL
   MATCH (n:Attempt {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n

@@ -46,8 +46,8 @@ def begin_live(database: Database, name: str) -> None:
 
 
 def prune(database: Database, cluster: str, before: float) -> None:
-    """Deletes the relationships, cables, attempts and jobs that had ended by then."""
-    for statement in ("relationships", "attempts", "jobs", "links", "devices"):
+    """Deletes the relationships, cables, attempts, jobs and ledger entries that had ended by then."""
+    for statement in ("relationships", "attempts", "jobs", "links", "devices", "fleet"):
         _repeat(database, f"write/prune_{statement}", cluster=cluster, before=before)
 
 

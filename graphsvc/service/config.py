@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, ValidationError, field_validator, model_validator
 
 from graphsvc.actions.settings import ActionSettings
+from graphsvc.fleet.settings import FleetSettings
 from graphsvc.ingest.collect.settings import (
     Credentials,
     Name,
@@ -125,6 +126,7 @@ class Config(Section):
     sources: list[SourceSettings] = []
     metrics: list[Annotated[Metric, PlainValidator(_metric)]] = []
     notifications: list[Notification] = []
+    fleet: FleetSettings = FleetSettings()
     actions: ActionSettings = ActionSettings()
 
     @property

@@ -1,0 +1,144 @@
+"""A site's past faults: a table of them, or the events of the InfiniteHBD trace."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphsvc.ingest.hosts.inventory import HOST_COLUMNS
+from graphsvc.ingest.source import Document, Origin
+from graphsvc.ingest.tables import find_header, read_rows
+from graphsvc.ingest.timestamps import could_be_two_dates, is_day_first, parse_time
+from graphsvc.model import names
+from graphsvc.model.errors import InputError
+from graphsvc.model.kinds import BLAME
+from graphsvc.model.records import Problem
+
+_DAY_S = 86_400.0
+_LONGEST_TRACE_DAYS = 36_500
+_COLUMNS = {
+    "host": (*HOST_COLUMNS, "node_id", "server"),
+    "start": ("start", "start_time", "started", "opened", "failed_at", "time", "date"),
+    "end": ("end", "end_time", "ended", "closed", "repaired", "repaired_at", "resolved"),
+    "blame": ("blame", "level", "category"),
+    "kind": ("kind", "class", "component", "cause"),
+    "text": ("description", "desc", "summary", "notes"),
+}
+_NOT_YET = ("", "-", "n/a", "na", "none", "null", "open", "ongoing")
+
+
+@dataclass(frozen=True, slots=True)
+class PastFault:
+    host: str
+    start: float
+    end: float | None
+    blame: str  # the site's own word, such as hardware, software or other
+    kind: str
+    text: str
+
+
+def parse_past_faults(
+    document: Document, day_zero: float = 0.0
+) -> tuple[list[PastFault], list[Problem]]:
+    """A trace counts days, and `day_zero` says from when."""
+    problems: list[Problem] = []
+    file = document.origin.file
+    if document.head.lstrip().startswith(("[", "{")):
+        faults = _from_events(document.json(), day_zero, file, problems)
+    else:
+        faults = list(_from_table(document, problems))
+    if faults:
+        return faults, problems
+    if problems:
+        raise InputError(f"no fault can be read: {problems[0].cause}", file, problems[0].line)
+    raise InputError("it lists no fault", file)
+
+
+def _fault(host: str, start: float, blame: str, kind: str, text: str) -> PastFault:
+    blame = blame.lower().removesuffix(" failure") or BLAME.get(kind, "unknown")
+    return PastFault(names.short_host(host), start, None, blame, kind or "unknown", text)
+
+
+def _from_events(
+    events: Any, day_zero: float, file: str, problems: list[Problem]
+) -> list[PastFault]:
+    if not isinstance(events, list):
+        raise InputError("a fault trace is a list of fault_start and fault_end events", file)
+    read: list[tuple[PastFault, bool, int]] = []
+    for number, event in enumerate(events, 1):
+        try:
+            read.append((*_event(event, day_zero), number))
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+            cause = f"event {number} needs a node_id, an event_time in days and an event_type"
+            problems.append(Problem(file, cause))
+    faults: list[PastFault] = []
+    # A node may have several faults at once, so an end belongs to the start of the same type.
+    unended: dict[PastFault, deque[int]] = defaultdict(deque)
+    for fault, is_end, number in sorted(read, key=lambda each: (each[0].start, each[1])):
+        waiting = unended[replace(fault, start=0.0)]
+        if not is_end:
+            waiting.append(len(faults))
+            faults.append(fault)
+        elif waiting:
+            position = waiting.popleft()
+            faults[position] = replace(faults[position], end=fault.start)
+        else:
+            problems.append(Problem(file, f"event {number} ends a fault that never started"))
+    return faults
+
+
+def _event(event: Any, day_zero: float) -> tuple[PastFault, bool]:
+    is_end = {"fault_start": False, "fault_end": True}[event["event_type"]]
+    days, host, about = float(event["event_time"]), event["node_id"], event.get("fault_type") or {}
+    if not (0 <= days < _LONGEST_TRACE_DAYS and host.strip()):
+        raise ValueError
+    words = (str(about.get(key) or "") for key in ("Level", "Class", "Desc"))
+    return _fault(host, day_zero + days * _DAY_S, *words), is_end
+
+
+def _from_table(document: Document, problems: list[Problem]) -> Iterator[PastFault]:
+    origin = document.origin
+    header = find_header(document.head, lambda found: {"host", "start"} <= _places(found).keys())
+    if header is None:
+        raise InputError("a table of faults needs the columns host and start", origin.file)
+    places = _places(header.columns)
+    rows = [
+        (line, {name: cells[places[name]] if name in places else "" for name in _COLUMNS})
+        for line, cells in read_rows(document, header, problems)
+    ]
+    day_first = is_day_first([row[name] for _, row in rows for name in ("start", "end")], origin)
+    for line, row in rows:
+        try:
+            yield _row(row, origin, day_first)
+        except ValueError as error:
+            problems.append(Problem(origin.file, str(error), line))
+
+
+def _places(columns: tuple[str, ...]) -> dict[str, int]:
+    return {
+        name: columns.index(spelling)
+        for name, spellings in _COLUMNS.items()
+        for spelling in reversed(spellings)
+        if spelling in columns
+    }
+
+
+def _row(row: dict[str, str], origin: Origin, day_first: bool | None) -> PastFault:
+    if not names.short_host(row["host"]):
+        raise ValueError("the row names no host")
+    start = _time(row["start"], origin, day_first)
+    end = None if row["end"].lower() in _NOT_YET else _time(row["end"], origin, day_first)
+    if end is not None and end < start:
+        raise ValueError("the fault ends before it starts")
+    return replace(_fault(row["host"], start, row["blame"], row["kind"], row["text"]), end=end)
+
+
+def _time(text: str, origin: Origin, day_first: bool | None) -> float:
+    for spelling in (text, f"{text} 00:00:00"):
+        time = parse_time(spelling, origin, day_first)
+        if time is not None and math.isfinite(time):
+            return time
+        if could_be_two_dates(spelling, origin):
+            raise ValueError(f"{text[:40]!r} could be two dates; write it as YYYY-MM-DD")
+    raise ValueError(f"{text[:40]!r} is not a date")
