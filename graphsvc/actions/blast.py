@@ -47,12 +47,12 @@ def _running(store: Store, prefix: str = "") -> dict[str, int | None]:
 def _users(store: Store, part: str, at: float, running: list[str]) -> list[str]:
     walks = Walks(store.database, store.cluster, at, dict.fromkeys(running, at))
     if names.kind_of(part) == "switch":
-        found = walks.cable_exposure(each.link for each in walks.cables_of_switches([part])[part])
+        links = [cable.link for cable in walks.cables_of_switches([part])[part]]
     elif names.kind_of(part) == "link":
-        found = walks.cable_exposure([part])
+        links = [part]
     else:
-        found = walks.part_exposure([part])
-    return sorted({job for jobs in found.values() for job in jobs})
+        return sorted(walks.part_exposure([part])[part])
+    return sorted({job for crossing in walks.crossings(links).values() for job in crossing.jobs})
 
 
 def _jobs(lead: str, jobs: list[str]) -> str:

@@ -41,9 +41,9 @@ class Rule(Section):
     """Lets actions run with no person's approval."""
 
     kinds: Kinds
-    verbs: list[Verb] = ["drain", "cordon"]
+    verbs: list[Verb] = Field(default=["drain", "cordon"])
     min_confidence: Share = 0.9
-    channels: list[Literal["policy", "assistant", "mcp"]] = ["policy"]
+    channels: list[Literal["policy", "assistant", "mcp"]] = Field(default=["policy"])
 
 
 class Hook(Section):
@@ -51,8 +51,8 @@ class Hook(Section):
 
     name: Name
     kinds: Kinds
-    command: Template = []
-    undo: Template = []
+    command: Template = Field(default=[])
+    undo: Template = Field(default=[])
     url: Url | None = None
     secret_file: Place | None = None
     disruptive: bool = True
@@ -100,8 +100,8 @@ class ActionSettings(Section):
     timeout_s: Seconds = 60
     evidence_age_s: Seconds = 180
     recovery_s: Seconds = 1800
-    policy: list[Rule] = []
-    hooks: list[Hook] = []
+    policy: list[Rule] = Field(default=[])
+    hooks: list[Hook] = Field(default=[])
     budgets: Budgets = Budgets()
     breaker: BreakerSettings = BreakerSettings()
     slurm: SlurmSettings = SlurmSettings()

@@ -113,7 +113,7 @@ class Remediation:
         return ledger.breaker
 
     def attend(self, stopping: Callable[[], bool] = lambda: False) -> None:
-        """After a diagnosis: verifies recoveries, proposes for each incident, applies the policy."""
+        """After a diagnosis: verifies recoveries, proposes, and applies the policy."""
         self._rounds.make(stopping)
 
     def _ledger(self) -> Ledger:
