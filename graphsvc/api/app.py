@@ -1,0 +1,43 @@
+"""The service's HTTP application."""
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from graphsvc.api.access import AccessLayer
+from graphsvc.api.endpoint import GraphqlEndpoint
+from graphsvc.api.pushes import push_routes
+from graphsvc.api.tokens import Tokens
+from graphsvc.service.live import LiveService
+
+
+def create_app(live: LiveService) -> FastAPI:
+    """It neither starts nor stops `live`. Raises ConfigError if the tokens will not do."""
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(title="graphsvc", openapi_url=None)
+    app.state.tokens = Tokens(live.config)
+    app.add_middleware(AccessLayer, tokens=app.state.tokens)
+    app.include_router(_health_routes(live))
+    app.include_router(push_routes(live))
+    app.include_router(GraphqlEndpoint(live))
+    return app
+
+
+def _health_routes(live: LiveService) -> APIRouter:
+    router = APIRouter()
+
+    @router.api_route("/healthz", methods=["GET", "HEAD"])
+    async def alive() -> Response:
+        return JSONResponse({"status": "ok"})
+
+    @router.api_route("/readyz", methods=["GET", "HEAD"])
+    def ready() -> Response:
+        if reason := live.not_ready():
+            return JSONResponse({"status": "not ready", "reason": reason}, 503)
+        return JSONResponse({"status": "ok"})
+
+    @router.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(live.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router
