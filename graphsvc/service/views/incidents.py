@@ -11,6 +11,7 @@ from graphsvc.graph.database import Row
 from graphsvc.incidents.history import incident_from
 from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.findings import Alert
+from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import Incident
 from graphsvc.service.views.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
@@ -90,6 +91,10 @@ class IncidentViews(Scope):
         """Newest first. `at` keeps those open then; `since` and `until`, those in that period."""
         if status not in (None, "open", "resolved"):
             raise InputError(f"an incident is open or resolved, not {status!r}")
+        if kind is not None and kind not in BLAME:
+            raise InputError(f"{kind!r} is no kind of incident; they are {', '.join(BLAME)}")
+        if at is not None and (since, until) != (None, None):
+            raise InputError("give a moment (at) or a period (since, until), not both")
         filters = {"status": status, "kind": kind, "blame": blame, "job": job, "root": root}
         period = {"since": since, "until": until} if at is None else {"since": at, "until": at}
         (row,) = self._read("incidents", **filters, **period, **bounds(first, after, float, str))
@@ -126,13 +131,13 @@ class IncidentViews(Scope):
         return browser_link(address, incident.cypher) if address.browser else None
 
     def acknowledge(self, incident_id: str, by: str) -> StoredIncident:
-        return self._mark(incident_id, {"acknowledged_by": by, "acknowledged_at": time.time()})
+        return self._mark(incident_id, {"acknowledged_by": by, "acknowledged_at": self._clock()})
 
     def silence(self, incident_id: str, by: str, seconds: float) -> StoredIncident:
         """It sends no notification for that long. 0 ends a silence."""
         if not 0 <= seconds <= LONGEST_SILENCE_S:
             raise InputError(f"a silence lasts 0 to {LONGEST_SILENCE_S} seconds")
-        until = self.now() + seconds if seconds else None
+        until = self._clock() + seconds if seconds else None
         return self._mark(incident_id, {"silenced_by": by, "silenced_until": until})
 
     def annotate(self, incident_id: str, by: str, text: str) -> StoredIncident:
@@ -140,7 +145,7 @@ class IncidentViews(Scope):
             raise InputError(f"a note has 1 to {LONGEST_NOTE} characters")
         if len(self.incident(incident_id).notes) >= MOST_NOTES:
             raise LimitError(f"an incident holds {MOST_NOTES} notes at most")
-        note = json.dumps({"by": by, "time": time.time(), "text": text.strip()})
+        note = json.dumps({"by": by, "time": self._clock(), "text": text.strip()})
         return self._mark(incident_id, {}, [note])
 
     def resolve(self, incident_id: str, by: str) -> StoredIncident:
@@ -151,6 +156,9 @@ class IncidentViews(Scope):
         now = self.now()
         marks = {"status": "resolved", "until": now, "resolved_by": by, "resolved_at": now}
         return self._mark(incident_id, marks)
+
+    def _clock(self) -> float:
+        return self.live.clock() if self.live else time.time()
 
     def _mark(self, incident_id: str, marks: Row, notes: Iterable[str] = ()) -> StoredIncident:
         self.database.write(
@@ -168,7 +176,8 @@ def _stored(row: Row) -> StoredIncident:
     if stored["status"] == "resolved":
         verdict.gpu_hours_lost_per_hour = 0.0
     marks = ("until", "acknowledged_by", "acknowledged_at", "silenced_until")
-    by_hand = stored["resolved_at"] == stored["until"]
+    # The history dates the end anew, but only a later sighting undoes a resolution by hand.
+    by_hand = stored["status"] == "resolved" and (stored["resolved_at"] or 0) >= stored["last_seen"]
     return StoredIncident(
         **{each.name: getattr(verdict, each.name) for each in fields(Incident)},
         **{name: stored[name] for name in ("cluster", "status", "opened", "last_seen", *marks)},

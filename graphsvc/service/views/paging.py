@@ -50,6 +50,7 @@ def _key_in(cursor: str, shape: tuple[type, ...]) -> list[Any]:
         key = json.loads(base64.urlsafe_b64decode(cursor))
     except (ValueError, RecursionError):
         key = None
-    if not isinstance(key, list) or tuple(map(type, key)) != shape:
+    is_sound = isinstance(key, list) and tuple(map(type, key)) == shape
+    if not is_sound or not all(isinstance(each, str) or abs(each) < 2**63 for each in key):
         raise InputError("`after` is not a cursor of this list")
-    return key
+    return list(key)
