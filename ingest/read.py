@@ -43,6 +43,7 @@ class LogStream:
         self._origin = origin
         self._readers: dict[int, LineReader] = {}
         self._lines_read = 0
+        self._fed: set[int] = set()
 
     def feed(self, lines: Iterable[str]) -> None:
         """Takes whole lines, with or without their ends."""
@@ -64,6 +65,7 @@ class LogStream:
                 continue
             if index not in self._readers:
                 self._readers[index] = source.reader(self._origin)
+            self._fed.add(index)
             feed, is_marked = self._readers[index].feed, _any_of(markers).search
             for number, line in zip(numbers, lines, strict=True):
                 if is_marked(line):
@@ -73,6 +75,11 @@ class LogStream:
         """As `LineReader.result`, for all the formats together."""
         results = [found for _, each in sorted(self._readers.items()) if (found := each.result())]
         return _merged(results) if results else None
+
+    def news(self) -> list[Parsed]:
+        """The results of only those formats that have had lines since the last call."""
+        fed, self._fed = sorted(self._fed), set()
+        return [found for index in fed if (found := self._readers[index].result())]
 
 
 def _recognise(document: StoredDocument, sources: Sequence[Source]) -> Source | None:

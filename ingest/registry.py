@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from graphsvc.ingest import saved
 from graphsvc.ingest.fabric import sources as fabric
 from graphsvc.ingest.hosts import agent_report
 from graphsvc.ingest.hosts import sources as hosts
@@ -22,6 +23,7 @@ def sources(extra_metrics: Sequence["Metric"] = ()) -> tuple[Source, ...]:
     of_metrics = metrics.metric_sources(extra_metrics) if extra_metrics else metrics.SOURCES
     # Hosts come last, since any table with a host column passes for an inventory.
     return (
+        saved.SOURCE,
         agent_report.source(extra_metrics),
         *of_metrics,
         *jobs.SOURCES,

@@ -2,6 +2,8 @@
 // A requeued job is judged on its failed attempt until the next one has had time to start.
 MATCH (job:Job {cluster: $cluster}) WHERE job.name IS NOT NULL
   AND (job.end IS NULL OR job.end >= $since)
+  // A job that no scheduler lists is over once its logs and records have fallen silent.
+  AND (job.scheduler IS NOT NULL OR coalesce(job.unheard_since, $at) >= $since)
 MATCH (job)-[:HAS_ATTEMPT]->(attempt:Attempt)
 WHERE coalesce(attempt.from, 0) <= $at AND coalesce(attempt.until, $at) >= $since
   AND attempt.status <> 'pending'

@@ -46,9 +46,13 @@ def begin_live(database: Database, name: str) -> None:
 
 
 def prune(database: Database, cluster: str, before: float) -> None:
-    """Deletes the relationships, cables, attempts, jobs and ledger entries that had ended by then."""
-    for statement in ("relationships", "attempts", "jobs", "links", "devices", "fleet"):
+    """Deletes all that had ended by then, but for incidents and what they refer to."""
+    for statement in ("findings", "relationships", "attempts", "jobs", "links", "devices", "fleet"):
         _repeat(database, f"write/prune_{statement}", cluster=cluster, before=before)
+
+
+def prune_incidents(database: Database, cluster: str, before: float) -> None:
+    _repeat(database, "write/prune_incidents", cluster=cluster, before=before)
 
 
 def _mode(database: Database, name: str) -> str | None:

@@ -88,7 +88,7 @@ class FindingStore:
             self._database.write(statement, cluster=self._cluster, **batch, **more)
 
 
-def save_events(database: Database, cluster: str, events: Collection[Event]) -> None:
+def save_events(database: Database, cluster: str, events: Collection[Event], now: float) -> None:
     rows = [
         {
             "name": event_name(event),
@@ -96,6 +96,7 @@ def save_events(database: Database, cluster: str, events: Collection[Event]) -> 
             "part": event.part,
             "kind": event.kind,
             "time": event.time,
+            "arrived": now,
             "code": event.code,
             "step": event.step,
             "count": event.count,

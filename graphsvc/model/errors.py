@@ -4,6 +4,7 @@ GraphsvcError
 ├── InputError        a file, a push or an argument cannot be used
 │   └── LimitError    it is larger than a stated limit
 ├── BusyError         a push cannot be kept now, and should be sent again later
+├── SourceError       a source did not answer, or not with anything of use
 ├── ConfigError       the configuration is wrong
 ├── NotFoundError     no such cluster, job, part or incident
 └── DatabaseError     Neo4j cannot be started, reached or used
@@ -29,6 +30,10 @@ class LimitError(InputError):
 
 
 class BusyError(GraphsvcError):
+    pass
+
+
+class SourceError(GraphsvcError):
     pass
 
 

@@ -24,7 +24,7 @@ from graphsvc.service.journal import Journal
 # How far back a folder's jobs count, if its metrics do not reach further.
 _SNAPSHOT_SPAN_S = 3600.0
 # Alertmanager repeats a firing alert every few hours. One that it has not is taken to be over.
-_FIRING_S = 24 * 3600.0
+FIRING_S = 24 * 3600.0
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Flow:
         self._sources: dict[str, Records] = {}
         self._unread: list[Records] = []
         self._unsaved: list[Event] = []
-        self._joined: Joined | None = None
+        self.joined: Joined | None = None
         self._placed: list[PlacedJob] | None = None
         self._stores: tuple[FindingStore, IncidentHistory] | None = None
 
@@ -69,6 +69,10 @@ class Flow:
     def tick(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
         """If Neo4j fails midway, nothing that was fed is lost: the next tick takes it up."""
         self.ingest(now)
+        return self.judge(now, blind_spots)
+
+    def judge(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
+        """Diagnoses what has been ingested, and saves the findings and incidents."""
         # After a failure, the stores start again from what the graph holds.
         stores, self._stores = self._stores, None
         findings, history = stores or (
@@ -79,7 +83,7 @@ class Flow:
         alerts = list(self.journal.alerts.values())
         assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents)
         report, standings = assessment.report, assessment.scores.standings
-        report.blind_spots += [*blind_spots, *(self._joined.unjoined if self._joined else ())]
+        report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
         findings.save(assessment.findings, assessment.scores.seen_parts | judged, now)
@@ -97,7 +101,7 @@ class Flow:
 
     def ingest(self, now: float) -> None:
         """Brings the graph, the window and the journal up to date with what was fed."""
-        joined = self._joined = self._writer.update(self._sources, now)
+        joined = self.joined = self._writer.update(self._sources, now)
         if joined.changed:
             self._placed = None
         batches = [batch for records in self._unread for batch in records.series]
@@ -113,8 +117,8 @@ class Flow:
             self._unsaved += self.journal.add(records, joined, now)
         self._unread = []
         if self._live:
-            self.journal.forget(float(self.window.times[0]), now - _FIRING_S)
-        save_events(self.database, self.cluster, self._unsaved)
+            self.journal.forget(float(self.window.times[0]), now - FIRING_S)
+        save_events(self.database, self.cluster, self._unsaved, now)
         self._unsaved = []
 
     def observe(self, at: float) -> Observations:

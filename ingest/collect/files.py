@@ -31,7 +31,7 @@ Progress = Callable[[str, int, int], None]  # the file, how many are done, how m
 
 _SUFFIXES = re.compile(r"(\.(tar|t?gz|t?bz2|t?xz|zip|txt|log|out|csv|jsonl?|xml))+$", re.I)
 _DATED = re.compile(r"20\d\d-\d\d-\d\d[T ]|:\d\d 20\d\d\]")
-_NO_OWNER = "does not name its host or switch; put it under hosts/<name>/ or switches/<name>/"
+NO_OWNER = "does not name its host or switch; put it under hosts/<name>/ or switches/<name>/"
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ def read_paths(
         snapshot.files.append((file.origin.file, parsed.format))
         snapshot.records.extend(parsed.records)
         if any(not part.uid for part in ownerless_parts(parsed.records)):
-            problems.append(Problem(file.origin.file, _NO_OWNER))
+            problems.append(Problem(file.origin.file, NO_OWNER))
     merge_job_records(snapshot.records)
     snapshot.unrecognised.sort()
     snapshot.now = newest_time(snapshot.records)
@@ -159,7 +159,7 @@ def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem])
     except OSError as error:
         raise InputError(error.strerror or str(error), str(path)) from error
     if path.is_dir():
-        for inner in _walk(path, problems):
+        for inner in walk(path, problems):
             relative = inner.relative_to(path)
             parts = (*folder_parts(path), *relative.parts)
             yield file(inner, relative.as_posix(), parts, inner.stat().st_mtime)
@@ -173,7 +173,7 @@ def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem])
         yield file(path, str(path), (*folder_parts(path.parent), path.name), modified)
 
 
-def _walk(folder: Path, problems: list[Problem]) -> Iterator[Path]:
+def walk(folder: Path, problems: list[Problem]) -> Iterator[Path]:
     def report(error: OSError) -> None:
         problems.append(Problem(str(error.filename), error.strerror or str(error)))
 

@@ -1,0 +1,257 @@
+"""A live cluster: its sources on their schedules, its pushes, and a diagnosis every interval."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from filelock import FileLock, Timeout
+
+from graphsvc.graph.clusters import begin_live, prune, prune_incidents
+from graphsvc.graph.database import Database
+from graphsvc.incidents.history import Transition
+from graphsvc.ingest.collect.combining import together
+from graphsvc.ingest.collect.kinds import SCHEDULERS
+from graphsvc.ingest.collect.prometheus import SETTLING
+from graphsvc.ingest.collect.pushed import PushKind
+from graphsvc.ingest.metrics.table import signals_with
+from graphsvc.model.errors import BusyError, ConfigError, DatabaseError, InputError
+from graphsvc.model.report import Incident, Report
+from graphsvc.series.window import Window
+from graphsvc.service import past
+from graphsvc.service.config import DAY_S, Config
+from graphsvc.service.flow import Flow, Tick
+from graphsvc.service.intake import Intake
+from graphsvc.service.meters import Meters
+from graphsvc.service.notifications import Notifier
+from graphsvc.service.polling import Poller, SourceStatus
+from graphsvc.service.schedule import Schedule
+from graphsvc.service.storage import live_folder
+
+__all__ = ["LiveService", "SourceStatus"]
+
+log = logging.getLogger(__name__)
+
+_PRUNE_EVERY_S = 3600.0
+_LATE_AFTER = 5  # intervals without a diagnosis
+
+
+class LiveService:
+    """`start` runs it on its schedule. Until then, each `tick` also asks the sources that are due.
+
+    `revive` is called when a scheduled diagnosis cannot reach Neo4j. Always end with `stop`.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        *,
+        clock: Callable[[], float] = time.time,
+        folder: Path | None = None,
+        revive: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.config, self.database, self.cluster = config, database, config.cluster
+        self.clock, self._revive = clock, revive
+        signals = signals_with(config.metrics)
+        window = Window(config.interval_s, config.window_s, signals)
+        self.flow = Flow(database, self.cluster, window, signals)
+        self.lock = threading.RLock()
+        self.latest: Tick | None = None
+        self._failure: str | None = None
+        self._pruned = -math.inf
+        self._listeners: list[Callable[[Transition, Incident], object]] = []
+        self._after_tick: list[Callable[[Tick], object]] = []
+        self._schedule: Schedule | None = None
+        self._past = threading.Lock()  # each past diagnosis holds a window of its own
+        with ExitStack() as cleanup:
+            folder = _claim(folder or live_folder(self.cluster), self.cluster, cleanup)
+            begin_live(database, self.cluster)
+            self._intake = Intake(config, folder)
+            cleanup.callback(self._intake.close)
+            self._cleanup = cleanup.pop_all()
+        self._notifier = Notifier(database, self.cluster, config.notifications)
+        self._meters = Meters(self._intake)
+        self.registry = self._meters.registry
+        self._pollers = [
+            Poller(source, self._intake.site, self._intake.deliver) for source in config.sources
+        ]
+        for poller in self._pollers:
+            self._meters.watch(poller)
+
+    def start(self) -> None:
+        schedule = self._schedule = Schedule()
+        interval = self.config.interval_s
+        # Sources are asked just after a slot's time, so that the diagnosis finds the slot filled.
+        for poller in self._pollers:
+            every = poller.settings.interval_s
+            schedule.repeat(partial(self._poll, poller), every, interval * SETTLING)
+        schedule.repeat(self._scheduled_tick, interval, interval / 2)
+        schedule.start()
+
+    def stop(self) -> None:
+        """Waits for a diagnosis that is under way, but for no source."""
+        if self._schedule:
+            self._schedule.stop()
+        for poller in self._pollers:
+            poller.close()
+        self._notifier.close()
+        with self.lock:
+            self._cleanup.close()
+
+    def tick(self, now: float) -> Tick:
+        """Raises `DatabaseError` while Neo4j is away, and loses nothing by it."""
+        if not self._schedule:
+            for poller in sorted(self._pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
+                poller.poll(now)
+        try:
+            with self._meters.failed_cycles.count_exceptions(), self._meters.cycle.time():
+                tick = self._diagnose_now(now)
+        except DatabaseError as error:
+            self._failure = str(error)
+            raise
+        self._meters.last_cycle.set(now)
+        self._meters.open_incidents.set(len(tick.report.incidents))
+        for transition, incident in tick.changes:
+            about = {"incident": incident.id, "root": incident.root, "kind": incident.kind}
+            log.info("incident %s: %s", transition, incident.summary, extra=about)
+            _call_each(self._listeners, transition, incident)
+        if self._schedule:
+            self._schedule.soon(self._notify)
+        else:
+            self._notify()
+        _call_each(self._after_tick, tick)
+        if now - self._pruned >= _PRUNE_EVERY_S:
+            self._pruned = now
+            _call_each([self._prune], now)
+        return tick
+
+    def push(self, kind: PushKind, body: bytes) -> None:
+        """Returns once it is on disk. Raises `InputError`, `LimitError` or `BusyError`."""
+        if kind not in get_args(PushKind):
+            raise InputError(f"a push is one of {', '.join(get_args(PushKind))}")
+        try:
+            self._intake.push(kind, body, self.clock())
+        except (InputError, BusyError) as error:
+            self._meters.pushes.labels(
+                kind, "busy" if isinstance(error, BusyError) else "refused"
+            ).inc()
+            raise
+        self._meters.pushes.labels(kind, "kept").inc()
+
+    def sources(self) -> list[SourceStatus]:
+        return [poller.status for poller in self._pollers]
+
+    def listen(self, callback: Callable[[Transition, Incident], object]) -> Callable[[], None]:
+        def stop_listening() -> None:
+            with suppress(ValueError):
+                self._listeners.remove(callback)
+
+        self._listeners.append(callback)
+        return stop_listening
+
+    def after_tick(self, callback: Callable[[Tick], object]) -> None:
+        self._after_tick.append(callback)
+
+    def diagnose(self, job_id: str, at: float) -> Report:
+        """The window that ended at `at`, from Prometheus and from our own store."""
+        if not 0 < at <= self.clock() + self.config.interval_s:
+            raise InputError("the time to diagnose must be in the past")
+        site, failures = self._intake.site, list[str]()
+        stores = [source for source in self.config.sources if source.kind == "prometheus"]
+        with self._past:
+            fetched = past.fetch_once(stores, site, at + site.step_s * SETTLING, failures)
+            records = together(
+                [self._intake.archive.read(at - site.window_s, at), *fetched.values()]
+            )
+            with self.lock:
+                seen, journal = past.observe_past(self.flow, records, site, at)
+            report = past.diagnose_past(self.flow, seen, journal, job_id)
+        report.blind_spots += failures
+        return report
+
+    def not_ready(self) -> str | None:
+        if self._failure or not self.latest:
+            return self._failure or "the first diagnosis has not been made yet"
+        age = self.clock() - (self.latest.report.at or 0)
+        late = age > _LATE_AFTER * max(self.config.interval_s, 30)
+        return f"the newest diagnosis is {age:.0f} s old" if late else None
+
+    def _diagnose_now(self, now: float) -> Tick:
+        with self.lock:
+            self._intake.store(now)
+            begin_live(self.database, self.cluster)  # fails before anything is taken from disk
+            self._intake.feed(self.flow, now)
+            self.flow.ingest(now)
+            self._intake.settle(self.flow, now)
+            self.latest = self.flow.judge(now, self._blind_spots())
+            if self._failure:
+                log.info("diagnoses are made again")
+            self._failure = None
+            return self.latest
+
+    def _blind_spots(self) -> list[str]:
+        spots = [status.blind_spot for status in self.sources()]
+        if self._intake.trouble:
+            spots.append(f"samples are not being stored: {self._intake.trouble}")
+        failing = dict(self._notifier.failing)
+        spots += [f"notification {name} is failing: {cause}" for name, cause in failing.items()]
+        return list(filter(None, spots))
+
+    def _poll(self, poller: Poller) -> None:
+        poller.poll(self.clock())
+
+    def _scheduled_tick(self) -> None:
+        assert self._schedule
+        # After a restart, a diagnosis of half the sources would unsay what the whole had found.
+        deadline = time.monotonic() + max((p.settings.timeout_s for p in self._pollers), default=0)
+        while not self.latest and not all(poller.tried.is_set() for poller in self._pollers):
+            if time.monotonic() > deadline or self._schedule.stopping.wait(0.05):
+                break
+        failure_before = self._failure
+        try:
+            if not self._schedule.stopping.is_set():
+                self.tick(self.clock())
+        except DatabaseError as error:
+            if str(error) != failure_before:
+                log.error("%s; pushes are kept until it is back", error)
+            _call_each([self._revive])
+        except Exception:
+            if not self._schedule.stopping.is_set():
+                self._failure = "the last diagnosis failed; see the service's log"
+                log.exception("the diagnosis failed")
+
+    def _notify(self) -> None:
+        with suppress(DatabaseError):  # the next diagnosis reports that
+            self._notifier.send(self.clock())
+
+    def _prune(self, now: float) -> None:
+        retention = self.config.retention
+        self._intake.archive.prune(now)
+        with self.lock:
+            prune_incidents(self.database, self.cluster, now - retention.incident_days * DAY_S)
+            prune(self.database, self.cluster, now - retention.graph_days * DAY_S)
+
+
+def _claim(folder: Path, cluster: str, cleanup: ExitStack) -> Path:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cleanup.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
+    except Timeout:
+        raise ConfigError(f"another graphsvc is serving the cluster {cluster!r}") from None
+    except OSError as error:
+        raise ConfigError(f"{error.filename or folder}: {error.strerror}") from error
+    return folder
+
+
+def _call_each(callbacks: list[Callable[..., object]], *arguments: Any) -> None:
+    for callback in list(callbacks):
+        try:
+            callback(*arguments)
+        except Exception:
+            log.exception("%s failed", getattr(callback, "__qualname__", "a callback"))

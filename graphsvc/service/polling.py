@@ -1,0 +1,105 @@
+"""Asks one source again and again. One that fails is asked less often, and stops nothing else."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from graphsvc.ingest.collect.collector import Site
+from graphsvc.ingest.collect.kinds import collector_for
+from graphsvc.ingest.collect.settings import SourceSettings
+from graphsvc.model.errors import GraphsvcError
+from graphsvc.model.records import Records
+from graphsvc.model.times import iso
+
+log = logging.getLogger(__name__)
+
+LONGEST_BACK_OFF_S = 300.0
+_LISTED_PROBLEMS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    name: str
+    kind: str
+    last_success: float | None = None
+    last_attempt: float | None = None
+    error: str | None = None  # of the last attempt
+    failures: int = 0  # in a row
+    problems: tuple[str, ...] = ()  # what could not be used of the last answer
+
+    @property
+    def healthy(self) -> bool:
+        return self.last_success is not None and self.error is None
+
+    @property
+    def blind_spot(self) -> str | None:
+        if self.error:
+            last = iso(self.last_success) if self.last_success else "none since the service started"
+            return f"source {self.name} is failing: {self.error} (last success: {last})"
+        if not self.healthy:
+            return f"source {self.name} has not answered yet"
+        more = f" (and {len(self.problems) - 1} more)" if len(self.problems) > 1 else ""
+        return f"source {self.name}: {self.problems[0]}{more}" if self.problems else None
+
+
+class Poller:
+    def __init__(
+        self,
+        settings: SourceSettings,
+        site: Site,
+        deliver: Callable[[str, Records], None],
+    ) -> None:
+        self.settings = settings
+        self.tried = threading.Event()
+        self._collector, self._deliver = collector_for(settings, site), deliver
+        self._status = SourceStatus(settings.name, settings.kind)
+        self._due = 0.0
+        self._busy_since: float | None = None
+        self._closed = False
+
+    @property
+    def status(self) -> SourceStatus:
+        """A read of a dead file server cannot be timed out, but it can be shown."""
+        patience = 3 * max(self.settings.timeout_s, self.settings.interval_s)
+        since = self._busy_since
+        if since is not None and time.monotonic() - since > patience:
+            return replace(self._status, error=f"has been busy for over {patience:g} s")
+        return self._status
+
+    def poll(self, now: float) -> None:
+        """Does nothing before it is due."""
+        if now < self._due or self._busy_since is not None:
+            return
+        self._busy_since = time.monotonic()
+        try:
+            records = self._collector.collect(now)
+            self._deliver(self.settings.name, records)
+        except Exception as error:
+            self._failed(error, now)
+        else:
+            if self._status.error:
+                log.info("source %s answers again", self.settings.name)
+            problems = tuple(map(str, records.problems[:_LISTED_PROBLEMS]))
+            self._status = SourceStatus(
+                self.settings.name, self.settings.kind, now, now, None, 0, problems
+            )
+        finally:
+            interval = self.settings.interval_s
+            backed_off = interval * 2 ** min(max(self._status.failures - 1, 0), 20)
+            self._due = now + max(interval, min(backed_off, LONGEST_BACK_OFF_S)) - interval / 2
+            self._busy_since = None
+            self.tried.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._collector.close()
+
+    def _failed(self, error: Exception, now: float) -> None:
+        is_foreseen = isinstance(error, GraphsvcError | OSError)
+        cause = str(error) if is_foreseen else f"{type(error).__name__}; see the service's log"
+        if cause != self._status.error and not self._closed:
+            log.warning("source %s failed: %s", self.settings.name, cause, exc_info=not is_foreseen)
+        failures = self._status.failures + 1
+        self._status = replace(self._status, last_attempt=now, error=cause, failures=failures)

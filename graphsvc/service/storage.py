@@ -1,0 +1,49 @@
+"""The SQLite files in a live cluster's folder. A commit is on disk when it returns."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphsvc.graph.connection import home
+from graphsvc.model.errors import BusyError, ConfigError
+
+FORMAT_VERSION = 1
+
+
+def live_folder(cluster: str = "") -> Path:
+    return home() / "live" / cluster
+
+
+class Storage:
+    def __init__(self, path: Path, schema: str) -> None:
+        self.path, self._lock = path, threading.Lock()
+        try:
+            self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                self._connection.close()
+                raise ConfigError(f"{path}: written by a newer graphsvc; upgrade to use it")
+            if not version:
+                self._connection.executescript(
+                    "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
+                    f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+                )
+            self._connection.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608"
+            )
+        except sqlite3.Error as error:
+            raise ConfigError(f"{path}: {error}") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._connection:
+                yield self._connection
+        except sqlite3.Error as error:
+            raise BusyError(f"{self.path.name} cannot be used: {error}") from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

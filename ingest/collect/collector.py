@@ -1,0 +1,33 @@
+"""What the service asks of each kind of source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+
+from graphsvc.ingest.metrics.metric import Metric
+from graphsvc.ingest.source import Origin
+from graphsvc.model.records import JobRecord, Records
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What a collector knows of the service around it."""
+
+    step_s: float = 30
+    window_s: float = 1800
+    timezone: tzinfo = UTC
+    metrics: Sequence[Metric] = ()
+    scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
+
+    def origin(self, name: str, now: float, host: str = "", switch: str = "") -> Origin:
+        return Origin(name, host, switch, timezone=self.timezone, near=now)
+
+
+class Collector(ABC):
+    @abstractmethod
+    def collect(self, now: float) -> Records:
+        """Topology and placement whole, and the samples that are new. Raises `GraphsvcError`."""
+
+    def close(self) -> None:  # noqa: B027 - not every collector holds something
+        """May be called from another thread, while `collect` runs."""

@@ -1,0 +1,157 @@
+"""Reads what is new in one file, which may grow, be truncated, be rotated or be replaced."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from graphsvc.ingest import limits, registry
+from graphsvc.ingest.collect.collector import Site
+from graphsvc.ingest.collect.step_times import stamp
+from graphsvc.ingest.document import document_from_bytes, document_from_path
+from graphsvc.ingest.jobs.json_lines import json_object
+from graphsvc.ingest.metrics.exposition import TextParser
+from graphsvc.ingest.metrics.sources import TEXT_FORMAT
+from graphsvc.ingest.read import LogStream, parse
+from graphsvc.ingest.source import Origin, Parsed, Source
+from graphsvc.ingest.text import decode, wide_encoding
+from graphsvc.model.errors import InputError
+from graphsvc.model.records import Problem, Records
+
+Identity = tuple[int, int]  # device and inode
+
+_BLOCK_BYTES = 32 * limits.MIB
+_MARK_BYTES = 256
+_GZIP = b"\x1f\x8b"
+_LOG, _WHOLE, _ROWS = "log", "whole", "rows"
+
+
+@dataclass(slots=True)
+class Cursor:
+    """How far a file has been read. It goes with the file when that is renamed."""
+
+    offset: int = 0
+    mark: bytes = b""  # what stood just before the offset
+
+
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+class Follower:
+    """Keeps its parsers across rotations: a log names each rank's GPU only in its first lines."""
+
+    def __init__(self, path: Path, origin: Origin, site: Site, scrapes: TextParser) -> None:
+        self._path, self._origin, self._site, self._scrapes = path, origin, site, scrapes
+        self._stream = LogStream(origin)
+        self._seen: tuple[Identity, int, int] | None = None
+        self._cursor = Cursor()
+        self._way = ""
+        self._source: Source | None = None
+        self._header = b""
+
+    @property
+    def is_rows(self) -> bool:
+        """Whether each result tells of its own rows only, and not of the whole file."""
+        return self._way == _ROWS
+
+    def read(
+        self, status: os.stat_result, cursors: dict[Identity, Cursor], now: float
+    ) -> list[Parsed]:
+        before, self._seen = self._seen, (identity(status), status.st_size, status.st_mtime_ns)
+        if before == self._seen:
+            return []
+        written = now if before else min(now, status.st_mtime)
+        try:
+            results = self._rest_of(before[0]) if before and before[0] != self._seen[0] else []
+            self._cursor = cursors.setdefault(self._seen[0], Cursor())
+            results += self._read(now)
+        except OSError:
+            self._seen = before
+            raise
+        for each in results:
+            stamp(each.records, written, events=bool(before))
+            if now - written > self._site.window_s:
+                each.records.events = [event for event in each.records.events if event.time]
+        return results
+
+    def _rest_of(self, rotated: Identity) -> list[Parsed]:
+        """The lines that were written between the last look and the renaming."""
+        with suppress(OSError), os.scandir(self._path.parent) as entries:
+            for entry in entries if self._way in (_LOG, _ROWS) else ():
+                if entry.inode() == rotated[1]:
+                    with Path(entry.path).open("rb") as file:
+                        return self._new_lines(file) if self._is_in_place(file) else []
+        return []
+
+    def _read(self, now: float) -> list[Parsed]:
+        with self._path.open("rb") as file:
+            if not self._is_in_place(file):
+                self._cursor.offset, self._cursor.mark = 0, b""
+            # The first few bytes of a file do not show what it will be.
+            if not self._way or self._cursor.offset < 1 << 16:
+                self._recognise(file)
+            if self._way != _WHOLE:
+                return self._new_lines(file)
+        document = document_from_path(self._path, replace(self._origin, near=now))
+        if self._source and self._source.format == TEXT_FORMAT:
+            return [self._scrapes.parse(document.utf8(), self._origin)]
+        return [parse(document, self._site.metrics)]
+
+    def _is_in_place(self, file: IO[bytes]) -> bool:
+        cursor = self._cursor
+        file.seek(cursor.offset - len(cursor.mark))
+        return file.read(len(cursor.mark)) == cursor.mark
+
+    def _recognise(self, file: IO[bytes]) -> None:
+        file.seek(0)
+        start = file.read(1 << 16)
+        document = document_from_path(self._path, self._origin)
+        sources = registry.sources(self._site.metrics)
+        self._source = next((each for each in sources if each.recognise(document)), None)
+        first_line = start.partition(b"\n")[0]
+        format_name = self._source.format if self._source else ""
+        is_json = first_line.lstrip().startswith(b"{")
+        self._header = b"" if is_json else first_line + b"\n"
+        if start.startswith(_GZIP) or wide_encoding(start):
+            self._way = _WHOLE
+        elif format_name.startswith("step-"):
+            self._way = _ROWS if is_json or b"step" in first_line.lower() else _WHOLE
+        elif format_name == "alertmanager" and b"\n" in start and json_object(decode(first_line)):
+            self._way = _ROWS
+        elif self._source or (
+            not self._origin.job and any(s.recognise(document) for s in registry.EMBEDDED_SOURCES)
+        ):
+            self._way = _WHOLE
+        else:
+            self._way = _LOG
+
+    def _new_lines(self, file: IO[bytes]) -> list[Parsed]:
+        results = []
+        for offset, block in self._blocks(file):
+            if self._way == _LOG:
+                self._stream.feed_block(decode(block).removesuffix("\n"))
+            elif self._source and block != self._header:
+                rows = document_from_bytes((self._header if offset else b"") + block, self._origin)
+                try:
+                    results.append(self._source.parse(rows))
+                except InputError as error:
+                    problem = Problem(self._origin.file, error.cause)
+                    results.append(Parsed(self._source.format, Records(problems=[problem])))
+        return results + self._stream.news()
+
+    def _blocks(self, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+        """Whole lines only: the last one may still be being written."""
+        cursor = self._cursor
+        while True:
+            offset = file.seek(cursor.offset)
+            data = file.read(_BLOCK_BYTES)
+            whole = data.rfind(b"\n") + 1
+            taken = whole or (len(data) if len(data) == _BLOCK_BYTES else 0)
+            if not taken:
+                return
+            cursor.offset, cursor.mark = offset + taken, data[max(0, taken - _MARK_BYTES) : taken]
+            if whole:
+                yield offset, data[:whole]

@@ -1,0 +1,110 @@
+"""HTTP with a deadline, a size limit, and errors that quote no secret."""
+
+import base64
+import ssl
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+import orjson
+
+from graphsvc.ingest import limits
+from graphsvc.ingest.collect.settings import Credentials
+from graphsvc.model.errors import SourceError
+
+_QUOTED = 200
+
+
+class StatusError(SourceError):
+    def __init__(self, status: int, body: bytes) -> None:
+        self.status = status
+        answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+        reason = _reason_in(body)
+        super().__init__(f"{answer}: {reason}" if reason else answer)
+
+
+class Http:
+    """Redirects are not followed, so a token goes only where the configuration says."""
+
+    def __init__(self, credentials: Credentials, timeout_s: float) -> None:
+        self._credentials, self._timeout_s = credentials, timeout_s
+        self._client: httpx.Client | None = None
+        self._opening = threading.Lock()
+
+    def get(self, url: str, params: Mapping[str, Any] | None = None) -> bytes:
+        return self._request("GET", url, self.headers(), params=params)
+
+    def get_json(self, url: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        try:
+            document = orjson.loads(self.get(url, params))
+        except orjson.JSONDecodeError:
+            document = None
+        if not isinstance(document, dict):
+            raise SourceError("did not answer with a JSON object; check the url")
+        return document
+
+    def post(self, url: str, document: Any, headers: Mapping[str, str]) -> None:
+        all_headers = {"Content-Type": "application/json", **headers, **self.headers()}
+        body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+        self._request("POST", url, all_headers, content=body)
+
+    def headers(self) -> dict[str, str]:
+        user, token = self._credentials.user, self._credentials.token()
+        headers = dict(self._credentials.headers)
+        if user:
+            pair = base64.b64encode(f"{user}:{token}".encode()).decode()
+            headers["Authorization"] = f"Basic {pair}"
+        elif token:
+            headers["Authorization"] = f"Bearer {token}"
+        return headers
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _request(self, method: str, url: str, headers: dict[str, str], **more: Any) -> bytes:
+        # httpx times each read, which an answer that trickles would never exceed.
+        deadline = time.monotonic() + self._timeout_s
+        chunks, size = [], 0
+        try:
+            with self._opened().stream(method, url, headers=headers, **more) as response:
+                for chunk in response.iter_bytes():
+                    chunks.append(chunk)
+                    if (size := size + len(chunk)) > limits.MAX_DOCUMENT_BYTES:
+                        most = limits.size_text(limits.MAX_DOCUMENT_BYTES)
+                        raise SourceError(f"answered with more than {most}")
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("")
+        except httpx.TimeoutException:
+            raise SourceError(f"did not answer within {self._timeout_s:g} s") from None
+        except httpx.ConnectError as error:
+            raise SourceError(f"cannot be reached ({error})") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise SourceError(f"did not answer properly ({type(error).__name__})") from None
+        if not response.is_success:
+            raise StatusError(response.status_code, b"".join(chunks))
+        return b"".join(chunks)
+
+    def _opened(self) -> httpx.Client:
+        with self._opening:
+            if self._client is None:
+                authority = self._credentials.ca_file
+                try:
+                    trust = ssl.create_default_context(cafile=authority)
+                except OSError as error:
+                    raise SourceError(f"{authority}: {error.strerror}") from error
+                self._client = httpx.Client(verify=trust, timeout=self._timeout_s)
+            return self._client
+
+
+def _reason_in(body: bytes) -> str:
+    """Prometheus and Kubernetes say why in JSON. A page of HTML may echo the address."""
+    try:
+        document = orjson.loads(body)
+        return " ".join(str(document.get("error") or document.get("message") or "").split())[
+            :_QUOTED
+        ]
+    except (orjson.JSONDecodeError, AttributeError):
+        return ""

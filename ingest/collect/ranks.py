@@ -1,0 +1,22 @@
+"""Gathers what step records say of each rank, a few rows at a time."""
+
+from dataclasses import replace
+
+from graphsvc.model.records import CommunicatorRecord, RankRecord, Records
+
+
+class Ranks:
+    def __init__(self) -> None:
+        self._ranks: dict[tuple[str, int], RankRecord] = {}
+        self._groups: dict[tuple[str, str], CommunicatorRecord] = {}
+
+    def add(self, records: Records) -> None:
+        for rank in records.ranks:
+            if rank.host or (rank.job, rank.rank) not in self._ranks:
+                self._ranks[rank.job, rank.rank] = rank
+        self._groups |= {(each.job, each.id): each for each in records.communicators}
+
+    def of(self, samples: Records) -> Records:
+        """The samples, with every rank and process group so far."""
+        ranks, groups = list(self._ranks.values()), list(self._groups.values())
+        return replace(samples, ranks=ranks, communicators=groups)

@@ -1,0 +1,132 @@
+"""Watches files, folders and globs, and reads only what has changed in them."""
+
+import glob
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from graphsvc.ingest.collect.collector import Collector, Site
+from graphsvc.ingest.collect.combining import SAMPLES, only, together
+from graphsvc.ingest.collect.files import NO_OWNER, walk
+from graphsvc.ingest.collect.following import Cursor, Follower, Identity, identity
+from graphsvc.ingest.collect.origins import folder_parts, origin_of
+from graphsvc.ingest.collect.owners import ownerless_parts
+from graphsvc.ingest.collect.placement import Placement
+from graphsvc.ingest.collect.ranks import Ranks
+from graphsvc.ingest.collect.settings import FilesSource
+from graphsvc.ingest.metrics.exposition import TextParser
+from graphsvc.ingest.read import UnrecognisedError
+from graphsvc.ingest.source import Origin
+from graphsvc.model import names
+from graphsvc.model.errors import InputError, SourceError
+from graphsvc.model.records import Problem, Records
+
+
+@dataclass(slots=True)
+class _Watched:
+    follower: Follower
+    found: float
+    formats: set[str] = field(default_factory=set)
+    ranks: Ranks = field(default_factory=Ranks)
+    trouble: list[Problem] = field(default_factory=list)  # until the file is read again
+
+
+class FilesCollector(Collector):
+    def __init__(self, settings: FilesSource, site: Site) -> None:
+        self._settings, self._site = settings, site
+        self._placement = Placement(site)
+        self._scrapes = TextParser(site.metrics)
+        self._watched: dict[Path, _Watched] = {}
+        self._cursors: dict[Identity, Cursor] = {}
+
+    def collect(self, now: float) -> Records:
+        news = Records()
+        found = dict(self._matches(news.problems))
+        if not found and news.problems:
+            raise SourceError(str(news.problems[0]))
+        running = {
+            str(name)
+            for job in self._site.scheduled()
+            if job.status == "running"
+            for name in (job.job, job.facts.get("array"))
+        }
+        present: dict[Identity, Path] = {}
+        # In order of name, so that a log is read to its end before its rotated self is met.
+        for path, parts in sorted(found.items()):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                origin = self._origin(path, parts)
+                # A folder of logs holds those of years. A hung job's is silent too, but is listed.
+                is_over = now - status.st_mtime > self._site.window_s and origin.job not in running
+                if not (origin.job and is_over):
+                    news.extend(self._read(path, status, origin, now))
+                present[identity(status)] = path
+        self._forget(now)
+        self._cursors = {
+            at: each for at, each in self._cursors.items() if present.get(at) in self._watched
+        }
+        return self._placement.around(news)
+
+    def _read(self, path: Path, status: os.stat_result, origin: Origin, now: float) -> Records:
+        if path not in self._watched:
+            # Only the year is taken from it, and a log may be followed for months.
+            origin = replace(origin, near=min(now, status.st_mtime))
+            self._watched[path] = _Watched(Follower(path, origin, self._site, self._scrapes), now)
+        watched = self._watched[path]
+        watched.found = now
+        try:
+            results = watched.follower.read(status, self._cursors, now)
+        except UnrecognisedError:
+            results = []
+        except (InputError, OSError) as error:
+            cause = error.cause if isinstance(error, InputError) else error.strerror
+            results, watched.trouble = [], [Problem(origin.file, cause or "cannot be read")]
+        for parsed in results:
+            if watched.follower.is_rows:
+                watched.ranks.add(parsed.records)
+                parsed.records = watched.ranks.of(parsed.records)
+            self._placement.put((path, parsed.format), parsed.records)
+            watched.formats.add(parsed.format)
+        read = together(parsed.records for parsed in results)
+        if results:
+            is_ownerless = any(not part.uid for part in ownerless_parts(read))
+            watched.trouble = [Problem(origin.file, NO_OWNER)] if is_ownerless else []
+        return replace(only(read, SAMPLES), problems=read.problems + watched.trouble)
+
+    def _forget(self, now: float) -> None:
+        """A file is away for a moment while it is rotated."""
+        for path, watched in list(self._watched.items()):
+            if now - watched.found > self._site.window_s:
+                for format_name in self._watched.pop(path).formats:
+                    self._placement.drop((path, format_name))
+
+    def _origin(self, path: Path, parts: tuple[str, ...]) -> Origin:
+        origin = origin_of(str(path), parts, self._site.timezone, None)
+        host = origin.host or names.short_host(self._settings.host)
+        return replace(origin, host=host, job=origin.job or self._settings.job)
+
+    def _matches(self, problems: list[Problem]) -> Iterator[tuple[Path, tuple[str, ...]]]:
+        """Each file, with the end of its path that may name its host or job."""
+        for pattern in self._settings.paths:
+            paths = [pattern] if pattern.exists() else _expanded(pattern)
+            if not paths and not _fixed_part(pattern).exists():
+                problems.append(Problem(str(_fixed_part(pattern)), "no such file or folder"))
+            for path in paths:
+                with suppress(FileNotFoundError):
+                    mode = path.stat().st_mode
+                    if stat.S_ISREG(mode):
+                        yield path, (*folder_parts(path.parent), path.name)
+                    for inner in walk(path, problems) if stat.S_ISDIR(mode) else ():
+                        yield inner, (*folder_parts(path), *inner.relative_to(path).parts)
+
+
+def _expanded(pattern: Path) -> list[Path]:
+    return list(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207 - it is absolute
+
+
+def _fixed_part(pattern: Path) -> Path:
+    """A glob may match nothing yet, but the folder above it must be there."""
+    return next(each for each in (pattern, *pattern.parents) if not glob.has_magic(str(each)))
