@@ -27,9 +27,9 @@ def trip(store: Store, ledger: Ledger, caller: Caller, reason: str, now: float) 
     _record(store, ledger, Entry(now, caller.who, caller.channel, "tripped", reason))
 
 
-def reset(store: Store, ledger: Ledger, caller: Caller, now: float) -> None:
+def reset(store: Store, ledger: Ledger, caller: Caller, reason: str, now: float) -> None:
     ledger.breaker.tripped, ledger.breaker.reason, ledger.breaker.reset = None, "", now
-    _record(store, ledger, Entry(now, caller.who, caller.channel, "reset"))
+    _record(store, ledger, Entry(now, caller.who, caller.channel, "reset", reason))
 
 
 def is_backlog(case: Case, ledger: Ledger) -> bool:

@@ -113,7 +113,7 @@ class Action:
         self.log.append(Entry(at, caller.who, caller.channel, event, text))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=_for_people)
+        return asdict(self, dict_factory=_for_people) | {"holding": self.holding}
 
 
 @dataclass(slots=True)
@@ -121,6 +121,10 @@ class Proposal:
     incident: str
     actions: list[Action]  # in the order that they run
     note: str = ""  # why there is no action, or no more
+
+    def to_json(self) -> dict[str, Any]:
+        actions = [each.to_json() for each in self.actions]
+        return {"incident": self.incident, "actions": actions, "note": self.note}
 
 
 @dataclass(slots=True)
@@ -139,5 +143,5 @@ def _for_people(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {
         name: iso(value) if name in times and value is not None else value
         for name, value in fields
-        if name != "revision"
+        if name not in ("key", "round", "after", "revision")
     }

@@ -68,8 +68,10 @@ class Store:
         """Oldest first."""
         return _actions(self.read("answers", incidents=incidents))
 
-    def listed(self, incident: str | None, states: list[str] | None, limit: int) -> list[Action]:
-        return _actions(self.read("list", incident=incident, states=states, limit=limit))
+    def listed(self, **selection: object) -> tuple[list[Action], int]:
+        """One page, and how many there are on all pages."""
+        (row,) = self.read("list", **selection)
+        return _actions(row["page"]), row["total"]
 
     def ledger(self, now: float) -> Ledger:
         rows = self.read("ledger")

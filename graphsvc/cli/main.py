@@ -17,6 +17,7 @@ COMMANDS = {
     "doctor": "say what can and cannot be seen of a cluster, and how to close each gap",
     "serve": "run the service",
     "agent": "report this host's GPUs and NICs",
+    "action": "propose, approve and undo drains, requeues and cordons",
     "cluster": "list or drop the stored clusters",
     "db": "start, stop or check the local Neo4j",
 }

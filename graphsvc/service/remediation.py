@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import get_args
+from typing import Self, get_args
 
 from graphsvc.actions import breaker
-from graphsvc.actions.model import Action, Breaker, Caller, Proposal, RefusedError, State
+from graphsvc.actions.model import SERVICE, Action, Breaker, Caller, Proposal, RefusedError, State
 from graphsvc.actions.proposing import propose, propose_resume
 from graphsvc.actions.rounds import Rounds
 from graphsvc.actions.runner import Runner
@@ -14,10 +14,11 @@ from graphsvc.actions.store import Ledger, Store
 from graphsvc.graph.database import Database
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
+from graphsvc.service.config import Config
+from graphsvc.service.views.paging import PAGE, Page, bounds, page_of
 
 __all__ = ["Action", "Breaker", "Caller", "Proposal", "RefusedError", "Remediation"]
 
-MOST_LISTED = 1000
 _MOST_TEXT = 2000
 
 
@@ -35,20 +36,40 @@ class Remediation:
         self._runner = Runner(self._store, settings or ActionSettings(), clock)
         self._rounds = Rounds(self._runner)
 
+    @classmethod
+    def configured(
+        cls,
+        config: Config,
+        database: Database,
+        cluster: str | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> Self:
+        """A configuration's schedulers are its own cluster's, so any other gets a dry run."""
+        if cluster is None or cluster == config.cluster:
+            return cls(database, config.cluster, config.actions, clock)
+        return cls(database, cluster, config.actions.model_copy(update={"dry_run": True}), clock)
+
     @property
     def dry_run(self) -> bool:
         return self._runner.is_dry(self._ledger())
 
     def actions(
-        self, incident: str | None = None, states: Sequence[str] = (), limit: int = 100
+        self, incident: str | None = None, states: Sequence[str] = (), limit: int = PAGE
     ) -> list[Action]:
+        return self.page(incident, states, limit).items
+
+    def page(
+        self, incident: str | None, states: Sequence[str], first: int, after: str | None = None
+    ) -> Page[Action]:
         """Newest first."""
         if unknown := set(states) - set(get_args(State)):
             raise InputError(f"{min(unknown)!r} is not one of {', '.join(get_args(State))}")
-        if not 1 <= limit <= MOST_LISTED:
-            raise InputError(f"the limit must be from 1 to {MOST_LISTED}")
-        incident = self._store.case(incident).incident.id if incident else None
-        return self._store.listed(incident, list(states) or None, limit)
+        found, total = self._store.listed(
+            incident=self._store.case(incident).incident.id if incident else None,
+            states=[str(state) for state in states] or None,
+            **bounds(first, after, float, int, str),
+        )
+        return page_of(found, total, first, lambda each: [each.proposed, len(each.after), each.id])
 
     def action(self, action: str) -> Action:
         return self._store.action(action)
@@ -56,6 +77,10 @@ class Remediation:
     def propose(self, incident: str, caller: Caller) -> Proposal:
         """Runs nothing. Asking again gives the same actions."""
         return next(propose(self._runner, [self._store.case(incident)], caller, self._ledger()))
+
+    def proposals(self) -> list[Proposal]:
+        """For every open incident, as the service proposes: what was rejected stays so."""
+        return list(propose(self._runner, self._store.open_cases(), SERVICE, self._ledger()))
 
     def approve(self, action: str, caller: Caller, *, override: bool = False) -> Action:
         """Returns when it has run. If a check or the policy stopped it, `blocked` says why.
@@ -105,11 +130,11 @@ class Remediation:
             breaker.trip(self._store, ledger, caller, reason, self._clock())
         return ledger.breaker
 
-    def reset_breaker(self, caller: Caller) -> Breaker:
+    def reset_breaker(self, caller: Caller, reason: str = "") -> Breaker:
         _needs_a_person(caller, "reset the breaker")
         ledger = self._ledger()
         if ledger.breaker.tripped is not None:
-            breaker.reset(self._store, ledger, caller, self._clock())
+            breaker.reset(self._store, ledger, caller, _text(reason), self._clock())
         return ledger.breaker
 
     def attend(self, stopping: Callable[[], bool] = lambda: False) -> None:
