@@ -25,6 +25,8 @@ class Rounds:
         self._asked = 0.0
 
     def make(self, stopping: Callable[[], bool]) -> None:
+        if stopping():
+            return
         self._settle()
         ledger = self._ledger()
         with suppress(RefusedError):

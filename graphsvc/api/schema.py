@@ -11,6 +11,7 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
 from strawberry.types import ExecutionContext
 
+from graphsvc.api.actions import ActionMutations, ActionQueries
 from graphsvc.api.errors import public_errors
 from graphsvc.api.guards import Guards
 from graphsvc.api.incident_feed import IncidentSubscriptions
@@ -28,8 +29,9 @@ QUERIES = (
     JobQueries,
     PartQueries,
     ReachQueries,
+    ActionQueries,
 )
-MUTATIONS = (IncidentMutations,)
+MUTATIONS = (IncidentMutations, ActionMutations)
 
 COMMITTED = Path(__file__).with_name("schema.graphql")
 

@@ -30,8 +30,9 @@ from graphsvc.service.intake import Intake
 from graphsvc.service.meters import Meters
 from graphsvc.service.notifications import Notifier
 from graphsvc.service.polling import Poller, SourceStatus
+from graphsvc.service.remediation import Remediation
 from graphsvc.service.schedule import Schedule
-from graphsvc.service.storage import live_folder
+from graphsvc.service.storage import LOCK, live_folder
 
 __all__ = ["LiveService", "SourceStatus"]
 
@@ -76,6 +77,8 @@ class LiveService:
             cleanup.callback(self._intake.close)
             self._cleanup = cleanup.pop_all()
         self._notifier = Notifier(database, self.cluster, config.notifications)
+        self.remediation = Remediation.configured(config, database, clock=clock)
+        self._acting = threading.Lock()
         self._meters = Meters(self._intake)
         self.registry = self._meters.registry
         self._pollers = [
@@ -95,13 +98,13 @@ class LiveService:
         schedule.start()
 
     def stop(self) -> None:
-        """Waits for a diagnosis that is under way, but for no source."""
+        """Waits for a diagnosis or an action that is under way, but for no source."""
         if self._schedule:
             self._schedule.stop()
         for poller in self._pollers:
             poller.close()
         self._notifier.close()
-        with self.lock:
+        with self._acting, self.lock:
             self._cleanup.close()
 
     def tick(self, now: float) -> Tick:
@@ -123,8 +126,10 @@ class LiveService:
             _call_each(self._listeners, transition, incident)
         if self._schedule:
             self._schedule.soon(self._notify)
+            self._schedule.soon(self._attend)
         else:
             self._notify()
+            _call_each([self._attend])
         _call_each(self._after_tick, tick)
         if now - self._pruned >= _PRUNE_EVERY_S:
             self._pruned = now
@@ -230,6 +235,12 @@ class LiveService:
         with suppress(DatabaseError):  # the next diagnosis reports that
             self._notifier.send(self.clock())
 
+    def _attend(self) -> None:
+        schedule = self._schedule
+        with self._acting, suppress(DatabaseError):  # the next diagnosis reports that
+            self.remediation.attend(lambda: schedule is not None and schedule.stopping.is_set())
+            self._meters.breaker_tripped.set(self.remediation.breaker().tripped is not None)
+
     def _prune(self, now: float) -> None:
         retention = self.config.retention
         self._intake.archive.prune(now)
@@ -241,7 +252,7 @@ class LiveService:
 def _claim(folder: Path, cluster: str, cleanup: ExitStack) -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        cleanup.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
+        cleanup.enter_context(FileLock(folder / LOCK, timeout=0, thread_local=False))
     except Timeout:
         raise ConfigError(f"another graphsvc is serving the cluster {cluster!r}") from None
     except OSError as error:

@@ -24,6 +24,7 @@ class Meters:
         )
         self.last_cycle = self._gauge("last_cycle_timestamp_seconds", "The newest diagnosis")
         self.open_incidents = self._gauge("open_incidents", "Incidents that are open")
+        self.breaker_tripped = self._gauge("breaker_tripped", "Whether all action is stopped")
         self._up = self._gauge("source_up", "Whether a source last answered", "source")
         self._success = self._gauge(
             "source_last_success_timestamp_seconds", "When a source last answered", "source"
