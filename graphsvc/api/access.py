@@ -2,15 +2,19 @@
 
 from urllib.parse import quote, urlsplit
 
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from graphsvc.api.bodies import read_body, replaying
 from graphsvc.api.tokens import Tokens, is_loopback
+from graphsvc.ingest.limits import MIB
+from graphsvc.model.errors import LimitError
 
 COOKIE = "graphsvc_token"
-_PROBES = ("/healthz", "/readyz")
+_OPEN = ("/healthz", "/readyz", "/login")
+_PUSHES = "/ingest/"  # they have a right, and a limit on their size, of their own
 
 
 class AccessLayer:
@@ -21,6 +25,13 @@ class AccessLayer:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
+        if refusal is None and scope["type"] == "http" and not scope["path"].startswith(_PUSHES):
+            try:
+                receive = replaying(await read_body(Request(scope, receive), MIB), receive)
+            except LimitError as error:
+                refusal = refuse(413, str(error))
+            except ClientDisconnect:
+                return
         if refusal is None:
             await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
@@ -36,11 +47,11 @@ class AccessLayer:
         if _from_another_origin(request):
             return refuse(403, "a page on another origin cannot call this service")
         caller = request.state.caller = self._tokens.caller(_token_of(request))
-        if path in (*_PROBES, "/login") or path.startswith("/static/"):
+        if path in _OPEN or path.startswith("/static/"):
             return None
         if caller is None:
             return _ask_for_token(request)
-        right = "ingest" if path.startswith("/ingest/") else "read"
+        right = "ingest" if path.startswith(_PUSHES) else "read"
         if right not in caller.rights:
             return refuse(403, f"the token {caller.name} lacks the {right} right")
         return None
@@ -57,7 +68,8 @@ def _token_of(request: HTTPConnection) -> str:
 
 def _ask_for_token(request: HTTPConnection) -> Response:
     if request.scope.get("method") == "GET" and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(f"/login?next={quote(request.scope['path'])}", 303)
+        wanted = f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
+        return RedirectResponse(f"/login?next={quote(wanted)}", 303)
     return refuse(
         401, "send a valid token as `Authorization: Bearer`", {"WWW-Authenticate": "Bearer"}
     )

@@ -1,6 +1,6 @@
 """The service's HTTP application."""
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -9,6 +9,7 @@ from graphsvc.api.endpoint import GraphqlEndpoint
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens
 from graphsvc.service.live import LiveService
+from graphsvc.web.app import add_pages
 
 
 def create_app(live: LiveService) -> FastAPI:
@@ -20,6 +21,7 @@ def create_app(live: LiveService) -> FastAPI:
     app.include_router(_health_routes(live))
     app.include_router(push_routes(live))
     app.include_router(GraphqlEndpoint(live))
+    add_pages(app, live)
     return app
 
 
@@ -31,10 +33,13 @@ def _health_routes(live: LiveService) -> APIRouter:
         return JSONResponse({"status": "ok"})
 
     @router.api_route("/readyz", methods=["GET", "HEAD"])
-    def ready() -> Response:
-        if reason := live.not_ready():
-            return JSONResponse({"status": "not ready", "reason": reason}, 503)
-        return JSONResponse({"status": "ok"})
+    async def ready(request: Request) -> Response:
+        reason, caller = live.not_ready(), request.state.caller
+        if reason is None:
+            return JSONResponse({"status": "ok"})
+        # The reason may name the database, and this path is open to all.
+        told = {"reason": reason} if caller and "read" in caller.rights else {}
+        return JSONResponse({"status": "not ready", **told}, 503)
 
     @router.get("/metrics")
     def metrics() -> Response:

@@ -2,11 +2,15 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphsvc.cli.options import file_progress, print_json
 from graphsvc.graph.connection import starting
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import InputError
+
+if TYPE_CHECKING:
+    from graphsvc.service.snapshot import Diagnosed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--job", metavar="ID", help="report on this job; the others are evidence")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--html", type=Path, metavar="FILE", help="also write the report as one HTML file"
+    )
     parser.add_argument(
         "--cluster", metavar="NAME", help="the snapshot's name (default: the folder's)"
     )
@@ -28,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     for path in arguments.paths:
         if not path.exists():
             raise InputError("no such file or folder", str(path))
+    if arguments.html:
+        _check_report_file(arguments.html)
     with starting() as pending:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.cli.terminal import print_report
@@ -42,8 +51,32 @@ def run(arguments: argparse.Namespace) -> int:
                 timezone=timezone,
                 progress=progress,
             )
+        if arguments.html:
+            _write_report(arguments.html, diagnosed)
         if arguments.json:
             print_json(diagnosed.report.to_json())
         else:
             print_report(diagnosed.report)
     return 0
+
+
+def _check_report_file(path: Path) -> None:
+    """In `--html steps.csv nccl.log`, the report's name was forgotten, and an input is at risk."""
+    if path.is_dir():
+        raise InputError("is a folder; --html needs the name of a file", str(path))
+    if not path.absolute().parent.is_dir():
+        raise InputError("its folder does not exist", str(path))
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError("exists, and --html replaces only an .html file", str(path))
+
+
+def _write_report(path: Path, diagnosed: "Diagnosed") -> None:
+    from graphsvc.service.views import Views
+    from graphsvc.web.report import html_report
+
+    flow = diagnosed.flow
+    page = html_report(Views(flow.database, flow.cluster, flow=flow), diagnosed.report)
+    try:
+        path.write_bytes(page)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", str(path)) from error

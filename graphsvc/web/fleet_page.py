@@ -1,0 +1,30 @@
+"""Goodput, reliability, spares and power, one at a time."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from graphsvc.service.fleet import Fleet
+from graphsvc.web.routing import PageRoute
+from graphsvc.web.visit import Visit
+
+router = APIRouter(route_class=PageRoute)
+
+# How far back each span reaches, in days, and the length of one bar.
+_SPANS = {"day": (1, "hour"), "week": (7, "day"), "quarter": (91, "week")}
+
+
+@router.get("/fleet")
+def fleet(
+    visit: Visit,
+    view: Literal["goodput", "reliability", "spares", "power"] = "goodput",
+    span: Literal["day", "week", "quarter"] = "week",
+) -> Response:
+    source = Fleet(visit.views, visit.live.config.fleet)
+    found: object
+    if view == "goodput":
+        days, period = _SPANS[span]
+        found = source.goodput(since=visit.views.now() - days * 86_400, period=period)
+    else:
+        found = getattr(source, view)()
+    return visit.show(f"fleet/{view}.html", view=view, span=span, found=found)

@@ -1,0 +1,98 @@
+"""The page of an incident, and what people do on it."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from graphsvc.model.errors import NotFoundError
+from graphsvc.service.remediation import Caller, RefusedError, Remediation
+from graphsvc.web.routing import PageRoute
+from graphsvc.web.sheet import incident_sheet
+from graphsvc.web.visit import PageVisit, Visit, go_to
+
+router = APIRouter(route_class=PageRoute, prefix="/incidents/{incident_id}")
+
+
+@router.get("")
+def incident(visit: Visit, incident_id: str) -> Response:
+    return _page(visit, incident_id)
+
+
+@router.post("/acknowledge")
+def acknowledge(visit: Visit, incident_id: str) -> Response:
+    visit.views.acknowledge(incident_id, visit.actor())
+    return go_to(visit.links.incident(incident_id))
+
+
+@router.post("/silence")
+def silence(visit: Visit, incident_id: str, seconds: Annotated[float, Form()]) -> Response:
+    visit.views.silence(incident_id, visit.actor(), seconds)
+    return go_to(visit.links.incident(incident_id))
+
+
+@router.post("/note")
+def note(visit: Visit, incident_id: str, text: Annotated[str, Form()] = "") -> Response:
+    visit.views.annotate(incident_id, visit.actor(), text.replace("\r\n", "\n"))
+    return go_to(visit.links.incident(incident_id) + "#notes")
+
+
+@router.post("/resolve")
+def resolve(visit: Visit, incident_id: str) -> Response:
+    visit.views.resolve(incident_id, visit.actor())
+    return go_to(visit.links.incident(incident_id))
+
+
+@router.post("")
+def propose(visit: Visit, incident_id: str) -> Response:
+    """Why there is no action is not stored, so the answer is the page itself."""
+    proposal = _remediation(visit).propose(incident_id, Caller(visit.actor()))
+    if proposal.note:
+        return _page(visit, incident_id, proposal.note)
+    return go_to(visit.links.incident(incident_id) + "#actions")
+
+
+@router.post("/actions")
+def decide(
+    visit: Visit,
+    incident_id: str,
+    action: Annotated[str, Form()],
+    decision: Annotated[Literal["approve", "override", "reject", "resume"], Form()],
+) -> Response:
+    caller, remediation = Caller(visit.actor()), _remediation(visit)
+    if remediation.action(action).incident != incident_id:
+        raise NotFoundError(f"incident {incident_id} has no action {action!r}")
+    if decision == "reject":
+        remediation.reject(action, caller)
+    elif decision == "resume":
+        remediation.resume(action, caller)
+    else:
+        remediation.approve(action, caller, override=decision == "override")
+    return go_to(visit.links.incident(incident_id) + "#actions")
+
+
+@router.post("/breaker")
+def set_breaker(visit: Visit, incident_id: str, tripped: Annotated[bool, Form()]) -> Response:
+    caller, remediation = Caller(visit.actor()), _remediation(visit)
+    if tripped:
+        remediation.trip_breaker(caller)
+    else:
+        remediation.reset_breaker(caller)
+    return go_to(visit.links.incident(incident_id) + "#actions")
+
+
+def _page(visit: PageVisit, incident_id: str, proposal_note: str = "") -> Response:
+    sheet = incident_sheet(visit.views, incident_id, visit.links)
+    return visit.show(
+        "incident.html",
+        sheet=sheet,
+        now=visit.views.now(),
+        browser=visit.views.browser_link(sheet.incident),
+        remediation=_remediation(visit) if visit.views.live else None,
+        proposal_note=proposal_note,
+    )
+
+
+def _remediation(visit: PageVisit) -> Remediation:
+    if (live := visit.views.live) is None:
+        raise RefusedError(f"this service acts only on its own cluster, {visit.live.cluster}")
+    return live.remediation

@@ -1,0 +1,66 @@
+// Follows the service. Only what differs is changed, so scroll, focus and typing stay as they are.
+
+const ASK_EVERY_MS = 2000;
+// Notes and acknowledgements from other people arrive without a new diagnosis.
+const FETCH_AT_LEAST_EVERY_MS = 30000;
+const GIVE_UP_AFTER_MS = 30000;
+
+const notice = document.getElementById("disconnected");
+let fetched = Date.now();
+
+async function get(address) {
+  const response = await fetch(address, { redirect: "manual", signal: AbortSignal.timeout(GIVE_UP_AFTER_MS) });
+  if (response.status === 401 || response.type === "opaqueredirect") throw new Error("You are signed out. Reload to sign in.");
+  return response;
+}
+
+async function follow() {
+  const pulse = await (await get("/pulse")).text();
+  const isCurrent = pulse === document.getElementById("freshness").dataset.pulse;
+  if (isCurrent && notice.hidden && Date.now() - fetched < FETCH_AT_LEAST_EVERY_MS) return;
+  const response = await get(location.href);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const wasError = Boolean(document.getElementById("error"));
+  if (!response.ok && !wasError) throw new Error(`${page.querySelector("h1")?.textContent ?? "The service has failed"}.`);
+  // The page that takes an error's place needs scripts of its own.
+  if (response.ok && wasError) return location.reload();
+  if (readerIsBusy()) return;
+  for (const id of ["main", "freshness"]) morph(document.getElementById(id), page.getElementById(id));
+  document.title = page.title;
+  fetched = Date.now();
+}
+
+/** Text is selected, or the pointer is on a button that could become another one under it. */
+function readerIsBusy() {
+  return !getSelection().isCollapsed || document.querySelector(".u-over:active, [data-confirm]:hover");
+}
+
+function morph(shown, fresh) {
+  Idiomorph.morph(shown, fresh, {
+    callbacks: {
+      beforeAttributeUpdated: (name) => name !== "open",
+      beforeNodeMorphed(node, next) {
+        if (node.matches?.("textarea, input:not([type=hidden])")) return false;
+        if (!node.dataset?.spec) return true;
+        node.dataset.spec = next.dataset.spec;
+        return false;
+      },
+    },
+  });
+}
+
+async function keepFollowing() {
+  try {
+    if (!document.hidden) {
+      await follow();
+      notice.hidden = true;
+    }
+  } catch (error) {
+    const cause = error.name === "Error" ? error.message : "The service does not answer.";
+    notice.textContent = `${cause} This page is no longer up to date.`;
+    notice.hidden = false;
+  }
+  setTimeout(keepFollowing, ASK_EVERY_MS);
+}
+
+setTimeout(keepFollowing, ASK_EVERY_MS);

@@ -1,0 +1,76 @@
+"""Values as people read them. Each public function is a filter in the templates."""
+
+from datetime import UTC, datetime
+
+from graphsvc.model import names
+
+UNKNOWN = "–"
+
+_PART_KINDS = {
+    "gpu": "GPU",
+    "nic": "NIC",
+    "dpu": "DPU",
+    "link": "cable",
+    "nvlink": "NVLink domain",
+    "nvswitch": "NVSwitch",
+}
+_WORDS = {
+    "gpu": "GPU",
+    "gpus": "GPUs",
+    "pcie": "PCIe",
+    "nvlink": "NVLink",
+    "gc": "GC",
+    "sdc": "silent data corruption",
+    "guid": "GUID",
+    "uuid": "UUID",
+    "pci": "PCI",
+    "nic": "NIC",
+    "a": "A",  # the ends of a cable
+    "b": "B",
+}
+
+
+def words(identifier: str) -> str:
+    """`gpu_thermal` is "GPU thermal"."""
+    return " ".join(_WORDS.get(word, word) for word in identifier.split("_"))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def part_kind(name: str) -> str:
+    kind = names.kind_of(name)
+    return _PART_KINDS.get(kind, kind)
+
+
+def part_label(name: str) -> str:
+    """What tells a part from the others of its kind."""
+    kind = names.kind_of(name)
+    if kind == "link":
+        return names.id_of(name).replace("--", " – ")
+    return names.local_of(name) if kind == "rank" else names.id_of(name)
+
+
+def moment(time: float | None) -> str:
+    if not time:
+        return UNKNOWN
+    return f"{datetime.fromtimestamp(round(time), UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def amount(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    return UNKNOWN if share is None else f"{share:.{decimals}%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def harm(state: str, slowdown: float | None) -> str:
+    return f"{slowdown - 1:.0%} slower" if state == "slow" and slowdown else state
