@@ -6,6 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from graphsvc.api.access import AccessLayer
 from graphsvc.api.endpoint import GraphqlEndpoint
+from graphsvc.api.mcp import mcp_routes
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens
 from graphsvc.service.live import LiveService
@@ -21,6 +22,7 @@ def create_app(live: LiveService) -> FastAPI:
     app.include_router(_health_routes(live))
     app.include_router(push_routes(live))
     app.include_router(GraphqlEndpoint(live))
+    app.include_router(mcp_routes(live))
     add_pages(app, live)
     return app
 

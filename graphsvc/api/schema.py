@@ -12,6 +12,7 @@ from strawberry.tools import merge_types
 from strawberry.types import ExecutionContext
 
 from graphsvc.api.actions import ActionMutations, ActionQueries
+from graphsvc.api.assistant import AssistantMutations, AssistantQueries
 from graphsvc.api.errors import public_errors
 from graphsvc.api.guards import Guards
 from graphsvc.api.incident_feed import IncidentSubscriptions
@@ -29,9 +30,10 @@ QUERIES = (
     JobQueries,
     PartQueries,
     ReachQueries,
+    AssistantQueries,
     ActionQueries,
 )
-MUTATIONS = (IncidentMutations, ActionMutations)
+MUTATIONS = (IncidentMutations, ActionMutations, AssistantMutations)
 
 COMMITTED = Path(__file__).with_name("schema.graphql")
 

@@ -13,12 +13,18 @@ from graphsvc.model.errors import DatabaseError, GraphsvcError
 COMMANDS = {
     "demo": "watch a fault begin on a simulated cluster",
     "diagnose": "name the faulty part from an incident folder, archive or files",
+    "ask": "ask why a job is slow, or what is wrong, in English or Chinese",
     "inspect": "say what is understood in one file",
     "doctor": "say what can and cannot be seen of a cluster, and how to close each gap",
+    "init": "write a commented configuration for the service",
     "serve": "run the service",
+    "capture": "save a live incident as a folder that diagnose reads",
+    "mcp": "serve the MCP tools on standard input and output",
     "agent": "report this host's GPUs and NICs",
     "action": "propose, approve and undo drains, requeues and cordons",
     "cluster": "list or drop the stored clusters",
+    "backup": "write the graph and the stored samples to one file",
+    "restore": "put a backup back",
     "db": "start, stop or check the local Neo4j",
 }
 

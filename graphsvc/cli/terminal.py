@@ -1,6 +1,8 @@
 """The report as text. It fits one screen; `--json` has the rest."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
@@ -16,11 +18,30 @@ _IN_FULL = 2
 _COLOURS = {"hardware": "red", "workload": "yellow", "unknown": "magenta"}
 # Names and log lines come from files, and must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PADDING = re.compile(r" +$", re.MULTILINE)
 
 
 def print_report(report: Report) -> None:
+    with _screen() as console:
+        _print(console, report)
+
+
+def print_sections(lead: str, sections: list[tuple[str, str]]) -> None:
+    with _screen() as console:
+        console.print(_text(f"{lead}\n", "bold"))
+        console.print(_rows(sections))
+
+
+@contextmanager
+def _screen() -> Iterator[Console]:
     console = Console(highlight=False)
     console.width = min(console.width, 130) if console.is_terminal else 130
+    with console.capture() as captured:
+        yield console
+    print(_PADDING.sub("", captured.get()), end="", flush=True)
+
+
+def _print(console: Console, report: Report) -> None:
     when = f" at {iso(report.at)}" if report.at else ""
     console.print(_text(f"{report.cluster}{when}: {_job_counts(report.jobs)}", "dim"))
     if not report.incidents:

@@ -97,6 +97,13 @@ class Notification(Credentials):
         return self
 
 
+class LanguageModel(Credentials):
+    url: Url
+    model: str = Field(min_length=1)
+    timeout_s: Seconds = 60
+    max_tool_calls: int = Field(default=8, ge=1, le=50, strict=True)
+
+
 def _metric(given: Any) -> Metric:
     if isinstance(given, Metric):
         return given
@@ -126,6 +133,7 @@ class Config(Section):
     sources: list[SourceSettings] = []
     metrics: list[Annotated[Metric, PlainValidator(_metric)]] = []
     notifications: list[Notification] = []
+    assistant: LanguageModel | None = None
     fleet: FleetSettings = FleetSettings()
     actions: ActionSettings = ActionSettings()
 

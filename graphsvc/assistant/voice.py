@@ -1,0 +1,126 @@
+"""Puts jobs, parts and incidents into English or Chinese words."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Literal
+
+from graphsvc.assistant.periods import Period
+from graphsvc.diagnosis.describing import in_words
+from graphsvc.model import names
+from graphsvc.model.report import PartWarning
+from graphsvc.service.views import Job, StoredIncident
+
+CHINESE = tomllib.loads(files("graphsvc.assistant").joinpath("chinese.toml").read_text("utf-8"))
+_HAN = r"[\u4e00-\u9fff，。：；（）、]"
+
+
+@dataclass(frozen=True, slots=True)
+class Voice:
+    """Called with a sentence in both languages, it gives the one that is wanted."""
+
+    language: Literal["en", "zh"]
+
+    def __call__(self, english: str, chinese: str) -> str:
+        if self.language == "en":
+            return english
+        # A name needs spaces around it only where it begins or ends in Latin letters.
+        return re.sub(
+            rf"(?<={_HAN}) (?={_HAN})|(?<=[，。：；（、]) | (?=[，。：；）、])", "", chinese
+        )
+
+    def word(self, english: str) -> str:
+        return self(english, CHINESE["words"].get(english, english))
+
+    def some(self, items: Iterable[str], most: int = 8) -> str:
+        listed = list(items)
+        shown, more = self(", ", "、").join(listed[:most]), len(listed) - most
+        return shown + (self(f" and {more:,} more", f" 等 {len(listed):,} 个") if more > 0 else "")
+
+    def count(self, number: int, noun: str, chinese: str) -> str:
+        return self(f"{number:,} {noun}{'s' * (number != 1)}", f"{number:,} {chinese}")
+
+    def time(self, time: float) -> str:
+        return datetime.fromtimestamp(round(time), UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+    def period(self, period: Period) -> str:
+        since, until = self.time(period.since), self.time(period.until)
+        until = until.removeprefix(since[:11])
+        return self(f"from {since[:-4]} to {until}", f"{since[:-4]} 至 {until}")
+
+    def place(self, part: str) -> str:
+        kind, owner, local = names.kind_of(part), names.owner_of(part), names.local_of(part)
+        chinese = f"{self.word(kind)} {names.id_of(part)}"
+        if kind == "link":
+            chinese = " 与 ".join(names.id_of(part).split("--")) + " 之间的线缆"
+        elif kind == "rank":
+            chinese = f"rank {local}"
+        elif kind in ("gpu", "nic", "dpu", "disk", "port"):
+            chinese = f"{owner} 的{' ' * kind.endswith('pu')}{self.word(kind)} {local}"
+        return self(in_words(part), chinese)
+
+    def reading(self, signal: str, text: str) -> str:
+        """A finding's own words hold its figures, so they are kept."""
+        title = CHINESE["signals"].get(signal, signal)
+        return self(text, f"{title}异常（{text}）" if signal else text)
+
+    def job(self, job: Job) -> str:
+        return self(f"Job {job.id} ", f"作业 {job.id} ") + self.harm(job.state, job.slowdown)
+
+    def harm(self, state: str, slowdown: float | None) -> str:
+        if state == "slow" and slowdown and slowdown >= 1.5:
+            return self(f"is {slowdown:.1f}× slower", f"每步耗时变为 {slowdown:.1f} 倍")
+        if state == "slow" and slowdown:
+            return self(f"is {slowdown - 1:.0%} slower", f"慢了 {slowdown - 1:.0%}")
+        phrases = {
+            "healthy": ("is healthy", "运行正常"),
+            "failed": ("failed", "已失败"),
+            "corrupt": ("has wrong numbers", "数值出错"),
+            "unknown": ("cannot be judged", "状态未知，无法判断"),
+        }
+        return self(*phrases.get(state, (f"is {state}", f"已{self.word(state)}")))
+
+    def verdict(self, incident: StoredIncident) -> str:
+        harms = [f"作业 {v.job_id} {self.harm(v.state, v.slowdown)}" for v in incident.victims]
+        cause = self._advice(incident, 0) or incident.summary
+        said = self(incident.summary, f"{self.some(harms, 3)}：{cause}。")
+        if incident.until is None:
+            return said
+        ended = self.time(incident.until)
+        return self(f"Resolved at {ended}: {said}", f"已于 {ended} 解决：{said}")
+
+    def cause(self, incident: StoredIncident) -> str:
+        root, blame, sure = incident.root, self.word(incident.blame), f"{incident.confidence:.0%}"
+        return self(
+            f"Cause: {root} ({incident.kind}; blame: {blame}; confidence {sure}).",
+            f"根因：{root}（{incident.kind}；归因：{blame}；置信度 {sure}）。",
+        )
+
+    def action(self, incident: StoredIncident) -> str:
+        return self(incident.action, self._advice(incident, 1) or incident.action)
+
+    def confirm(self, incident: StoredIncident) -> str:
+        return self(incident.confirm, self._advice(incident, 2) or incident.confirm)
+
+    def warning(self, warning: PartWarning) -> str:
+        trend = self.word(warning.trend)
+        return self(
+            f"{warning.root} looks bad but harms no job yet: {warning.text} ({trend}).",
+            f"{warning.root} 有异常迹象，但尚未影响作业（{warning.text}；{trend}）。",
+        )
+
+    def _advice(self, incident: StoredIncident, which: int) -> str:
+        root, kind = incident.root, names.kind_of(incident.root)
+        hosts = [names.owner_of(root)] if kind in ("gpu", "nic", "disk", "host") else []
+        hosts += incident.recovery.exclude_hosts if incident.recovery else []
+        ports = [p for p in (root, *incident.ticket.values()) if p.startswith("port/")]
+        template: str = CHINESE["kinds"].get(incident.kind, [""] * 3)[which]
+        return template.format(
+            place=self.place(root),
+            host=hosts[0] if hosts else "其所在主机",
+            port=self.place(ports[0]) if ports else "其交换机端口",
+            job=self.some(incident.jobs, 3),
+        )
