@@ -17,7 +17,7 @@ class FleetSettings(Section):
     currency: str = Field(default="USD", min_length=1, max_length=8)
     target_gpu_hours: _Amount = 100_000
     slice_gpus: int = Field(default=SLICE_GPUS, ge=1, le=100_000, strict=True)
-    power_budget_kw: dict[str, _Amount] = {}
+    power_budget_kw: dict[str, _Amount] = Field(default_factory=dict)
 
     @field_validator("power_budget_kw")
     @classmethod

@@ -76,7 +76,7 @@ def spares(database: Database, cluster: str, slice_gpus: int) -> Spares:
         name: [_host(row, harming, warned) for row in own]
         for name, own in grouped(rows, lambda row: row["domain"]).items()
     }
-    # A domain of which a few hosts are missing is listed as lost. An 8-GPU server is no such domain.
+    # A rack that lacks a few hosts has lost its slice. An 8-GPU server never had one.
     hosts = {n: own for n, own in every.items() if 2 * sum(h.gpus for h in own) > slice_gpus}
     domains = [_domain(name, own, slice_gpus) for name, own in hosts.items()]
     domains.sort(key=lambda domain: (_WORST_FIRST.index(domain.status), domain.name))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.findings import FindingStore, event_name, save_events
 from graphsvc.graph.placed_jobs import placed_jobs
@@ -51,6 +52,7 @@ class Flow:
         self.multivariate = True
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
+        self._fleet = FleetRecorder(database, cluster, live=self._live)
         self._sources: dict[str, Records] = {}
         self._unread: list[Records] = []
         self._unsaved: list[Event] = []
@@ -96,6 +98,7 @@ class Flow:
         )
         report = replace(report, incidents=history.open)
         self._save_state(report, assessment.scores.coverage)
+        self._fleet.record(seen, assessment.scores)
         self._stores = findings, history
         return Tick(report, assessment, changes)
 

@@ -1,0 +1,38 @@
+"""Keeps in the graph what the fleet's reports need after the window has moved on."""
+
+import json
+import math
+from collections.abc import Mapping
+
+from graphsvc.fleet.census import take_census
+from graphsvc.fleet.ledger import update_ledger
+from graphsvc.fleet.metering import measure_power
+from graphsvc.graph.database import Database, Row
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.score import Scores
+
+_CENSUS_EVERY_S = 600.0
+
+
+class FleetRecorder:
+    def __init__(self, database: Database, cluster: str, *, live: bool) -> None:
+        self._database, self._cluster, self._live = database, cluster, live
+        self._hosts: list[Row] = []
+        self._counted_at = -math.inf
+        self._most_meters = 0
+
+    def record(self, seen: Observations, scores: Scores) -> None:
+        """Call it once the diagnosis of that moment has been saved."""
+        database, cluster = self._database, self._cluster
+        update_ledger(database, cluster, seen, scores.standings, live=self._live)
+        meters = _meters(scores.coverage)
+        if seen.now - self._counted_at >= _CENSUS_EVERY_S or meters > self._most_meters:
+            self._hosts = take_census(database, cluster, seen.now)
+            self._counted_at, self._most_meters = seen.now, max(meters, self._most_meters)
+        reading = json.dumps(measure_power(seen, self._hosts))
+        database.write("fleet/save_power", cluster=cluster, reading=reading)
+
+
+def _meters(coverage: Mapping[str, int]) -> int:
+    """More of them than ever before means that hosts have been added."""
+    return coverage.get("power", 0) + coverage.get("host_power", 0)
