@@ -77,7 +77,7 @@ class IncidentHistory:
         links_of: Callable[[Incident], Iterable[str]],
     ) -> list[tuple[Transition, Incident]]:
         """`links_of` gives the names of the findings and events that an incident explains."""
-        changes: list[tuple[Transition, Incident]] = []
+        changes = self._resolved_by_hand()
         rows, lingering = [], []
         matches = self._match(diagnosed)
         for incident, tracked in zip(diagnosed, matches, strict=True):
@@ -109,6 +109,17 @@ class IncidentHistory:
         if rows:
             self._database.write("write/save_incidents", cluster=self._cluster, incidents=rows)
         return changes
+
+    def _resolved_by_hand(self) -> list[tuple[Transition, Incident]]:
+        still_open = {each.incident.id: each for each in self._tracked if each.until is None}
+        if not still_open:
+            return []
+        rows = self._database.read(
+            "read/resolved_by_hand", cluster=self._cluster, ids=list(still_open)
+        )
+        for row in rows:
+            still_open[row["id"]].until = row["until"]
+        return [("resolved", still_open[row["id"]].incident) for row in rows]
 
     def _match(self, diagnosed: list[Incident]) -> list[Tracked | None]:
         by_cause = {(each.incident.root, each.incident.kind): each for each in self._tracked}

@@ -44,11 +44,14 @@ class _Segment(NamedTuple):
 
 
 class SeriesStore:
-    """One process owns the folder. `problems` lists the files that could not be read."""
+    """One process owns the folder, and others may read. `problems` lists the unreadable files."""
 
-    def __init__(self, folder: Path | str, max_bytes: int, retention_s: float) -> None:
+    def __init__(
+        self, folder: Path | str, max_bytes: int, retention_s: float, *, read_only: bool = False
+    ) -> None:
         self.max_bytes, self.retention_s = max_bytes, retention_s
         self.problems: list[Problem] = []
+        self._read_only = read_only
         self._samples, self._keys = Path(folder, "samples"), Path(folder, "keys")
         self._lock = threading.RLock()
         # By id. The list is held too, so that no other can take its id.
@@ -63,7 +66,8 @@ class SeriesStore:
         }
         self._key_sizes = {path.stem: path.stat().st_size for path in self._keys.glob("*.parquet")}
         for unfinished in (*self._samples.glob("*.partial"), *self._keys.glob("*.partial")):
-            unfinished.unlink()
+            if not read_only:
+                unfinished.unlink()
 
     def append(self, batches: Iterable[SeriesBatch], now: float) -> None:
         """The samples are on disk when this returns. A NaN time is stored as `now`."""
@@ -166,7 +170,7 @@ class SeriesStore:
         except _DAMAGE as error:
             self._report(path, error)
             # The next append of these keys writes them again, which mends the older samples too.
-            self._remove_keys([digest])
+            self._remove_keys([] if self._read_only else [digest])
             return None
         shared = (parts.setdefault(part, part) for part in map(PartRef, *of_parts))
         return list(map(SeriesKey, shared, lanes))

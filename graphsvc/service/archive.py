@@ -35,9 +35,11 @@ _OF_JOBS = ("jobs", "ranks", "communicators")
 class Archive:
     """Series go to Parquet files. Steps, events and alerts go to SQLite."""
 
-    def __init__(self, folder: Path, retention: Retention) -> None:
+    def __init__(self, folder: Path, retention: Retention, *, read_only: bool = False) -> None:
         self._kept_s, self._most_bytes = retention.sample_days * DAY_S, retention.steps_mb * MIB
-        self._series = SeriesStore(folder / "series", int(retention.series_mb * MIB), self._kept_s)
+        self._series = SeriesStore(
+            folder / "series", int(retention.series_mb * MIB), self._kept_s, read_only=read_only
+        )
         self._storage = Storage(folder / "archive.sqlite", _SCHEMA)
         self._said: dict[tuple[str, str], tuple[Records, float]] = {}
         query = "SELECT source, job, max(last) FROM kept WHERE kind = 'steps' GROUP BY 1, 2"

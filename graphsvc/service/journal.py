@@ -1,5 +1,6 @@
 """What jobs, kernels and alert rules have said lately: all the samples that are not series."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -29,8 +30,11 @@ class Journal:
 
     def add(self, records: Records, joined: Joined, now: float) -> list[Event]:
         """Taking in the same records again changes nothing. Returns the events that are news."""
-        self._add_steps(records.steps)
+        self.add_steps(records.steps)
         for alert in joined.alerts(records.alerts):
+            known = self.alerts.get(alert.fingerprint)
+            if known and (known.start or 0) > (alert.start or math.inf):
+                continue  # a push that was overtaken
             self.alerts[alert.fingerprint] = alert
             self._alerts_heard[alert.fingerprint] = now
         for each in records.collectives:
@@ -54,17 +58,18 @@ class Journal:
             if heard < (keep_firing_from if self.alerts[fingerprint].firing else before):
                 del self.alerts[fingerprint], self._alerts_heard[fingerprint]
 
-    def _add_steps(self, tables: Iterable[StepTable]) -> None:
+    def add_steps(self, tables: Iterable[StepTable]) -> None:
         by_job: dict[str, list[pd.DataFrame]] = {}
         for table in tables:
             by_job.setdefault(table.job, []).append(table.rows)
         for job, frames in by_job.items():
             rows = frames[0] if len(frames) == 1 else _without_repeats(frames)
-            earlier = self.steps.get(job)
-            if earlier is not None and rows["time"].min() > earlier["time"].max():
+            if (earlier := self.steps.get(job)) is not None:
+                # Only the few rows that overlap in time can be repeats.
+                settled = earlier["time"] < rows["time"].min()
+                if not settled.all():
+                    earlier, rows = earlier[settled], _without_repeats([earlier[~settled], rows])
                 rows = pd.concat([earlier, rows], ignore_index=True)
-            elif earlier is not None:
-                rows = _without_repeats([earlier, rows])
             self.steps[job] = rows
 
 

@@ -10,6 +10,7 @@ from graphsvc.graph.connection import home
 from graphsvc.model.errors import BusyError, ConfigError
 
 FORMAT_VERSION = 1
+LOCK = "lock"  # held by the service that owns the folder
 
 
 def live_folder(cluster: str = "") -> Path:

@@ -50,6 +50,7 @@ _DCGM = _exporter(
     ("DEV_UNCORRECTABLE_REMAPPED_ROWS", "rows_remapped", {"term": "uncorrectable"}),
     ("DEV_ROW_REMAP_FAILURE", "remap_failed"),
     ("DEV_NVLINK_(CRC_FLIT|CRC_DATA|REPLAY|RECOVERY)_ERROR(?:_COUNT)?_TOTAL", "nvlink_errors"),
+    ("DEV_NVLINK_COUNT_(RX_ERRORS|LINK_RECOVERY_EVENTS)", "nvlink_errors"),
 )
 
 _AMD = _exporter(
@@ -71,6 +72,8 @@ _AMD = _exporter(
 _AGENT = [
     Metric("graphsvc_gpu_processes", "gpu", "processes"),
     Metric("graphsvc_gpu_nvlinks_down", "gpu", "nvlinks_down"),
+    # A lost GPU has only this series. As a reading, it would pass for telemetry.
+    Metric("graphsvc_gpu_up", "gpu", ""),
     Metric("graphsvc_gpu_info", "gpu", ""),
     Metric("graphsvc_nic_info", "nic", ""),
 ]
