@@ -2,15 +2,14 @@
 
 from urllib.parse import quote, urlsplit
 
-from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from graphsvc.api.bodies import read_body, replaying
 from graphsvc.api.tokens import Tokens, is_loopback
 from graphsvc.ingest.limits import MIB
-from graphsvc.model.errors import LimitError
 
 COOKIE = "graphsvc_token"
 _OPEN = ("/healthz", "/readyz", "/login")
@@ -22,18 +21,13 @@ class AccessLayer:
 
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self._app, self._tokens = app, tokens
+        self._with_small_body = RequestBodyLimitMiddleware(app, MIB)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
-        if refusal is None and scope["type"] == "http" and not scope["path"].startswith(_PUSHES):
-            try:
-                receive = replaying(await read_body(Request(scope, receive), MIB), receive)
-            except LimitError as error:
-                refusal = refuse(413, str(error))
-            except ClientDisconnect:
-                return
         if refusal is None:
-            await self._app(scope, receive, send)
+            is_push = scope.get("path", "").startswith(_PUSHES)
+            await (self._app if is_push else self._with_small_body)(scope, receive, send)
         elif scope["type"] == "websocket":
             await WebSocketClose(1008)(scope, receive, send)
         else:

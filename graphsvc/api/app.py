@@ -30,11 +30,13 @@ def create_app(live: LiveService) -> FastAPI:
 def _health_routes(live: LiveService) -> APIRouter:
     router = APIRouter()
 
-    @router.api_route("/healthz", methods=["GET", "HEAD"])
+    @router.get("/healthz")
+    @router.head("/healthz")
     async def alive() -> Response:
         return JSONResponse({"status": "ok"})
 
-    @router.api_route("/readyz", methods=["GET", "HEAD"])
+    @router.get("/readyz")
+    @router.head("/readyz")
     async def ready(request: Request) -> Response:
         reason, caller = live.not_ready(), request.state.caller
         if reason is None:

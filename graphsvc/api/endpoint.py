@@ -2,19 +2,17 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from json import JSONDecodeError
 from typing import Any
 
-from fastapi import Request, Response
+import orjson
 from fastapi.responses import PlainTextResponse
 from starlette.requests import HTTPConnection
 from strawberry.fastapi import GraphQLRouter
 from strawberry.types import ExecutionResult
 
-from graphsvc.api.access import refuse
-from graphsvc.api.bodies import MEGABYTE, read_body
 from graphsvc.api.context import READS_AT_ONCE, Context
 from graphsvc.api.schema import schema
-from graphsvc.model.errors import LimitError
 from graphsvc.service.live import LiveService
 
 _OPERATIONS_AT_ONCE = 16
@@ -44,22 +42,16 @@ class GraphqlEndpoint(GraphQLRouter[Context, None]):
         )
 
     async def run(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(request, Request):
-            return await self._over_http(request, *args, **kwargs)
+        if request.scope.get("method") == "GET" and not request.query_params:
+            return PlainTextResponse(_USAGE)
         return await super().run(request, *args, **kwargs)
 
-    async def _over_http(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        if request.method == "GET" and not request.query_params:
-            return PlainTextResponse(_USAGE)
-        try:
-            body = await read_body(request, MEGABYTE)
-        except LimitError as error:
-            return refuse(413, str(error))
-
-        async def replay() -> dict[str, Any]:
-            return {"type": "http.request", "body": body}
-
-        return await super().run(Request(request.scope, replay), *args, **kwargs)
+    def decode_json(self, data: str | bytes) -> object:
+        """Strawberry expects no other error than JSON's own, and no other value than an object."""
+        decoded = orjson.loads(data)
+        if not isinstance(decoded, dict | None):
+            raise JSONDecodeError("not an object", "", 0)
+        return decoded or {}
 
     async def execute_single(self, *args: Any, **kwargs: Any) -> ExecutionResult:
         """Building a large result would hold up the server, so each has a loop of its own."""

@@ -47,10 +47,6 @@ def _public(error: GraphQLError) -> GraphQLError:
         message, code = _NO_DATABASE, "UNAVAILABLE"
     elif isinstance(cause, GraphsvcError):
         code = next(code for kind, code in _CODES.items() if isinstance(cause, kind))
-    elif isinstance(cause, UnicodeEncodeError):
-        message, code = "an argument is not valid Unicode", "BAD_INPUT"
-    elif isinstance(cause, RecursionError) and not error.path:
-        message, code = "the query is nested too deeply", "LIMIT_EXCEEDED"
     elif error.path or not isinstance(cause, GraphQLError):
         reference = secrets.token_hex(4)
         log.error("GraphQL error %s at %s", reference, error.path, exc_info=cause)

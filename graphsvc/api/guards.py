@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from inspect import isawaitable
 from typing import Any
 
-from graphql import GraphQLResolveInfo
+from graphql import GraphQLError, GraphQLResolveInfo
 from strawberry.extensions import SchemaExtension
 from strawberry.types.graphql import OperationType
 
 from graphsvc.api.context import Context
 from graphsvc.api.errors import ForbiddenError
 from graphsvc.api.shape import check_shape
-from graphsvc.model.errors import LimitError
+from graphsvc.model.errors import GraphsvcError, LimitError
 
 _MOST_TOKENS = 3000
 # A value that is long text counts as one for each so many characters.
@@ -34,12 +34,23 @@ class Guards(SchemaExtension):
         yield
 
     def on_validate(self) -> Iterator[None]:
+        try:
+            self._admit()
+        except GraphsvcError as error:
+            # Raised from here, it would never reach a WebSocket's client.
+            refusal = GraphQLError(str(error), original_error=error)
+            self.execution_context.pre_execution_errors = [refusal]
+        yield
+
+    def _admit(self) -> None:
         operation, caller = self.execution_context, self._context.caller
         if operation.operation_type is OperationType.MUTATION and "act" not in caller.rights:
             raise ForbiddenError(f"the token {caller.name} lacks the act right")
         assert operation.graphql_document
-        check_shape(operation.graphql_document, self._limits)
-        yield
+        try:
+            check_shape(operation.graphql_document, self._limits)
+        except RecursionError:
+            raise LimitError("the query is nested too deeply") from None
 
     async def on_execute(self) -> AsyncIterator[None]:
         try:

@@ -22,9 +22,16 @@ class ClusterInfo:
     jobs: int
 
 
-@strawberry.type
+@strawberry.type(description="One of the config's `[[sources]]`.")
 class Source:
     name: str
+    kind: str
+    healthy: bool
+    last_success: Time | None
+    last_attempt: Time | None
+    error: str | None = strawberry.field(description="Of the last attempt.")
+    failures: int = strawberry.field(description="In a row.")
+    problems: list[str] = strawberry.field(description="What could not be used of its last answer.")
 
 
 @strawberry.type

@@ -34,6 +34,8 @@ def check_shape(document: DocumentNode, limits: QueryLimits) -> None:
         if not isinstance(definition, ExecutableDefinitionNode):
             continue
         shape = ruler.measure(definition.selection_set)
+        if isinstance(definition, FragmentDefinitionNode):
+            shape = shape._replace(depth=0)  # that counts where it is used
         most = _Shape(limits.max_depth, limits.max_aliases, _MOST_SELECTIONS)
         for what, found, limit in zip(("levels", "aliases", "fields"), shape, most, strict=True):
             if found > limit:

@@ -115,9 +115,8 @@ class IncidentViews(Scope):
         self, incident: Incident, first: int = PAGE, after: str | None = None
     ) -> Page[Alert]:
         """The folded alerts still in memory, oldest first. `alert_counts` outlives them."""
-        with self._samples() as flow:
-            held = flow.journal.alerts if flow else {}
-            alerts = [held[each] for each in incident.alerts if each in held]
+        held = self._flow.journal.alerts if self._flow else {}
+        alerts = list(filter(None, map(held.get, incident.alerts)))
 
         def key(alert: Alert) -> list[Any]:
             return [float(alert.start or 0), alert.fingerprint]

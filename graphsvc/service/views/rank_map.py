@@ -67,12 +67,12 @@ class RankMapViews(Scope):
     def _levels(
         self, job_id: str, ranks: list[int], gpus: list[str], until: float
     ) -> tuple[dict[str, Floats], dict[str, tuple[str, str]]]:
-        with self._samples() as flow:
-            if flow is None or flow.window is None:
+        with self._window() as window:
+            if window is None:
                 return {}, {}
-            steps = flow.journal.steps.get(job_id)
-            tails = {name: _tail(flow.window, name, gpus, until) for name in _GPU_MEASURES}
-            titles = {n: (flow.signals[n].title, unit_of(flow.signals[n])) for n in _GPU_MEASURES}
+            tails = {name: _tail(window, name, gpus, until) for name in _GPU_MEASURES}
+        titles = {n: (window.signals[n].title, unit_of(window.signals[n])) for n in _GPU_MEASURES}
+        steps = self._steps(job_id)
         levels = {} if steps is None else _of_steps(steps, ranks, until)
         levels |= {name: median(tail, 1) for name, tail in tails.items()}
         return {name: each for name, each in levels.items() if np.isfinite(each).any()}, titles

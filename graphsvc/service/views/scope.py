@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import pandas as pd
+
 from graphsvc.graph.database import Database, Row
 from graphsvc.model.errors import NotFoundError
+from graphsvc.series.window import Window
 from graphsvc.service.flow import Flow
 
 if TYPE_CHECKING:
@@ -28,7 +31,8 @@ class Scope:
     ) -> None:
         self.database, self.cluster = database, cluster
         self.live = live if live and live.cluster == cluster else None
-        self._flow = flow
+        # Its journal's entries are replaced, never changed, so single ones are read with no lock.
+        self._flow = self.live.flow if self.live else flow
 
     def now(self) -> float:
         """The time of the newest diagnosis."""
@@ -54,9 +58,11 @@ class Scope:
             found[row.pop("key")].append(build(row))
         return found
 
+    def _steps(self, job_id: str) -> pd.DataFrame | None:
+        return self._flow.journal.steps.get(job_id) if self._flow else None
+
     @contextmanager
-    def _samples(self) -> Iterator[Flow | None]:
+    def _window(self) -> Iterator[Window | None]:
         """Ingest waits for this block, so copy what is needed and leave."""
         with self.live.lock if self.live else nullcontext():
-            flow = self.live.flow if self.live else self._flow
-            yield flow if flow and flow.window else None
+            yield self._flow.window if self._flow else None

@@ -51,21 +51,21 @@ class SignalViews(Scope):
         """A cable has its ends' signals; a job or rank, its step records. Peers are all parts
         of the same kind, or the job's ranks. A stored snapshot has no samples."""
         period = (-np.inf if since is None else since, np.inf if until is None else until)
-        with self._samples() as flow:
-            known = [*(flow.signals if flow else SIGNALS), *STEP_MEASURES]
-            if unknown := [each for each in signals or () if each not in known]:
-                raise InputError(f"{unknown[0]!r} is no signal; they are {', '.join(known)}")
-            if flow is None or flow.window is None:
-                return []
-            wanted, steps = signals or known, flow.journal.steps.get(names.job_of(part))
+        measured = self._flow.signals if self._flow else SIGNALS
+        known = [*measured, *STEP_MEASURES]
+        if unknown := [each for each in signals or () if each not in known]:
+            raise InputError(f"{unknown[0]!r} is no signal; they are {', '.join(known)}")
+        wanted = list(dict.fromkeys(signals or known))
+        if job := names.job_of(part):
+            steps = self._steps(job)
+            return [] if steps is None else _of_steps(part, steps, wanted, period)
+        with self._window() as window:
             cuts = [
                 cut
                 for signal in wanted
-                if signal in flow.signals and not names.job_of(part)
-                for cut in _cuts(flow.window, signal, part, period)
+                if window and signal in measured
+                for cut in _cuts(window, signal, part, period)
             ]
-        if steps is not None:
-            return _of_steps(part, steps, wanted, period)
         return [_of_cut(*cut) for cut in cuts]
 
 
