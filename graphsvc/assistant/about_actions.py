@@ -17,7 +17,8 @@ def remediation_for(views: Views, config: Config) -> Remediation:
 
 def advice(inquiry: Inquiry) -> Answer:
     say = inquiry.say
-    incidents = [each for each in inquiry.incidents() if each.status == "open"][:MOST_TOLD]
+    incidents = [each for each in inquiry.incidents() if each.status == "open"]
+    incidents = (inquiry.narrowed(incidents) or incidents)[:MOST_TOLD]
     if not incidents:
         about = say.some(inquiry.subjects) or inquiry.views.cluster
         text = say(

@@ -22,46 +22,45 @@ _MOST_LINES = 15
 
 
 def overview(inquiry: Inquiry) -> Answer:
-    say, cues, period = inquiry.say, inquiry.question.cues, inquiry.question.period
-    every = inquiry.incidents()
-    wanted = [
-        each
-        for each in every
-        if (not cues.faults or each.kind in cues.faults)
-        and (not cues.states or any(victim.state in cues.states for victim in each.victims))
-    ]
-    count = say.count(len(every), "incident" if period else "open incident", "起故障")
-    span = f" {say.period(period)}" if period else ""
-    if not every:
-        lead = say(
-            f"No incident is {(span and 'recorded') or 'open'}{span}.",
-            f"{span or '目前'} 没有故障记录。",
-        )
-    elif not wanted:
-        lead = say(
-            f"None is of that sort, among {count}{span}:", f"没有这一类的故障，但有其他 {count}："
-        )
-    elif len(wanted) < len(every):
-        lead = say(f"{len(wanted)} of {count}{span}:", f"{count}中有 {len(wanted)} 起符合：")
-    else:
-        lead = say(
-            f"{count}{span}, the costliest first:", f"{span or '目前'} 有 {count}，按损失排序："
-        )
-    answer = explain(say, wanted or every, "" if len(every) == len(wanted) == 1 else lead.strip())
+    say, cues, every = inquiry.say, inquiry.question.cues, inquiry.incidents()
+    wanted = inquiry.narrowed(every)
+    answer = explain(say, wanted or every, _tally(inquiry, len(wanted), len(every)))
     explained = {job for incident in inquiry.overview.incidents for job in incident.jobs}
-    unexplained = [
-        j for j in inquiry.overview.jobs if j.state in HARMED_STATES and j.id not in explained
-    ]
+    harmed = [job for job in inquiry.jobs if job.state in HARMED_STATES and job.id not in explained]
     warnings = [w for w in inquiry.overview.warnings if not cues.faults or w.kind in cues.faults]
-    lines = [about_jobs.standing_of(say, job) for job in unexplained[:MOST_TOLD]]
-    lines += [say.warning(each) for each in warnings[: 0 if cues.states else 3]]
-    answer.answer = "\n".join([answer.answer, *lines, *[_job_counts(inquiry)] * (not wanted)])
-    answer.parts += [each.root for each in warnings[: 0 if cues.states else 3]]
+    warnings = [] if cues.states and wanted else warnings[:3]
+    lines = [answer.answer, *(about_jobs.standing_of(say, job) for job in harmed[:MOST_TOLD])]
+    lines += map(say.warning, warnings)
+    answer.answer = "\n".join(lines if wanted else [*lines, _job_counts(inquiry)])
+    answer.parts += [each.root for each in warnings]
     return answer
 
 
+def _tally(inquiry: Inquiry, wanted: int, every: int) -> str:
+    say, period = inquiry.say, inquiry.question.period
+    count = say.count(every, "incident" if period else "open incident", "起故障")
+    when = say.period(period) if period else say("now", "目前")
+    if not every:
+        return say(
+            f"No incident is {'recorded' if period else 'open'} {when}.", f"{when} 没有故障记录。"
+        )
+    if not wanted:
+        return say(
+            f"No incident is of that sort. Of other sorts, {count} {when}:",
+            f"{when} 没有这一类的故障，但有其他 {count}：",
+        )
+    if wanted < every:
+        return say(
+            f"Of that sort, {wanted} of {count} {when}:",
+            f"{when} 的 {count}中有 {wanted} 起属于这一类：",
+        )
+    if every == 1:
+        return ""
+    return say(f"{count} {when}, the costliest first:", f"{when} 有 {count}，按损失排序：")
+
+
 def jobs(inquiry: Inquiry) -> Answer:
-    say, listed = inquiry.say, inquiry.overview.jobs[:_MOST_LINES]
+    say, listed = inquiry.say, inquiry.jobs[:_MOST_LINES]
     lines = [f"{say.job(job)} ({say.count(job.gpus, 'GPU', '块 GPU')})" for job in listed]
     return Answer("\n".join([_job_counts(inquiry), *lines]), parts=[job.name for job in listed])
 
@@ -102,7 +101,8 @@ def changes(inquiry: Inquiry) -> Answer:
         lead = say(f"No change is recorded {span}.", f"{span} 没有记录到变化。")
     answer = explain(say, incidents, lead)
     answer.steps = [
-        f"{say.time(c.time)}  {c.subject}" + say(f": {c.text}", f"：{say.word(c.kind)}（{c.text}）")
+        f"{say.time(c.time)}  {c.subject}"
+        + say(f": {c.text}", f"：{say.word(c.kind)}（{say.word(c.text)}）")
         for c in reversed(found[:_MOST_LINES])
     ]
     return answer
@@ -158,7 +158,7 @@ def blind_spots_of(views: Views, seen: Overview) -> list[str]:
 
 
 def _job_counts(inquiry: Inquiry) -> str:
-    say, listed = inquiry.say, inquiry.overview.jobs
+    say, listed = inquiry.say, inquiry.jobs
     if not listed:
         return say("No running job is known.", "没有已知的运行中作业。")
     states = Counter(job.state for job in listed)

@@ -31,14 +31,16 @@ def why_job(inquiry: Inquiry, subject: str) -> Answer:
     elif ever and not period:
         lines.append(say("Its latest incident:", "它最近的一次故障："))
         answer = explain(say, ever[:1], "\n".join(lines))
+    elif period:
+        span = say.period(period)
+        quiet = say(
+            f"No incident is recorded for job {job.id} {span}.",
+            f"{span} 没有作业 {job.id} 的故障记录。",
+        )
+        current = [each for each in ever if each.status == "open"]
+        answer = explain(say, current, "\n".join([quiet, say("Now: ", "目前：") + lines[0]]))
+        answer.steps = answer.steps or _pace_of(say, job)
     else:
-        if period:
-            span = say.period(period)
-            lines.append(
-                say(f"No incident is recorded for it {span}.", f"{span} 没有它的故障记录。")
-            )
-        if job.state in HARMED_STATES and ever:
-            return explain(say, ever[:1], "\n".join([*lines[1:], say("Since then:", "此后：")]))
         if job.state in HARMED_STATES:
             lines.append(say("No cause has been found in the cluster.", "尚未在集群中找到原因。"))
         answer = Answer("\n".join(lines), _pace_of(say, job))

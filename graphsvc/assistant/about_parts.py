@@ -64,53 +64,48 @@ def _standing(inquiry: Inquiry, name: str) -> Answer:
     if names.kind_of(name) in _NOT_PARTS:
         return about_jobs.why_job(inquiry, name)
     say, views = inquiry.say, inquiry.views
-    family = family_of(views, name)
-    members = {part.name for part in family}
-    findings = [each for each in findings_of(views, family) if each.until is None]
-    warnings = [say.warning(each) for each in inquiry.overview.warnings if each.root in members]
-    scored = sum(part.anomaly_score is not None for part in family)
     if incidents := inquiry.incidents(name):
         count = say.count(len(incidents), "incident", "起故障")
-        answer = explain(
-            say, incidents, say(f"{name} is part of {count}.", f"{name} 涉及 {count}。")
-        )
+        lead = say(f"{name} is involved in {count}.", f"{name} 涉及 {count}。")
+        answer = explain(say, incidents, lead)
     else:
-        if warnings:
-            verdict = "\n".join(warnings[:3])
-        elif findings and all(each.role == "symptom" for each in findings):
-            verdict = say(
-                f"{name} is not blamed for anything. It shows only symptoms of a fault elsewhere.",
-                f"{name} 不是任何故障的根因，它只表现出别处故障的症状。",
-            )
-        elif findings:
-            verdict = say(
-                f"{name} has an anomaly, but no incident is blamed on it.",
-                f"{name} 有异常，但不是任何故障的根因。",
-            )
-        elif scored:
-            verdict = say(
-                f"Nothing abnormal is seen on {name}, and no incident is blamed on it.",
-                f"{name} 未见异常，也不是任何故障的根因。",
-            )
-        else:
-            verdict = say(
-                f"The state of {name} is unknown: there is no current telemetry for it.",
-                f"{name} 的状态未知：没有它当前的遥测数据。",
-            )
-        answer = Answer(verdict, [_told(say, each) for each in findings[:_MOST_LINES]])
-        if len(family) > 1:
-            answer.steps.append(
-                say(
-                    f"Of it and its {len(family) - 1} parts, {scored} are scored from telemetry.",
-                    f"它及其 {len(family) - 1} 个部件中，{scored} 个有遥测评分。",
-                )
-            )
+        family = family_of(views, name)
+        members = {part.name for part in family}
+        findings = [each for each in findings_of(views, family) if each.until is None]
+        lines = [say.warning(each) for each in inquiry.overview.warnings if each.root in members]
+        lines = lines[:3] or [_unblamed(say, family, findings)]
+        dark = [p.name for p in family[1:] if p.kind == "gpu" and p.anomaly_score is None]
+        if listed := say.some(dark, 3):
+            english = f"There is no telemetry for {listed}, whose state is unknown."
+            lines.append(say(english, f"{listed} 没有遥测数据，状态未知。"))
+        answer = Answer("\n".join(lines), [_told(say, each) for each in findings[:_MOST_LINES]])
     if readings := readings_of(say, views, name):
-        answer.steps.append(
-            say("Latest readings: ", "最新读数：") + say.some(readings, len(readings))
-        )
+        answer.steps.append(say("Latest readings: ", "最新读数：") + say(", ", "、").join(readings))
     answer.parts.insert(0, name)
     return answer
+
+
+def _unblamed(say: Voice, family: list[Part], findings: list[Finding]) -> str:
+    name = family[0].name
+    if any(each.role != "symptom" for each in findings):
+        return say(
+            f"{name} has an anomaly, but no incident is blamed on it.",
+            f"{name} 有异常，但不是任何故障的根因。",
+        )
+    if findings:
+        return say(
+            f"{name} is not blamed for anything. It shows only symptoms of a fault elsewhere.",
+            f"{name} 不是任何故障的根因，它只表现出别处故障的症状。",
+        )
+    if any(part.anomaly_score is not None for part in family):
+        return say(
+            f"Nothing abnormal is seen on {name}, and no incident is blamed on it.",
+            f"{name} 未见异常，也不是任何故障的根因。",
+        )
+    return say(
+        f"The state of {name} is unknown: there is no current telemetry for it.",
+        f"{name} 的状态未知：没有它当前的遥测数据。",
+    )
 
 
 def readings_of(say: Voice, views: Views, name: str) -> list[str]:

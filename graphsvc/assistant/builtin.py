@@ -49,7 +49,7 @@ def _unknown_subject(inquiry: Inquiry) -> Answer:
 
 def _help(inquiry: Inquiry) -> Answer:
     say, views = inquiry.say, inquiry.views
-    job = next((each.id for each in inquiry.overview.jobs), "4096")
+    job = next((each.id for each in inquiry.jobs), "4096")
     host = next((each.caption for each in views.parts(kind="host", first=1).items), "n012")
     puzzled = say("I did not understand that. ", "我没有理解这个问题。")
     lead = puzzled * (not inquiry.question.topic) + say("You can ask:", "可以这样问：")

@@ -8,8 +8,9 @@ from graphsvc.assistant.question import Question
 from graphsvc.assistant.subjects import MOST_SUBJECTS
 from graphsvc.assistant.voice import Voice
 from graphsvc.model import names
+from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.service.config import Config
-from graphsvc.service.views import Overview, StoredIncident, Views
+from graphsvc.service.views import Job, Overview, StoredIncident, Views
 from graphsvc.service.views.paging import LARGEST_PAGE
 
 
@@ -31,6 +32,24 @@ class Inquiry:
     @cached_property
     def overview(self) -> Overview:
         return self.views.overview()
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """The worst first. In a snapshot, those that have ended matter too."""
+        if self.overview.mode == "live":
+            return self.overview.jobs
+        listed = self.views.jobs(first=LARGEST_PAGE).items
+        return sorted(listed, key=lambda job: job.state not in HARMED_STATES)
+
+    def narrowed(self, incidents: list[StoredIncident]) -> list[StoredIncident]:
+        """Those of the sort that the question names, such as hangs or cables."""
+        faults, states = self.question.cues.faults, self.question.cues.states
+        return [
+            each
+            for each in incidents
+            if (not faults or each.kind in faults)
+            and (not states or any(victim.state in states for victim in each.victims))
+        ]
 
     def incidents(self, subject: str | None = None, *, ever: bool = False) -> list[StoredIncident]:
         """Of one subject, or else of all, or else of the cluster. Those in the question's period;

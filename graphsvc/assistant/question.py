@@ -46,8 +46,8 @@ def _read(views: Views, text: str, now: float, zone: tzinfo, before: Question | 
         continues = any(topic in _CONTINUING for topic in cues.topics[:1])
         if cues.refers_back or continues or (says_little and (cues.asks_why or period)):
             subjects.found = earlier
-    topic = _topic(cues, subjects)
-    is_elliptic = says_little and cues.on_topic and not cues.asks_why
+    topic = "" if cues.is_foreign else _topic(cues, subjects, period)
+    is_elliptic = says_little and cues.on_topic and not (cues.asks_why or cues.is_foreign)
     if before and before.topic not in ("", "unknown_subject") and is_elliptic:
         # "And 4101?" and "what about yesterday?" keep the topic, though never an order.
         alike = _sort_of(subjects.found) == _sort_of(earlier) and not subjects.missing
@@ -56,13 +56,15 @@ def _read(views: Views, text: str, now: float, zone: tzinfo, before: Question | 
     return Question(voice, topic, subjects, period if now else None, cues)
 
 
-def _topic(cues: Cues, subjects: Subjects) -> str:
+def _topic(cues: Cues, subjects: Subjects, period: Period | None) -> str:
     sort = _sort_of(subjects.found)
     topic = cues.topic(sort)
     is_ours = bool(topic or cues.states or cues.faults or cues.trouble or cues.asks_why)
     if sort:
         # "What happened to job 4096?" asks why.
-        return sort if not topic or (topic == "changes" and cues.asks_why) else topic
+        what_happened = "happen" in subjects.rest.lower() or "发生" in subjects.rest
+        asks_why = cues.asks_why or (what_happened and sort != "part" and not period)
+        return sort if not topic or (topic == "changes" and asks_why) else topic
     if subjects.missing:
         return "unknown_subject" if cues.on_topic or cues.topics or cues.states else ""
     if not cues.on_topic or not is_ours:
@@ -72,7 +74,7 @@ def _topic(cues: Cues, subjects: Subjects) -> str:
 
 def _names_a_fault(cues: Cues) -> bool:
     """The bare word "GPU" is in too many other questions."""
-    return bool(cues.faults) and "gpu_failure" not in cues.faults
+    return bool(cues.faults) and "gpu_contention" not in cues.faults
 
 
 def _sort_of(found: list[str]) -> str:

@@ -41,7 +41,7 @@ def steps_of(say: Voice, incident: StoredIncident) -> list[str]:
     if len(incident.path) > 1:
         stops = [p for p in incident.path[:-1] if names.kind_of(p) not in ("port", "link")]
         path = " → ".join([*stops, incident.path[-1]])
-        steps.append(say(f"It depends on the cause: {path}.", f"依赖路径：{path}。"))
+        steps.append(say(f"Its way to the cause: {path}.", f"依赖路径：{path}。"))
     # The job's own pace comes first, since the rest explains it.
     for each in sorted(incident.evidence, key=lambda each: each.signal != "pace")[:6]:
         reading = say.reading(each.signal, each.text)
@@ -51,7 +51,7 @@ def steps_of(say: Voice, incident: StoredIncident) -> list[str]:
         steps.append(
             say(
                 f"{other.root} is less likely ({odds}): {other.why_not}.",
-                f"{other.root} 的可能性较低（{odds}；{other.why_not}）。",
+                f"{other.root} 的可能性较低（{odds}；{say.word(other.why_not)}）。",
             )
         )
     if alerts := sum(incident.alert_counts.values()):
@@ -84,11 +84,11 @@ def recovery_of(say: Voice, incident: StoredIncident) -> str:
     if recovery.advice == "wait":
         return say(
             f"Wait, and leave job {jobs} running: {recovery.reason}.",
-            f"让作业 {jobs} 继续运行，暂不重启（{recovery.reason}）。",
+            f"让作业 {jobs} 继续运行，暂不重启（{say.word(recovery.reason)}）。",
         )
     return say(
         f"Restart job {jobs}{hosts and f' without {hosts}'}: {recovery.reason}.",
-        f"{hosts and f'避开 {hosts} '}重启作业 {jobs}（{recovery.reason}）。",
+        f"{hosts and f'避开 {hosts} '}重启作业 {jobs}（{say.word(recovery.reason)}）。",
     )
 
 

@@ -49,6 +49,7 @@ class Cues:
     trouble: bool
     asks_why: bool
     refers_back: bool
+    is_foreign: bool
     on_topic: bool  # about a cluster, or made only of words that we know
 
     def topic(self, subject: str) -> str:
@@ -75,6 +76,7 @@ def read_cues(text: str) -> Cues:
         trouble="trouble" in heard,
         asks_why="why" in heard,
         refers_back="pronouns" in heard,
+        is_foreign="foreign" in heard,
         on_topic="domain" in heard or not _has_strange_words(text),
     )
 

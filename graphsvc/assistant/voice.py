@@ -12,6 +12,7 @@ from graphsvc.assistant.periods import Period
 from graphsvc.diagnosis.describing import in_words
 from graphsvc.model import names
 from graphsvc.model.report import PartWarning
+from graphsvc.model.signals import SIGNALS
 from graphsvc.service.views import Job, StoredIncident
 
 CHINESE = tomllib.loads(files("graphsvc.assistant").joinpath("chinese.toml").read_text("utf-8"))
@@ -33,7 +34,10 @@ class Voice:
         )
 
     def word(self, english: str) -> str:
-        return self(english, CHINESE["words"].get(english, english))
+        """A stored word or sentence. It stays English unless all of it can be translated."""
+        if self.language == "en":
+            return english
+        return CHINESE["words"].get(english) or self(english, _translated(english) or english)
 
     def some(self, items: Iterable[str], most: int = 8) -> str:
         listed = list(items)
@@ -65,7 +69,7 @@ class Voice:
     def reading(self, signal: str, text: str) -> str:
         """A finding's own words hold its figures, so they are kept."""
         title = CHINESE["signals"].get(signal, signal)
-        return self(text, f"{title}异常（{text}）" if signal else text)
+        return self(text, _translated(text) or (f"{title}异常（{text}）" if signal else text))
 
     def job(self, job: Job) -> str:
         return self(f"Job {job.id} ", f"作业 {job.id} ") + self.harm(job.state, job.slowdown)
@@ -94,9 +98,11 @@ class Voice:
 
     def cause(self, incident: StoredIncident) -> str:
         root, blame, sure = incident.root, self.word(incident.blame), f"{incident.confidence:.0%}"
+        kind, since = incident.kind, self.time(incident.since) if incident.since else ""
         return self(
-            f"Cause: {root} ({incident.kind}; blame: {blame}; confidence {sure}).",
-            f"根因：{root}（{incident.kind}；归因：{blame}；置信度 {sure}）。",
+            f"Cause: {root} ({kind}; blame: {blame}; confidence {sure})"
+            f"{since and f', since {since}'}.",
+            f"根因：{root}（{kind}；归因：{blame}；置信度 {sure}）{since and f'，始于 {since}'}。",
         )
 
     def action(self, incident: StoredIncident) -> str:
@@ -109,7 +115,7 @@ class Voice:
         trend = self.word(warning.trend)
         return self(
             f"{warning.root} looks bad but harms no job yet: {warning.text} ({trend}).",
-            f"{warning.root} 有异常迹象，但尚未影响作业（{warning.text}；{trend}）。",
+            f"{warning.root} 有异常迹象，但尚未影响作业（{self.word(warning.text)}；{trend}）。",
         )
 
     def _advice(self, incident: StoredIncident, which: int) -> str:
@@ -124,3 +130,13 @@ class Voice:
             port=self.place(ports[0]) if ports else "其交换机端口",
             job=self.some(incident.jobs, 3),
         )
+
+
+def _translated(text: str) -> str:
+    """Gives "" if an English word is left, since half a sentence reads worse than the original."""
+    for english, chinese in CHINESE["phrases"].items():
+        text = re.sub(english, chinese, text)
+    for name in sorted(SIGNALS.keys() & CHINESE["signals"], key=lambda n: -len(SIGNALS[n].title)):
+        text = text.replace(SIGNALS[name].title, CHINESE["signals"][name])
+    left = re.findall(r"(?<![\w/:-])[a-z]{2,}(?![\w/:-])", text, re.ASCII)
+    return "" if set(left) - {"rank", "ms"} else text

@@ -40,14 +40,21 @@ def answer_with_model(
     inquiry: Inquiry, model: LanguageModel, question: str, history: Sequence[Turn]
 ) -> Answer:
     builtin = answer_builtin(inquiry)
+    missing = inquiry.question.subjects.missing
+    if builtin.topic == "unknown_subject" and missing[0].startswith("job "):
+        return builtin  # or the model might call it healthy
     conversation = _Conversation(inquiry, model, question, builtin)
     try:
         answer = conversation.answer(history)
     except ModelError as error:
         log.warning("The model was not used: %s", error)
         english = f"The model was not used, because {error}. This is the built-in answer."
-        builtin.notes.append(inquiry.say(english, f"未使用模型（{error}），以上是内置回答。"))
         answer = builtin
+        if conversation.deeds:  # it would say that nothing was run
+            answer = answer_builtin(
+                replace(inquiry, question=replace(inquiry.question, topic="advice"))
+            )
+        answer.notes.append(inquiry.say(english, f"未使用模型（{error}），以上是内置回答。"))
     # Whatever the model says or omits, the user hears of what it ran.
     answer.answer = "\n".join([*conversation.deeds, answer.answer])
     return answer
