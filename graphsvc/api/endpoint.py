@@ -37,7 +37,7 @@ class GraphqlEndpoint(GraphQLRouter[Context, None]):
             schema,
             "/graphql",
             graphql_ide=None,  # each of strawberry's loads its scripts from the internet
-            context_getter=context,  # type: ignore[arg-type]
+            context_getter=context,
             max_subscriptions_per_connection=_MOST_SUBSCRIPTIONS,
         )
 

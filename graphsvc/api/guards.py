@@ -71,10 +71,15 @@ class Guards(SchemaExtension):
         yield
 
     def resolve(
-        self, resolver: Callable[..., Any], root: Any, info: GraphQLResolveInfo, *a: Any, **k: Any
+        self,
+        _next: Callable[..., Any],
+        root: Any,
+        info: GraphQLResolveInfo[Any],
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
         self._count(1)
-        value = resolver(root, info, *a, **k)
+        value = _next(root, info, *args, **kwargs)
         return self._when_done(value) if isawaitable(value) else self._counted(value)
 
     async def _when_done(self, pending: Awaitable[Any]) -> Any:

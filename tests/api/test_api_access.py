@@ -176,3 +176,5 @@ def test_only_a_reader_learns_why_it_is_not_ready(broken, monkeypatch):
     api = Api(app_of(starting))
     assert (api.get("/readyz").status_code, list(api.get("/readyz").json())) == (503, ["status"])
     assert "first diagnosis" in api.get("/readyz", headers=bearer("admin")).json()["reason"]
+    api.headers.update(bearer("admin"))
+    assert "not current" in api.ask("{ overview { blindSpots } }")["overview"]["blindSpots"][0]

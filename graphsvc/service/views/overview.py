@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from graphsvc.graph.clusters import ClusterInfo, list_clusters
+from graphsvc.graph.database import Row
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.findings import JobHealth
@@ -76,7 +77,7 @@ class OverviewViews(IncidentViews, JobViews):
             incidents,
             sorted(jobs.values(), key=lambda job: (job.state not in HARMED_STATES, -job.gpus)),
             [PartWarning(**each) for each in json.loads(state.get("warnings", "[]"))],
-            state.get("blind_spots", []),
+            self._blind_spots(state),
             self.sources(),
         )
 
@@ -125,7 +126,13 @@ class OverviewViews(IncidentViews, JobViews):
             report.jobs = [JobHealth(job.id, "unknown", gpus=job.gpus, basis=basis)]
             return report
         warnings = [PartWarning(**each) for each in json.loads(state.get("warnings", "[]"))]
-        return replace(report, warnings=warnings, blind_spots=state.get("blind_spots", []))
+        return replace(report, warnings=warnings, blind_spots=self._blind_spots(state))
+
+    def _blind_spots(self, state: Row) -> list[str]:
+        """A cluster that is not being diagnosed must not pass for a healthy one."""
+        trouble = self.live.not_ready() if self.live else None
+        stale = [f"this is not current: {trouble}"] if trouble else []
+        return [*stale, *state.get("blind_spots", [])]
 
 
 def _health(job: Job) -> JobHealth:
