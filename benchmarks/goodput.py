@@ -1,6 +1,6 @@
 """Scores the goodput ledger on a simulated week, and times it on a large job.
 
-python benchmarks/goodput.py week [--seed 1] [--hours 168] [--interval 300]
+python benchmarks/goodput.py week [--seed 1] [--hours 168] [--interval 600]
 python benchmarks/goodput.py cost [--ranks 32768]
 """
 
@@ -96,7 +96,7 @@ if __name__ == "__main__":
     week.add_argument(
         "--between", type=float, default=4, help="mean hours between a job's troubles"
     )
-    week.add_argument("--interval", type=float, default=300, help="seconds between diagnoses")
+    week.add_argument("--interval", type=float, default=600, help="seconds between diagnoses")
     week.set_defaults(run=score_week)
     cost = commands.add_parser("cost")
     cost.add_argument("--ranks", type=int, default=32768)

@@ -14,6 +14,7 @@ from strawberry.types import ExecutionContext
 from graphsvc.api.actions import ActionMutations, ActionQueries
 from graphsvc.api.assistant import AssistantMutations, AssistantQueries
 from graphsvc.api.errors import public_errors
+from graphsvc.api.fleet import FleetQueries
 from graphsvc.api.guards import Guards
 from graphsvc.api.incident_feed import IncidentSubscriptions
 from graphsvc.api.incidents import IncidentMutations, IncidentQueries
@@ -31,6 +32,7 @@ QUERIES = (
     PartQueries,
     ReachQueries,
     AssistantQueries,
+    FleetQueries,
     ActionQueries,
 )
 MUTATIONS = (IncidentMutations, ActionMutations, AssistantMutations)

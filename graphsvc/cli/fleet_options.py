@@ -16,10 +16,9 @@ from graphsvc.graph.database import Database
 from graphsvc.model.errors import InputError
 from graphsvc.model.times import iso
 from graphsvc.service.config import load_config
-from graphsvc.service.fleet import Fleet
+from graphsvc.service.fleet import TIME_FIELDS, Fleet
 from graphsvc.service.views import Views
 
-_TIMES = ("since", "until", "at", "last")
 _SHOWN_ROWS = 10
 
 
@@ -69,7 +68,7 @@ def show(report: Any, lines: Iterable[str], *, as_json: bool) -> None:
 
 
 def _with_iso_times(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {k: iso(v) if k in _TIMES and v is not None else v for k, v in fields}
+    return {k: iso(v) if k in TIME_FIELDS and v is not None else v for k, v in fields}
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]], words: int = 1) -> list[str]:

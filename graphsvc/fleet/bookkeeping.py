@@ -15,6 +15,7 @@ from graphsvc.scoring.health import LONGEST_CHECKPOINT_S
 LONGEST_START_S = 3600.0
 # A job that fails sooner than this, with no sign of work, never ran and was not interrupted.
 _SHORTEST_RUN_S = 600.0
+_UNDECIDED_S = 4 * 3600.0
 _INTERRUPTED = ("failed", "node_fail", "requeued")
 
 
@@ -92,7 +93,7 @@ class Bookkeeper:
         account, time, step = self._account, float(marks.times[0]), int(marks.steps[0])
         began = max(position, time - account.stride * (account.pace_s or 0))
         self._book_silence(position, began)
-        self._settle_within(began)
+        self._settle_within(position, began)
         account.ranks = account.reporting = int(marks.ranks[0])
         leg = Leg(began, time, step, max(account.reached, step), account.ranks, account.pace_s or 0)
         self._book_leg(replace(leg, redone=step <= account.reached))
@@ -102,7 +103,7 @@ class Bookkeeper:
         resumed = leg.start + leg.pause_s
         if leg.pause_s or leg.fell_back or leg.ranks != account.reporting:
             account.gave_up = account.gave_up or self._evidence.first_failure(leg.start, leg.end)
-            self._settle_within(resumed)
+            self._settle_within(leg.start, resumed)
             leg = self._book_pause(leg, resumed)
         if leg.saved:
             self._count(leg.end, "checkpoints")
@@ -185,7 +186,7 @@ class Bookkeeper:
         account.gave_up = account.gave_up or evidence.first_failure(start, end + 1)
         over = attempt.end == end
         if account.started:
-            self._settle_within(end)
+            self._settle_within(start, end)
         hung = evidence.harms_in(max(start, end - SLACK_S), end, ["hung"])
         cause = evidence.stopped_by(max(start, end - LONGEST_START_S), end)
         ran = account.started or cause or end - attempt.start > _SHORTEST_RUN_S
@@ -268,11 +269,17 @@ class Bookkeeper:
         if self.settled.settled <= time <= self._horizon:
             self.settled = replace(self._account, settled=time)
 
-    def _settle_within(self, end: float) -> None:
+    def _settle_within(self, start: float, end: float) -> None:
         """Settles a silence that outlasts the horizon, unless it is only the log's rhythm."""
-        account = self._account
-        patience = 3 * account.stride * (account.pace_s or 0)
-        if (account.time or 0) + patience < self._horizon < end:
+        account, evidence = self._account, self._evidence
+        if not start + 3 * account.stride * (account.pace_s or 0) < self._horizon < end:
+            return
+        # Only what comes next tells a hang from a restart, or from a log that fell silent.
+        stopped = account.gave_up or evidence.harms_in(start, end, STOPPED)
+        idle = all(until < start + SLACK_S for _, until in evidence.busy)
+        if account.time and stopped and idle and self._horizon < start + _UNDECIDED_S:
+            self._settle(account.gave_up or start)
+        else:
             self._settle(self._horizon)
 
 

@@ -1,6 +1,7 @@
 """Keeps in the graph what the fleet's reports need after the window has moved on."""
 
 import json
+import logging
 import math
 from collections.abc import Mapping
 
@@ -10,6 +11,8 @@ from graphsvc.fleet.metering import measure_power
 from graphsvc.graph.database import Database, Row
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores
+
+log = logging.getLogger(__name__)
 
 _CENSUS_EVERY_S = 600.0
 
@@ -23,6 +26,13 @@ class FleetRecorder:
 
     def record(self, seen: Observations, scores: Scores) -> None:
         """Call it once the diagnosis of that moment has been saved."""
+        try:
+            self._record(seen, scores)
+        except Exception:
+            # Accounting must not cost a diagnosis, and the next pass books what this one did not.
+            log.exception("the goodput ledger of %s was not updated", self._cluster)
+
+    def _record(self, seen: Observations, scores: Scores) -> None:
         database, cluster = self._database, self._cluster
         update_ledger(database, cluster, seen, scores.standings, live=self._live)
         meters = _meters(scores.coverage)

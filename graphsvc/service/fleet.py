@@ -12,7 +12,10 @@ from graphsvc.ingest.past_faults import PastFault
 from graphsvc.model.errors import InputError
 from graphsvc.service.views import Views
 
-__all__ = ["Fleet", "FleetSettings", "Goodput", "Power", "Reliability", "Spares"]
+__all__ = ["TIME_FIELDS", "Fleet", "FleetSettings", "Goodput", "Power", "Reliability", "Spares"]
+
+# The fields of the reports that hold a time.
+TIME_FIELDS = ("since", "until", "at", "last")
 
 
 class Fleet:
