@@ -1,41 +1,91 @@
-"""One cluster, read from a folder."""
+"""One cluster, asked through the GraphQL schema whether it is a service's or a folder's."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
+from strawberry.utils.str_converters import to_camel_case
 
 from graphsvc.client import frames
-from graphsvc.graph.connection import starting
+from graphsvc.client.transports import InProcess, OverHttp
+from graphsvc.graph.clusters import list_clusters
+from graphsvc.graph.connection import connect, starting
+from graphsvc.graph.database import Database, Row
 from graphsvc.ingest.timestamps import parse_timezone
+from graphsvc.model.errors import (
+    ConfigError,
+    DatabaseError,
+    GraphsvcError,
+    InputError,
+    LimitError,
+    NotFoundError,
+)
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.views import Views
+from graphsvc.service.views.paging import LARGEST_PAGE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
-def _rows(items: Iterable[Any]) -> list[dict[str, Any]]:
-    return [asdict(each) for each in items]
+_ERRORS: dict[str, type[GraphsvcError]] = {
+    "NOT_FOUND": NotFoundError,
+    "BAD_INPUT": InputError,
+    "BAD_QUERY": InputError,
+    "LIMIT_EXCEEDED": LimitError,
+    "UNAVAILABLE": DatabaseError,
+}
+_ARGUMENT_TYPES = {
+    "cluster": "String",
+    "id": "String!",
+    "name": "String!",
+    "job": "String!",
+    "measure": "String",
+    "status": "IncidentStatus",
+    "first": "Int!",
+    "after": "String",
+}
+_SERIES = "part signal title unit axis times values low high"
 
 
 class Client:
-    def __init__(self, views: Views, cleanup: ExitStack) -> None:
-        self.views, self.cluster, self._cleanup = views, views.cluster, cleanup
+    """Make one with `from_folder` or `from_url`. Parts go by their full names: `gpu/n012/3`."""
+
+    def __init__(
+        self,
+        transport: InProcess | OverHttp,
+        cluster: str | None,
+        database: Database | None,
+        cleanup: ExitStack,
+    ) -> None:
+        self._transport, self._database = transport, database
+        asked = "query($cluster: String) { overview(cluster: $cluster) { cluster } }"
+        self.cluster: str = self.graphql(asked, cluster=cluster)["overview"]["cluster"]
+        self._cleanup = cleanup.pop_all()
 
     @classmethod
     def from_folder(
         cls, *paths: str | Path, cluster: str | None = None, timezone: str = "UTC"
     ) -> Self:
+        """Diagnoses folders, archives or files, as `graphsvc diagnose` does."""
+        zone = parse_timezone(timezone)
         with ExitStack() as cleanup:
             pending = cleanup.enter_context(starting())
-            zone = parse_timezone(timezone)
-            read = diagnose_paths(paths, pending.wait, cluster=cluster, timezone=zone)
+            files = [Path(path).expanduser() for path in paths]
+            read = diagnose_paths(files, pending.wait, cluster=cluster, timezone=zone)
             views = Views(pending.wait(), read.report.cluster, flow=read.flow)
-            return cls(views, cleanup.pop_all())
+            transport = cleanup.enter_context(closing(InProcess(views)))
+            return cls(transport, views.cluster, views.database, cleanup)
+
+    @classmethod
+    def from_url(cls, url: str, *, token: str | None = None, cluster: str | None = None) -> Self:
+        """A running service. By default, with the token in GRAPHSVC_TOKEN, and its live cluster."""
+        token = os.environ.get("GRAPHSVC_TOKEN", "") if token is None else token
+        with ExitStack() as cleanup:
+            transport = cleanup.enter_context(closing(OverHttp(url, token.strip())))
+            return cls(transport, cluster, None, cleanup)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -47,48 +97,122 @@ class Client:
         self.close()
 
     def jobs(self) -> pd.DataFrame:
-        return frames.table(_rows(self.views.jobs(first=1000).items), frames.JOBS)
+        """The largest first."""
+        return frames.table(self._pages("jobs", frames.JOBS), frames.JOBS)
 
-    def incidents(self) -> pd.DataFrame:
-        return frames.table(_rows(self.views.overview().incidents), frames.INCIDENTS)
+    def incidents(self, status: Literal["open", "resolved"] | None = "open") -> pd.DataFrame:
+        """The most costly first. None gives them all."""
+        rows = self._pages("incidents", frames.INCIDENTS, status=status)
+        rows.sort(key=lambda row: -row["gpuHoursLost"])
+        return frames.table(rows, frames.INCIDENTS)
 
     def warnings(self) -> pd.DataFrame:
-        return frames.table(_rows(self.views.overview().warnings), frames.WARNINGS)
+        """The parts that look bad and harm no job yet."""
+        return self._table("overview", "warnings", frames.WARNINGS)
+
+    def blind_spots(self) -> list[str]:
+        return list(self._ask("overview", "blindSpots")["blindSpots"])
 
     def evidence(self, incident: str) -> pd.DataFrame:
-        return frames.table(_rows(self.views.incident(incident).evidence), frames.EVIDENCE)
+        return self._table("incident", "evidence", frames.EVIDENCE, id=incident)
+
+    def alternatives(self, incident: str) -> pd.DataFrame:
+        """What was ruled out, and why."""
+        return self._table("incident", "alternatives", frames.ALTERNATIVES, id=incident)
 
     def findings(self, part: str) -> pd.DataFrame:
-        return frames.table(_rows(self.views.findings([part])[part]), frames.FINDINGS)
+        """A part's newest anomalies."""
+        return self._table("part", "findings", frames.FINDINGS, name=part)
 
-    def ranks(self, job: str, measure: str | None = None) -> pd.DataFrame:
-        return frames.of_ranks(asdict(self.views.rank_map(job, measure)))
+    def ranks(self, job: str | int, measure: str | None = None) -> pd.DataFrame:
+        """Each rank's recent level, and that over the median of its pipeline stage."""
+        return frames.of_ranks(self._rank_map(job, measure))
 
     def series(self, part: str, signals: Sequence[str] | None = None) -> pd.DataFrame:
-        return frames.of_series(_rows(self.views.series(part, signals)))
+        """One row a sample. Counters are rates; a cable has the signals of its two ends."""
+        return frames.of_series(self._series(part, signals))
+
+    def graphql(self, query: str, /, **variables: Any) -> dict[str, Any]:
+        answer = self._transport.execute(query, variables)
+        for error in answer.get("errors") or ():
+            code = error.get("extensions", {}).get("code")
+            raise _ERRORS.get(code, GraphsvcError)(error["message"])
+        return dict(answer["data"])
 
     def cypher(self, statement: str, /, **parameters: Any) -> pd.DataFrame:
-        parameters = {"cluster": self.cluster, **parameters}
-        return pd.DataFrame(self.views.database.run(statement, parameters))
+        """Reads only. `$cluster` is set. Of a service, it needs access to that service's Neo4j."""
+        if self._database is None:
+            database = self._cleanup.enter_context(connect())
+            if all(each.name != self.cluster for each in list_clusters(database)):
+                raise ConfigError(
+                    f"Neo4j at {database.address.uri} has no cluster {self.cluster!r}; "
+                    "set GRAPHSVC_NEO4J_URI and _PASSWORD to the service's"
+                )
+            self._database = database
+        return frames.of_cypher(self._database, statement, {"cluster": self.cluster, **parameters})
 
     def draw_path(self, incident: str) -> "Figure":
+        """From a harmed job to the root."""
         from graphsvc.client import drawing
 
-        found = self.views.incident(incident)
-        return drawing.path(found.path, found.summary)
+        found = self._ask("incident", "path summary", id=incident)
+        return drawing.path(found["path"], found["summary"])
 
     def draw_evidence(self, incident: str) -> "Figure":
+        """The job's pace above the culprit's signals, with the onset marked."""
         from graphsvc.client import drawing
 
-        series = _rows(self.views.evidence_series([incident])[incident])
-        return drawing.signals(series, self.views.incident(incident).since)
+        found = self._ask("incident", f"since series {{ {_SERIES} }}", id=incident)
+        return drawing.signals(found["series"], f"incident {incident}", found["since"])
 
     def draw_signals(self, part: str, signals: Sequence[str] | None = None) -> "Figure":
         from graphsvc.client import drawing
 
-        return drawing.signals(_rows(self.views.series(part, signals)))
+        return drawing.signals(self._series(part, signals), part)
 
-    def draw_ranks(self, job: str, measure: str | None = None) -> "Figure":
+    def draw_ranks(self, job: str | int, measure: str | None = None) -> "Figure":
         from graphsvc.client import drawing
 
-        return drawing.ranks(asdict(self.views.rank_map(job, measure)))
+        return drawing.ranks(self._rank_map(job, measure), str(job))
+
+    def _rank_map(self, job: str | int, measure: str | None) -> Row:
+        fields = "measure title unit hosts ranks hostIndexes values ratios"
+        return self._ask("rankMap", fields, job=str(job), measure=measure)
+
+    def _series(self, part: str, signals: Sequence[str] | None) -> list[Row]:
+        query = f"""query($name: String!, $cluster: String, $signals: [String!]) {{
+          part(name: $name, cluster: $cluster) {{ series(signals: $signals) {{ {_SERIES} }} }}
+        }}"""
+        found = self.graphql(query, name=part, cluster=self.cluster, signals=signals)["part"]
+        return list(self._found(found, "part", part)["series"])
+
+    def _table(self, field: str, listed: str, columns: str, **arguments: Any) -> pd.DataFrame:
+        rows = self._ask(field, f"{listed} {{ {_selection(columns)} }}", **arguments)[listed]
+        return frames.table(rows, columns)
+
+    def _pages(self, field: str, columns: str, **arguments: Any) -> list[Row]:
+        selection = f"nodes {{ {_selection(columns)} }} pageInfo {{ hasNextPage endCursor }}"
+        rows, after = [], None
+        while True:
+            page = self._ask(field, selection, **arguments, first=LARGEST_PAGE, after=after)
+            rows += page["nodes"]
+            if not page["pageInfo"]["hasNextPage"]:
+                return rows
+            after = page["pageInfo"]["endCursor"]
+
+    def _ask(self, field: str, selection: str, **arguments: Any) -> Row:
+        arguments["cluster"] = self.cluster
+        declared = ", ".join(f"${name}: {_ARGUMENT_TYPES[name]}" for name in arguments)
+        given = ", ".join(f"{name}: ${name}" for name in arguments)
+        query = f"query({declared}) {{ {field}({given}) {{ {selection} }} }}"
+        key = next(iter(arguments.values()))
+        return self._found(self.graphql(query, **arguments)[field], field, key)
+
+    def _found(self, found: Row | None, kind: str, key: str) -> Row:
+        if found is None:
+            raise NotFoundError(f"there is no {kind} {key!r} in {self.cluster}")
+        return found
+
+
+def _selection(columns: str) -> str:
+    return " ".join(map(to_camel_case, columns.split()))

@@ -6,10 +6,11 @@ from math import ceil
 from textwrap import fill
 
 import numpy as np
+import pandas as pd
 
 from graphsvc.client import frames
 from graphsvc.graph.database import Row
-from graphsvc.model.errors import ConfigError
+from graphsvc.model.errors import ConfigError, NotFoundError
 
 try:
     from matplotlib import colormaps, dates, rc_context, ticker
@@ -80,8 +81,10 @@ def path(stops: Sequence[str], title: str) -> Figure:
 
 
 @_style
-def signals(series: Sequence[Row], onset: float | None = None) -> Figure:
+def signals(series: Sequence[Row], subject: str, onset: str | None = None) -> Figure:
     """One chart above another, each over the band of its part's peers."""
+    if not series:
+        raise NotFoundError(f"there are no samples to draw for {subject}")
     figure = _figure(0.4 + 1.6 * len(series))
     same_axis = len({each["axis"] for each in series}) == 1
     charts = figure.subplots(len(series), sharex=same_axis, squeeze=False)[:, 0]
@@ -92,7 +95,7 @@ def signals(series: Sequence[Row], onset: float | None = None) -> Figure:
     return figure
 
 
-def _chart(axes: Axes, series: Row, onset: float | None) -> None:
+def _chart(axes: Axes, series: Row, onset: str | None) -> None:
     points, axis = frames.points(series), series["axis"]
     xs, values = points[axis], points["value"]
     if series["low"]:
@@ -108,15 +111,17 @@ def _chart(axes: Axes, series: Row, onset: float | None) -> None:
         axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
         axes.set_xlabel("UTC")
         if onset is not None:
-            axes.axvline(frames.moments([onset])[0], color=_RED, linestyle="--", label="onset")
+            axes.axvline(pd.Timestamp(onset), color=_RED, linestyle="--", label="onset")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
 
 
 @_style
-def ranks(rank_map: Row) -> Figure:
+def ranks(rank_map: Row, job: str) -> Figure:
     """A column for each host and a cell for each of its ranks. Grey is unknown."""
     table, measure = frames.of_ranks(rank_map).fillna({"host": "unknown"}), rank_map["measure"]
+    if table[measure].isna().all():
+        raise NotFoundError(f"no rank of job {job} has a known {measure}")
     table["place"] = table.groupby("host").cumcount()
     grid = table.pivot(index="place", columns="host", values=measure)
     figure = _figure(3.0)
@@ -132,6 +137,6 @@ def ranks(rank_map: Row) -> Figure:
     hosts = [host.removeprefix("host/") for host in grid.columns[shown]]
     axes.set_xticks(shown, hosts, rotation=90 if len(shown) > 12 else 0)
     axes.yaxis.set_major_locator(ticker.MaxNLocator(8, integer=True))
-    axes.set(title=f"job/{rank_map['job']}: {rank_map['title']}", ylabel="rank within its host")
+    axes.set(title=f"job/{job}: {rank_map['title']}", ylabel="rank within its host")
     figure.colorbar(image, label=rank_map["unit"])
     return figure

@@ -1,11 +1,13 @@
 """Rows as DataFrames. The columns are the same whether or not there are rows."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
+from neo4j import RoutingControl
+from neo4j.exceptions import DriverError, Neo4jError
+from strawberry.utils.str_converters import to_camel_case
 
-from graphsvc.graph.database import Row
+from graphsvc.graph.database import Database, Row
 
 JOBS = "id title user status gpus state slowdown step_time_s expected_step_time_s since basis"
 INCIDENTS = (
@@ -15,20 +17,29 @@ INCIDENTS = (
 WARNINGS = "root kind trend since text"
 EVIDENCE = "part signal text"
 ALTERNATIVES = "root confidence why_not"
-FINDINGS = "part signal role kind score since until text"
+FINDINGS = "part signal role score since until text"
 
 _TIMES = ["since", "until"]
+_OPTIONAL_NUMBERS = ["slowdown", "step_time_s", "expected_step_time_s"]
 
 
 def table(rows: Sequence[Row], columns: str) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=columns.split())
+    names = columns.split()
+    frame = pd.DataFrame(rows, columns=list(map(to_camel_case, names))).set_axis(names, axis=1)
     for name in frame.columns.intersection(_TIMES):
-        frame[name] = moments(frame[name])
-    return frame
+        frame[name] = pd.to_datetime(frame[name], utc=True)
+    return frame.astype(dict.fromkeys(frame.columns.intersection(_OPTIONAL_NUMBERS), float))
 
 
-def moments(seconds: Any) -> "pd.Series[pd.Timestamp]":
-    return pd.to_datetime(pd.Series(seconds, dtype=float), unit="s", utc=True).dt.round("ms")
+def of_cypher(database: Database, statement: str, parameters: Row) -> pd.DataFrame:
+    """A node becomes a dictionary of its properties."""
+    try:
+        result = database.driver.execute_query(
+            statement, parameters, RoutingControl.READ, database.address.database
+        )
+    except (Neo4jError, DriverError) as error:
+        raise database.explain(error) from None
+    return pd.DataFrame([record.data() for record in result.records], columns=result.keys)
 
 
 def points(series: Row) -> pd.DataFrame:
@@ -36,7 +47,9 @@ def points(series: Row) -> pd.DataFrame:
     axis, times = series["axis"], series["times"]
     levels = {"value": series["values"], "peers_low": series["low"], "peers_high": series["high"]}
     frame = pd.DataFrame(levels, dtype=float)
-    frame.insert(0, axis, moments(times) if axis == "time" else times)
+    if axis == "time":
+        times = pd.to_datetime(times, unit="s", utc=True).round("ms")
+    frame.insert(0, axis, times)
     return frame
 
 
@@ -52,7 +65,7 @@ def of_series(series: Sequence[Row]) -> pd.DataFrame:
 
 
 def of_ranks(rank_map: Row) -> pd.DataFrame:
-    hosts = [rank_map["hosts"][index] if index >= 0 else None for index in rank_map["host_indexes"]]
+    hosts = [rank_map["hosts"][index] if index >= 0 else None for index in rank_map["hostIndexes"]]
     levels = {rank_map["measure"]: rank_map["values"], "over_peers": rank_map["ratios"]}
     frame = pd.DataFrame(levels, dtype=float)
     frame.insert(0, "host", hosts)
