@@ -23,6 +23,8 @@ RATIOS = {
 MIN_SIGMAS = 8.0
 WILD_SIGMAS = 20.0
 TAIL_MARGIN = 1.75  # on a log scale, over the worst that the other ranks ever showed
+HEAVY_TAIL_MARGIN = 1000.0  # times that worst, if it is itself more than a batch could do
+MAX_OVERFLOW_SHARE = 0.02  # of the steps
 
 _COLUMNS = {"row": int, "column": int, "signal": str, "value": float, "peers": float, "wild": bool}
 
@@ -47,7 +49,8 @@ def find_outliers(grid: Grid, events: Sequence[Event]) -> pd.DataFrame:
     found = pd.concat([part.astype(_COLUMNS) for part in parts], ignore_index=True)
     gradient, infinite = found["signal"] == "grad_norm", np.isinf(found["value"])
     found["forward"] = ~gradient & (found["signal"] != "backward")
-    found["overflow"] = ~found["forward"] & infinite & grid.scaled[found["row"]]
+    scaled = grid.scaled | _seems_scaled(grid, found[infinite])
+    found["overflow"] = ~found["forward"] & infinite & scaled[found["row"]]
     found["wild"] &= ~found["overflow"] | _had_headroom(grid)[found["row"]]
 
     cell = [found["row"], found["column"]]
@@ -74,7 +77,10 @@ def _in_group(name: str, values: Floats) -> pd.DataFrame:
     bad = infinite | (excess > max(outlier, MIN_SIGMAS * sigma))
     bad &= (2 * bad.sum(1) <= (~np.isnan(values)).sum(1))[:, None]
     rows, columns = np.nonzero(bad)
-    beyond_tail = excess[rows, columns] > max(wild, WILD_SIGMAS * sigma, TAIL_MARGIN * usual_worst)
+    tail = TAIL_MARGIN * usual_worst
+    if usual_worst > wild:
+        tail = max(tail, usual_worst + np.log(HEAVY_TAIL_MARGIN))
+    beyond_tail = excess[rows, columns] > max(wild, WILD_SIGMAS * sigma, tail)
     return pd.DataFrame(
         {
             "row": rows,
@@ -107,6 +113,13 @@ def _reported(grid: Grid, events: Sequence[Event]) -> pd.DataFrame:
     found = pd.DataFrame(records, columns=list(_COLUMNS))
     found["value"] = pd.to_numeric(found["value"], errors="coerce")
     return found[2 * found.groupby("row")["column"].transform("nunique") <= len(grid.ranks)]
+
+
+def _seems_scaled(grid: Grid, infinite: pd.DataFrame) -> bool:
+    """Where no loss scale is logged: rare infinities that change rank are a scaler at work."""
+    sources = infinite.groupby("row")["column"].min()
+    rare = len(sources) <= MAX_OVERFLOW_SHARE * len(grid.steps)
+    return "loss_scale" not in grid.by_job and rare and sources.nunique() > 1
 
 
 def _had_headroom(grid: Grid) -> np.ndarray:

@@ -21,6 +21,7 @@ from graphsvc.scoring.integrity_signs import (
 
 MAX_CHANCE = 1e-3  # that any rank of a healthy job gets such a share of its outliers
 ALONE_SCORES = (0.55, 0.8, 0.9)  # for one, two and more wild steps, all on one rank
+SHARP = 1000.0  # times the peers' gradient norm, which an unstable job can reach by itself
 UNSTABLE_SHARE = 0.002  # of all values
 ACTIVATION_GROWTH = 30.0
 NOTICED_BATCH = 0.05  # the rise in the job's mean loss
@@ -66,6 +67,9 @@ def _suspects(grid: Grid, odd: pd.DataFrame) -> dict[int, float]:
         column = int(wild["column"].iloc[0])
         # Overflow under loss scaling can be bad luck, so the first one does not count.
         count = len(wild) - int(wild["overflow"].all())
+        # Two sharp gradients on one rank can be too, where nothing else is amiss.
+        if ((wild["signal"] == "grad_norm") & (wild["value"] < SHARP * wild["peers"])).all():
+            count = max(1, count - 1)
         if count and not _only_the_loss(grid, wild):
             scores[column] = max(scores.get(column, 0.0), ALONE_SCORES[min(count, 3) - 1])
     return scores | dict.fromkeys(_concentrated(grid, wild), 0.97)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, Ints, logarithm, median
 from graphsvc.scoring.integrity_outliers import most_suspects
@@ -20,6 +21,9 @@ MARGIN_OVER_PEERS = 2.0
 LOSS_SIGMAS = 4.0
 MAX_JUMP = 1.0  # on a log scale, so that one wild value does not pass for noise
 JUMP_TO_ERROR = 1.11  # from the mean jump of normal noise to the error of its median
+MIN_LEAD = 0.1  # of a peak over the next rank's, on a log scale
+LEAD_OVER_USUAL = 5.0
+MAX_PEAKS_CHANCE = 1e-6
 
 
 class _Changes(NamedTuple):
@@ -36,6 +40,7 @@ def find_shifts(grid: Grid) -> list[Sign]:
         for group in grid.peer_groups:
             if name in grid.by_rank and len(group) >= MIN_PEERS:
                 signs += _in_group(grid, name, group)
+                signs += _new_peaks(grid, group) if name == "activation_max" else []
     return signs
 
 
@@ -59,19 +64,52 @@ def _in_group(grid: Grid, name: str, group: Ints) -> list[Sign]:
         was_alike = abs(changes.before[suspect]) < size / 2
         if changes.sigmas[suspect] > needed and size > MIN_SHIFTS[name] and was_alike:
             row = int(rows[_onset(excess[:, suspect], changes, suspect)])
-            loss_sigmas = _loss_change(grid, group, suspect, row)
-            # A fault never lowers the loss: the rank's data changed. A higher loss may be either.
-            if loss_sigmas > -LOSS_SIGMAS:
-                score = 0.9 if loss_sigmas < LOSS_SIGMAS else 0.55
-                rank = int(grid.ranks[group[suspect]])
-                text = (
-                    f"from about step {grid.steps[row]}, rank {rank}'s {TITLES[name]} moved by "
-                    f"{np.expm1(changes.size[suspect]):+.1%} against its peers' and stayed there "
-                    f"({changes.sigmas[suspect]:.0f} standard errors)"
-                )
-                step = int(grid.steps[row])
-                signs.append(Sign(rank, name, score, step, grid.time_of(row), SILENT, text))
+            change = (
+                f"moved by {np.expm1(changes.size[suspect]):+.1%} against its peers' and stayed "
+                f"there ({changes.sigmas[suspect]:.0f} standard errors)"
+            )
+            signs += _unless_its_data(grid, group, suspect, row, name, 0.9, change)
     return signs
+
+
+def _new_peaks(grid: Grid, group: Ints) -> list[Sign]:
+    """A stuck bit changes only the values in which it was clear, so the peak only now and then."""
+    logs = logarithm(grid.by_rank["activation_max"][:, group])
+    rows = np.flatnonzero((~np.isnan(logs)).sum(1) >= MIN_PEERS)
+    if len(rows) < 2 * MIN_BLOCKS * MIN_BLOCK_STEPS:
+        return []
+    logs = np.nan_to_num(logs[rows], nan=-np.inf)
+    second, first = np.partition(logs, -2, axis=1)[:, -2:].T
+    clear = first - second > max(MIN_LEAD, LEAD_OVER_USUAL * float(np.median(first - second)))
+    leaders = np.where(clear, logs.argmax(1), -1)
+    leaders[1:][np.diff(leaders) == 0] = -1  # a run of steps may be one document
+    suspect = int(np.bincount(leaders[leaders >= 0], minlength=1).argmax())
+    own = np.flatnonzero(leaders == suspect)
+    # Each of its peaks is tried as the onset: they must be its own, and new.
+    since, later = np.arange(len(own), 0, -1), np.cumsum(leaders[::-1] >= 0)[::-1]
+    own_by_luck = bdtrc(since - 1, later[own], 1 / len(group)) * len(grid.ranks)
+    late_by_luck = bdtrc(since - 1, len(own), 1 - own / len(rows))
+    chances = np.fmax(own_by_luck, late_by_luck**2)
+    if not len(own) or chances.min() > MAX_PEAKS_CHANCE:
+        return []
+    best = int(chances.argmin())
+    others = later[own[best]] - since[best]
+    change = f"was far over every peer's {since[best]} times, against {others} for all its peers"
+    row = int(rows[own[best]])
+    return _unless_its_data(grid, group, suspect, row, "activation_max", 0.75, change)
+
+
+def _unless_its_data(
+    grid: Grid, group: Ints, suspect: int, row: int, name: str, score: float, change: str
+) -> list[Sign]:
+    """A fault never lowers the loss: the rank's data changed. A higher loss may be either."""
+    loss_sigmas = _loss_change(grid, group, suspect, row)
+    if loss_sigmas <= -LOSS_SIGMAS:
+        return []
+    rank, step = int(grid.ranks[group[suspect]]), int(grid.steps[row])
+    text = f"from about step {step}, rank {rank}'s {TITLES[name]} {change}"
+    score = score if loss_sigmas < LOSS_SIGMAS else 0.55
+    return [Sign(rank, name, score, step, grid.time_of(row), SILENT, text)]
 
 
 def _centre(logs: Floats) -> Floats:

@@ -126,6 +126,22 @@ def test_overflow_is_normal_under_loss_scaling_only():
     assert verdicts(table.assign(loss_scale=65536.0)) == []
 
 
+def test_overflow_that_changes_rank_is_normal_where_the_scale_is_not_logged():
+    table = healthy()
+    table.loc[at(table, 3, [100, 330]) | at(table, 0, [210]), "grad_norm"] = np.inf
+    assert verdicts(table) == []
+    table.loc[at(table, 2, [150, 222, 301]), FORWARD] = np.inf
+    assert verdicts(table) == [("sdc", "rank/j/2")]
+
+
+def test_a_record_spike_proves_nothing_where_other_ranks_spike_too():
+    table = healthy()
+    table.loc[at(table, 0, [120, 320]), "grad_norm"] *= 200
+    assert verdicts(table) == [("sdc", "rank/j/0")]
+    table.loc[at(table, 1, [250]), "grad_norm"] *= 12
+    assert verdicts(table) == []
+
+
 def test_overflow_that_drives_the_scale_down_from_one_rank_is_not_normal():
     table, steps = healthy(), [100, 130, 170, 230, 260]
     table.loc[at(table, 3, steps), "grad_norm"] = np.inf
@@ -140,6 +156,14 @@ def test_a_small_lasting_shift_is_silent_degradation(ranks, factor):
     (found,) = score_numbers("j", table, [])
     assert (found.part, found.facts["fingerprint"]) == ("rank/j/2", "silent degradation")
     assert abs(found.facts["first_bad_step"] - 250) < 10
+
+
+@pytest.mark.parametrize(("first", "expected"), [(200, [("sdc", "rank/j/1")]), (1, [])])
+def test_frequent_peaks_name_a_rank_only_if_it_did_not_always_have_them(first, expected):
+    table = healthy()
+    steps = np.random.default_rng(0).choice(range(first, 401), 30)
+    table.loc[at(table, 1, steps), "activation_max"] *= 1.5
+    assert verdicts(table) == expected
 
 
 def test_a_lasting_fault_explains_its_ranks_high_loss():

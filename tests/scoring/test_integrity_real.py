@@ -37,6 +37,14 @@ def test_no_stretch_of_a_sound_run_blames_a_gpu():
             assert answer["ranks"] or all(each.kind != "sdc" for each in found), (first, last)
 
 
+def test_no_thinned_copy_of_a_run_blames_the_wrong_gpu():
+    for table, answer in runs():
+        thinned = [table[table["step"] % every == 0] for every in (2, 5)]
+        for copy in (*thinned, table.drop(columns="loss_scale")):
+            blamed = {each.part for each in score_numbers("j", copy, []) if each.kind == "sdc"}
+            assert blamed <= {f"rank/j/{rank}" for rank in answer["ranks"]}, answer
+
+
 def test_a_small_shift_is_found_on_any_rank_of_a_clean_run():
     clean = [table for table, answer in runs() if not answer["blame"]]
     for index, table in enumerate(clean):
