@@ -21,7 +21,7 @@ ADVICE = {
         "{place} runs at a low clock, without heat",
         "Drain {host}. Undo any clock or power limit (`nvidia-smi -rgc`); if there is none, "
         "replace the GPU.",
-        "On {host}, compare `nvidia-smi -q -d CLOCK,POWER` across GPUs, then run `dcgmi diag -r 3`.",
+        "On {host}, compare `nvidia-smi -q -d CLOCK,POWER` across GPUs; run `dcgmi diag -r 3`.",
     ),
     "gpu_failure": Advice(
         "{place} has failed",
@@ -130,7 +130,7 @@ ADVICE = {
     ),
     "divergence": Advice(
         "its training has diverged on all ranks alike",
-        "Roll back to before the first bad step, and skip those batches or lower the learning rate.",
+        "Roll back to before the first bad step; skip those batches or lower the learning rate.",
         "The same steps go wrong again on other hardware.",
     ),
     "congestion": Advice(

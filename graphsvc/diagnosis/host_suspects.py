@@ -96,7 +96,7 @@ def _lift(
 ) -> list[Suspect]:
     """Offers `lifted` each parent, its suspects that began together, and all of its suspects."""
     families: dict[str, list[Suspect]] = defaultdict(list)
-    result = []
+    result: list[Suspect] = []
     for suspect in suspects:
         parent = parent_of(suspect)
         (families[parent] if parent else result).append(suspect)

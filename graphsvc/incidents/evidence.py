@@ -18,7 +18,7 @@ def evidence_series(
     incident: Incident, standing: JobStanding, seen: Observations
 ) -> list[dict[str, Any]]:
     """The job's pace, then the culprit's signals, each with the band of 10% to 90% of its peers."""
-    found = []
+    found: list[dict[str, Any]] = []
     for evidence in incident.evidence:
         chart = _from_window(evidence.part, evidence.signal, standing, seen) or _from_steps(
             evidence.part, evidence.signal, standing, seen

@@ -15,7 +15,7 @@ EARLY_S = 150.0
 
 # Rules are named by people, so all that is known of an alert's subject is the words in its name.
 _SUBJECTS = {
-    "clock sync": r"ntp|synchroni|skew|drift",
+    "upkeep": r"ntp|synchroni|skew|drift|systemd|\bcert|filling|\bfull|inode|\bspace|backup",
     "heat": r"hot|temp|therm|heat|fan|cool",
     "congestion": r"congest|pause|pfc|wait|ecn|cnp|backpressure|discard|retrans|saturat|buffer",
     "errors": r"error|xid|ecc|crc|fcs|symbol|replay|flap|down|ber\b|remap|fail|lost|missing|drop"
@@ -63,7 +63,7 @@ class _Scope:
         """2 for an alert about the fault, 1 for one about a victim, 0 for an unrelated one."""
         part, kind = alert.part, names.kind_of(alert.part)
         since = self.incident.since
-        if subject == "clock sync" or (alert.start and since and alert.start < since - EARLY_S):
+        if subject == "upkeep" or (alert.start and since and alert.start < since - EARLY_S):
             return 0
         own = subject in _COMPLAINTS.get(self.incident.kind, ())
         if kind == "host":
@@ -79,7 +79,9 @@ class _Scope:
         if kind == "job" or kind == "rank":
             return int(names.job(names.job_of(part)) in self.job_parts)
         if kind == "gpu":
-            return int(part in self.job_parts and subject in ("activity", ""))
+            starved = self.incident.kind == "input_stall" and names.host(names.owner_of(part))
+            victim = part in self.job_parts or starved in self.faulty
+            return int(victim and subject in ("activity", ""))
         if part in self.held_back:
             return 2 * (subject in ("congestion", "activity", ""))
         # Back-pressure reaches more ends than pass our thresholds.

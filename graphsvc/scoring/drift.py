@@ -68,8 +68,8 @@ def _score(seen: Observations, signal: Signal, rule: _Rule) -> list[Finding]:
     now = latest(values)
     if rule.limit is not None:
         # A transceiver with no cable in it reads as no light at all.
-        for row in np.flatnonzero((sign * (now - rule.limit) > 0) & (now > -35)):
-            found.setdefault(int(row), (0, middle(sample(badness)), rule.effect))
+        for row in np.flatnonzero((sign * (now - rule.limit) > 0) & (now > -35)).tolist():
+            found.setdefault(row, (0, middle(sample(badness)), rule.effect))
     unit = f" {signal.unit}" if signal.unit not in ("", "ratio", "flag") else ""
     findings = []
     for row, (slot, reference, size) in found.items():

@@ -63,8 +63,8 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
         shift.row: (shift.slot, shift.before)
         for shift in rises(levels, float(np.log(GROWTH)), held)
     }
-    for i in np.flatnonzero(median(values, axis=1) > OVER_PEERS * usual):
-        found.setdefault(int(i), (0, float(np.log(2 * usual))))
+    for i in np.flatnonzero(median(values, axis=1) > OVER_PEERS * usual).tolist():
+        found.setdefault(i, (0, float(np.log(2 * usual))))
     title = seen.signals[signal].title
     findings = []
     for i, (slot, reference) in found.items():
@@ -109,7 +109,7 @@ def _lost_speed(seen: Observations) -> list[Finding]:
     if np.fmin.reduce(now) < np.fmax.reduce(now):
         best = np.fmax(best, _siblings_speed(series.parts, now))
     findings = []
-    for row in np.flatnonzero((now > 0) & (now < 0.9 * best)):
+    for row in np.flatnonzero((now > 0) & (now < 0.9 * best)).tolist():
         part, speeds = series.parts[row], series.values[row]
         if seen.recent("link_up", part) == 0:
             continue

@@ -121,8 +121,9 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     if shared is not None:
         for finding in findings:
             finding.facts["whole_job"] = True
-    if len(throttled) > len(gpus.names) / 2 and shared is None:
-        findings += _throttled_from_the_start(gpus, [s for s in throttled if s.row not in slow])
+    held_down = {shift.row for shift in throttled} | _at_thermal_limit(gpus)
+    if len(held_down) > len(gpus.names) / 2 and shared is None:
+        findings += _throttled_from_the_start(gpus, sorted(held_down - slow.keys()))
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
 
 
@@ -135,7 +136,13 @@ def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:
     return middle(since[late.row]) < middle(sample(since)) * (1 + 0.15 * late.size)
 
 
-def _throttled_from_the_start(gpus: JobGpus, throttled: list[Shift]) -> list[Finding]:
+def _at_thermal_limit(gpus: JobGpus) -> set[int]:
+    temperatures = gpus.values("temperature")
+    hot = [] if temperatures is None else np.flatnonzero(latest(temperatures) >= HOT_C + 2)
+    return set(map(int, hot))
+
+
+def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
     """With neither healthy peers nor a healthy past, the other jobs' GPUs are the yardstick."""
     clocks, own = gpus.seen.series("clock"), gpus.working("clock")
     if clocks is None or own is None:
@@ -144,11 +151,10 @@ def _throttled_from_the_start(gpus: JobGpus, throttled: list[Shift]) -> list[Fin
     others[[clocks.row_of[name] for name in gpus.names if name in clocks.row_of]] = False
     usual = middle(latest(sample(clocks.values[others])), 0.7)
     findings = []
-    for hint in throttled:
-        deficit = float(np.log(usual / max(middle(own[hint.row, -8:]), 1)))
+    for row in rows:
+        deficit = float(np.log(usual / max(middle(own[row, -8:]), 1)))
         if deficit >= SLOWER:
-            shift = Shift(hint.row, 0, 0.0, deficit)
-            finding = _clock_finding(gpus, shift, own, own)
+            finding = _clock_finding(gpus, Shift(row, 0, 0.0, deficit), own, own)
             finding.facts |= {"whole_job": True, "costs": round(-COMPUTING * np.expm1(-deficit), 4)}
             findings.append(finding)
     return findings

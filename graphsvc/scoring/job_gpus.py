@@ -27,6 +27,7 @@ class JobGpus:
             seen.times < (job.end or np.inf)
         )
         self._matrices: dict[str, Floats | None] = {}
+        self._typical: dict[str, Floats] = {}
 
     def values(self, signal: str) -> Floats | None:
         """One row a GPU, NaN outside the job's run."""
@@ -41,7 +42,9 @@ class JobGpus:
     def typical(self, signal: str) -> Floats | None:
         """The job's median GPU, slot by slot."""
         values = self.values(signal)
-        return None if values is None else median(sample(values), axis=0)
+        if values is not None and signal not in self._typical:
+            self._typical[signal] = median(sample(values), axis=0)
+        return self._typical.get(signal)
 
     def working(self, signal: str) -> Floats | None:
         """The values of the slots in which the job was at work."""

@@ -39,7 +39,7 @@ class Observations:
         return float(times[1] - times[0]) if len(times) > 1 else 30.0
 
     @cached_property
-    def times(self) -> Floats:
+    def times(self) -> np.typing.NDArray[np.float64]:
         return self.window.times[self.window.times < self.now + self.step]
 
     def series(self, signal: str) -> Series | None:
@@ -61,7 +61,7 @@ class Observations:
         rows = np.array([series.row_of.get(part, -1) for part in parts])
         if (rows < 0).all():
             return None
-        values = series.values[rows]
+        values: Floats = series.values[rows]
         values[rows < 0] = np.nan
         return values
 

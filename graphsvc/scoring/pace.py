@@ -95,15 +95,27 @@ def measure_pace(
         pace.slow = pace.slowdown >= 1 + (SLOW - 1) / 2
     elif pace.onsets and pace.slowdown >= MEASURED_SLOW:
         lasted = float(times[-1]) - pace.onsets[0]
-        longest = max((s.end - s.start for s in pace.stalls if s.end <= pace.onsets[0]), default=0)
+        longest = _longest_like_it(pace, width, patience)
         # A small change has to last longer before it can be told from wander.
-        needed = min(patience * (1 if pace.slowdown >= 1.15 else 3), span / 4)
+        needed = min(patience, span / 8) if pace.slowdown >= 1.15 else min(3 * patience, span / 4)
         pace.slow = lasted >= max(needed, 1.2 * longest + width / 2)
     if not pace.slow:
         # The newest bins may be a checkpoint.
         pace.current = min(pace.current, float(np.median(costs[-max(5, 4 * tail) :])))
         _judge_stalls(pace)
     return pace
+
+
+def _longest_like_it(pace: Pace, width: float, patience: float) -> float:
+    """How long the earlier stalls lasted of which the present slowdown may be just another."""
+    lengths = []
+    for stall in pace.stalls:
+        length = stall.end - stall.start
+        milder = length > 3 * width and stall.lost_s / length < 0.6 * (1 - 1 / pace.slowdown)
+        if stall.end <= pace.onsets[0] and not milder:
+            lengths.append(length)
+    # What happened once is no rhythm: it may have been the same fault.
+    return min(lengths[0], 2 * patience) if len(lengths) == 1 else max(lengths, default=0.0)
 
 
 def _binned(times: Floats, costs: Floats) -> tuple[Floats, Floats, Floats]:

@@ -172,15 +172,23 @@ def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
     if len(timings.ranks) < 2:
         return []
     lateness = timings.less_peers(values)
+    shifts = departures(lateness, LATE * timings.step_s)
+    others = sample(np.delete(lateness, [shift.row for shift in shifts], axis=0))
     late = []
-    for shift in departures(lateness, LATE * timings.step_s):
+    for shift in shifts:
         # With uneven batches, some rank is late several times in a row by chance.
         since = lateness[:, shift.slot :]
         jitter = middle(np.abs(np.diff(sample(since), axis=1)), 0.8) / (1.28 * np.sqrt(2))
         typical = middle(since[shift.row])
         beyond_chance = typical * np.sqrt(since.shape[1]) > (surprise(len(since)) + 3) * jitter
         steady = middle(since[shift.row], 0.2) > typical / 5
-        if beyond_chance and steady and typical >= LATE * timings.step_s:
+        # Rare pauses leave the jitter small, and they too can hit one rank several times running.
+        hits = int((since[shift.row] > typical / 2).sum())
+        odds = (
+            float(np.mean(others[:, max(0, shift.slot - 10) :] > typical / 2)) if others.size else 0
+        )
+        no_streak = len(since) * odds**hits < 1e-4
+        if beyond_chance and no_streak and steady and typical >= LATE * timings.step_s:
             late.append(shift)
     return late
 
@@ -209,9 +217,14 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
     heaviest = int(np.nanargmax(recent))
     slot, lost = _cost_of((by_stage[heaviest] - mean(by_stage, axis=0)), timings.step_s)
     if not lost:
+        # A change within the data is telling even if it is slight.
+        slot, lost = _cost_of(by_stage[heaviest] - by_stage[np.nanargmin(recent)], timings.step_s)
+        lost = lost / 2 if slot else 0.0
+    if not lost:
         return []
+    member = timings.ranks[timings.stages[heaviest][0]]
     text = (
-        f"all ranks of the stage that holds rank {timings.ranks[timings.stages[heaviest][0]]} compute "
+        f"all ranks of the stage that holds rank {member} compute "
         f"for {recent[heaviest]:.3g} s a step, against {np.nanmin(recent):.3g} s in the lightest"
     )
     part = names.job(timings.job)

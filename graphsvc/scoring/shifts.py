@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,14 +31,20 @@ class Shift:
 
 
 def quantile(values: Floats, share: float, axis: int) -> Floats:
-    """Like `np.nanquantile`, which loops in Python, but in one sort."""
-    ordered = np.sort(values, axis=axis)
-    if ordered.shape[axis] == 0:
-        return np.full(np.delete(ordered.shape, axis), np.nan)
-    place = np.maximum((~np.isnan(ordered)).sum(axis=axis, keepdims=True) - 1, 0) * share
-    low = np.take_along_axis(ordered, np.floor(place).astype(np.intp), axis)
-    high = np.take_along_axis(ordered, np.ceil(place).astype(np.intp), axis)
-    result: Floats = ((low + high) / 2).squeeze(axis)
+    """Of a matrix. Like `np.nanquantile`, which loops in Python, but in one sort."""
+    ordered = np.array(values if axis else values.T, order="C")
+    count, width = ordered.shape
+    if width == 0:
+        return np.full(count, np.nan)
+    ordered.sort()
+    place = (width - 1) * share
+    result: Floats = (ordered[:, floor(place)] + ordered[:, ceil(place)]) / 2
+    # NaN sorts last, so only rows that end in it need counting.
+    gapped = np.isnan(ordered[:, -1]).nonzero()[0]
+    if gapped.size:
+        places = np.maximum(width - 1 - np.isnan(ordered[gapped]).sum(axis=1), 0) * share
+        low, high = places.astype(np.intp), np.ceil(places).astype(np.intp)
+        result[gapped] = (ordered[gapped, low] + ordered[gapped, high]) / 2
     return result
 
 
@@ -47,7 +54,12 @@ def median(values: Floats, axis: int) -> Floats:
 
 def middle(values: Floats, share: float = 0.5) -> float:
     """A quantile of all known values; NaN if there are none."""
-    return float(quantile(values.ravel(), share, 0))
+    known = values[~np.isnan(values)]
+    if not known.size:
+        return np.nan
+    known.sort()
+    place = (known.size - 1) * share
+    return float((known[floor(place)] + known[ceil(place)]) / 2)
 
 
 def mean(values: Floats, axis: int) -> Floats:
@@ -73,9 +85,10 @@ def latest(values: Floats, count: int = PERSISTENCE) -> Floats:
     tail = values[:, -count:]
     result = median(tail, axis=1)
     short = np.flatnonzero(np.isnan(tail).any(axis=1))
-    longer = values[short, -count - 2 :]
-    enough = np.isfinite(longer).sum(axis=1) >= min(2, values.shape[1])
-    result[short] = np.where(enough, median(longer, axis=1), np.nan)
+    if short.size:
+        longer = values[short, -count - 2 :]
+        enough = np.isfinite(longer).sum(axis=1) >= min(2, values.shape[1])
+        result[short] = np.where(enough, median(longer, axis=1), np.nan)
     return result
 
 
@@ -118,21 +131,18 @@ def rises(values: Floats, effect: float, held: Held | None = None) -> list[Shift
     """Rows that rose above their own past by `effect`, beyond noise, and are still up."""
     now = latest(values)
     found: dict[int, Shift] = {}
-    if values.shape[1] >= 2 * PERSISTENCE:
-        # Only what has moved gets a close look.
-        early = quantile(values[:, :: max(1, values.shape[1] // 12)], 0.15, axis=1)
-        moved = np.flatnonzero(now - early > effect / 3)
+    # Only what has moved gets a close look.
+    early = quantile(values[:, :: max(1, values.shape[1] // 12)], 0.15, axis=1)
+    moved = np.flatnonzero(now - early > effect / 3)
+    if moved.size and values.shape[1] >= 2 * PERSISTENCE:
         slots, _, weight = best_splits(values[moved])
         before, after = split_medians(values[moved], slots)
         size = after - before
-        # A fault often makes all its victims noisier, so the newest samples' noise counts too.
-        noise = max(noise_of_mean(values), noise_of_mean(values[:, -8:]) if len(values) > 4 else 0)
-        real = (
-            (weight > 0)
-            & (size >= effect)
-            & (size * weight >= surprise(len(values)) * noise)
-            & (now[moved] - before > size / 3)
-        )
+        real = (weight > 0) & (size >= effect) & (now[moved] - before > size / 3)
+        if real.any():
+            # A fault often makes all its victims noisier, so the newest samples' noise counts too.
+            newest = noise_of_mean(values[:, -8:]) if len(values) > 4 else 0
+            real &= size * weight >= surprise(len(values)) * max(noise_of_mean(values), newest)
         for i in np.flatnonzero(real):
             row = int(moved[i])
             found[row] = Shift(row, int(slots[i]), float(before[i]), float(after[i]))
@@ -149,6 +159,8 @@ def outliers(values: Floats, effect: float) -> list[Shift]:
         return []
     usual, spread = healthy_level(levels)
     high = np.flatnonzero(levels - usual >= max(effect, surprise(len(values)) * spread))
+    if not high.size:
+        return []
     still = latest(values[high]) - usual > (levels[high] - usual) / 3
     return [Shift(int(row), 0, usual, float(levels[row])) for row in high[still]]
 

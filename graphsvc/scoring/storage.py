@@ -32,7 +32,7 @@ def score_storage(seen: Observations) -> list[Finding]:
             usual[row] = min(usual[row], reference)
         slow = (latency > SLOWER * usual[:, None]) & (series.values > NOTICEABLE)
         newest = latency.shape[1] - 1 - np.argmax(loaded[:, ::-1], axis=1)
-        for row in np.flatnonzero(slow[np.arange(len(slow)), newest]):
+        for row in np.flatnonzero(slow[np.arange(len(slow)), newest]).tolist():
             normal = np.flatnonzero(loaded[row] & (latency[row] <= SLOWER * usual[row] / 1.5))
             first = int(np.argmax(slow[row] & (np.arange(slow.shape[1]) > normal.max(initial=-1))))
             now = middle(latency[row, first:])
