@@ -11,23 +11,35 @@ WHERE finding.until IS NULL
 OPTIONAL MATCH (flagged)-[plug:PLUGGED_INTO]->(link:Link) WHERE plug.until IS NULL
 WITH asked, at, coalesce(link, flagged) AS suspect,
      collect(flagged.name + ': ' + finding.text) AS findings,
-     max(finding.score) AS score, min(finding.since) AS since
+     max(finding.score) AS score, min(finding.from) AS since
 
 CALL (suspect, at) {
   // A rank, or a GPU, or a part that GPUs depend on.
   MATCH (suspect:Job|Rank)
   RETURN coalesce(suspect.job, suspect.id) AS id
   UNION
-  MATCH (suspect:Gpu|Host|Disk|NvSwitch)<-[:CONTAINS]-{0,1}(holder:Gpu|Host)
-  WHERE holder = suspect OR NOT suspect:Gpu
-  MATCH (holder)-[:CONTAINS]->{0,1}(:Gpu)<-[on:RUNS_ON]-(rank:Rank)
+  CALL (suspect) {
+    MATCH (suspect)-[:CONTAINS]->{0,2}(gpu:Gpu)
+    RETURN gpu
+    UNION
+    MATCH (suspect:Disk|NvSwitch|Storage)<-[:CONTAINS|MOUNTS]-(:Host)-[:CONTAINS]->(gpu:Gpu)
+    RETURN gpu
+    UNION
+    MATCH (suspect:NvlinkDomain)<-[member:MEMBER_OF]-(gpu:Gpu) WHERE member.until IS NULL
+    RETURN gpu
+  }
+  MATCH (gpu)<-[on:RUNS_ON]-(rank:Rank)
   WHERE on.from <= at AND (on.until IS NULL OR on.until > at)
   RETURN rank.job AS id
   UNION
-  // A cable: down the tree from its lower end, to the ranks whose traffic leaves that subtree.
-  MATCH (suspect:Link)<-[plug:PLUGGED_INTO]-(end) WHERE plug.until IS NULL
+  // A cable, or a switch's cables: down the tree from the lower end, to the ranks whose traffic
+  // leaves that subtree.
+  MATCH (suspect:Link|Switch)-[:CONTAINS|PLUGGED_INTO]->{0,2}(cable:Link)<-[plug:PLUGGED_INTO]-(end)
+  WHERE plug.until IS NULL
   OPTIONAL MATCH (end)<-[:CONTAINS]-(switch:Switch)
-  WITH at, coalesce(switch, end) AS lower ORDER BY coalesce(lower.tier, 0) LIMIT 1
+  WITH at, cable, coalesce(switch, end) AS device ORDER BY coalesce(device.tier, 0)
+  WITH at, cable, head(collect(device)) AS lower
+  WITH DISTINCT at, lower
   CALL (lower) {
     WITH lower WHERE lower:Nic
     RETURN lower AS nic
@@ -46,7 +58,7 @@ CALL (suspect, at) {
   WHERE on.from <= at AND (on.until IS NULL OR on.until > at)
     AND flow.from <= at AND (flow.until IS NULL OR flow.until > at)
     AND coalesce(CASE WHEN startNode(flow) = rank THEN flow.nic ELSE flow.peer_nic END, nic.name) = nic.name
-  WITH flow, rank.job AS id, count(DISTINCT rank) AS endsBelow
+  WITH lower, flow, rank.job AS id, count(DISTINCT rank) AS endsBelow
   WHERE endsBelow = 1
   RETURN id
 }

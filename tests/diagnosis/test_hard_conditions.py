@@ -1,0 +1,103 @@
+import pytest
+
+from graphsvc.sim import DECOYS, Conditions, Fault, JobSpec, Scenario
+from support.simulated import two_jobs
+
+FLAWS = Conditions(counter_resets=3, blank_sentinels=3, scrape_gaps=2, unrelated_alerts=4)
+
+
+@pytest.mark.parametrize("fabric", ["ib", "roce"])
+def test_decoys_and_flawed_monitoring_raise_no_incident(diagnose, fabric):
+    decoys = [Fault(name, onset=600, ramp=900 * (name == "fading_optics")) for name in DECOYS]
+    case = diagnose(two_jobs(*decoys, fabric=fabric, conditions=FLAWS, series="full"))
+
+    assert case.report.incidents == []
+    assert [case.state("1"), case.state("2")] == ["healthy", "healthy"]
+    assert "link_errors" in {warning.kind for warning in case.report.warnings}
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [Fault("gpu_clock", 0.08, job="1")],
+        [Fault("gpu_thermal", 0.055, job="1")],
+        [Fault("gpu_clock", 0.3, onset=-3600, job="1")],
+        [Fault("uplink_errors", 0.4, onset=600, ramp=480, job="1")],
+        [Fault("uplink_errors", error_counter="saturated", job="1")],
+        [Fault("host_link_errors", error_counter="missing", job="1")],
+        [Fault("gpu_thermal", 0.3, 600, job="1"), Fault("host_link_errors", 0.5, 1100, job="1")],
+        [Fault("pcie", 0.3, job="1"), Fault("host_input_stall", 0.3, job="2")],
+    ],
+    ids=[
+        "8% slow with no alarm",
+        "5% slow",
+        "older than the data",
+        "creeping",
+        "saturated counter",
+        "missing counter",
+        "two faults on one job",
+        "two faults at once",
+    ],
+)
+def test_hard_faults_are_named(diagnose, faults):
+    case = diagnose(two_jobs(*faults))
+
+    assert len(case.wanted) == len(faults)
+    assert case.verdicts == case.wanted
+
+
+def test_a_job_without_logs_is_judged_by_its_gpus(diagnose):
+    case = diagnose(two_jobs(Fault("uplink_errors", 0.5, job="1"), logs=False))
+
+    assert case.verdicts == [("link_errors", "right")]
+    assert case.report.jobs[0].slowdown == pytest.approx(1.5, abs=0.1)
+
+
+def test_errors_that_hold_nothing_up_do_not_explain_a_slowdown(diagnose):
+    decoys = [Fault("harmless_errors", job="1"), Fault("unused_errors")]
+    case = diagnose(two_jobs(Fault("unexplained", job="1"), *decoys))
+
+    (incident,) = case.report.incidents
+    assert (incident.root, incident.kind, incident.blame) == ("job/1", "unexplained", "unknown")
+    assert any("holds nothing up" in each.why_not for each in incident.alternatives)
+
+
+def test_a_host_without_telemetry_is_a_blind_spot(diagnose):
+    case = diagnose(two_jobs(conditions=Conditions(hosts_without_telemetry=1)))
+
+    assert case.report.incidents == []
+    assert any("has no GPU telemetry" in spot for spot in case.report.blind_spots)
+
+
+def test_a_job_that_is_starting_is_not_slow(diagnose):
+    case = diagnose(Scenario(64, jobs=[JobSpec("1", 32), JobSpec("2", 32, started=1560)]))
+
+    assert case.report.incidents == []
+    assert case.state("2") in ("healthy", "unknown")
+
+
+def test_a_fault_that_has_ended_is_no_incident(diagnose):
+    case = diagnose(two_jobs(Fault("uplink_errors", onset=600, end=1200, job="1")))
+
+    assert case.report.incidents == []
+    assert case.state("1") == "healthy"
+
+
+def test_a_large_slowdown_is_named_within_two_minutes(diagnose):
+    case = diagnose(two_jobs(Fault("uplink_errors", 0.3, onset=900, job="1")), until=1020)
+
+    assert case.verdicts == [("link_errors", "right")]
+
+
+def test_an_incident_says_what_it_costs_and_what_a_ticket_needs(diagnose):
+    case = diagnose(two_jobs(Fault("host_link_errors", 1.0, onset=900, job="1")))
+
+    (incident,) = case.report.incidents
+    # Half of 96 GPUs' time, for a quarter of an hour.
+    assert incident.gpu_hours_lost_per_hour == pytest.approx(48, rel=0.05)
+    assert incident.gpu_hours_lost == pytest.approx(12, rel=0.1)
+    assert incident.since == pytest.approx(case.truth.causes[0].since, abs=45)
+    nic = next(part for part in incident.path if part.startswith("nic/"))
+    assert incident.recovery.exclude_hosts == [nic.split("/")[1]]
+    assert nic in " ".join(incident.ticket.values())
+    assert "rack" in " ".join(incident.ticket)

@@ -1,0 +1,44 @@
+"""Incidents that our simulator did not make, against the answers that come with them."""
+
+import json
+from fnmatch import fnmatchcase
+
+import pytest
+
+from graphsvc.service.snapshot import diagnose_paths
+from support import SHARED, needs_shared
+
+INCIDENTS = SHARED / "incidents"
+pytestmark = needs_shared
+
+
+def answers(folder):
+    path = INCIDENTS / folder / "answers.json"
+    cases = json.loads(path.read_text()) if path.exists() else {}
+    return [pytest.param(case, answer, id=case) for case, answer in cases.items()]
+
+
+@pytest.mark.parametrize(("case", "answer"), answers("real"))
+def test_real_jobs(database, cluster, case, answer):
+    report = diagnose_paths([INCIDENTS / "real" / case], database, cluster=cluster).report
+
+    assert sorted(rank for each in report.incidents for rank in each.ranks) == answer["ranks"]
+    assert {each.blame for each in report.incidents} <= set(answer["blame"])
+    assert set(answer.get("kinds", ())) <= {each.kind for each in report.incidents}
+
+
+@pytest.mark.parametrize(("case", "answer"), answers("practice"))
+def test_another_simulators_clusters(database, cluster, case, answer):
+    archive = INCIDENTS / "practice" / f"{case}.tar.gz"
+    report = diagnose_paths([archive], database, cluster=cluster).report
+
+    found = {incident.kind: incident for incident in report.incidents}
+    assert len(report.incidents) == len(answer["faults"])
+    for fault in answer["faults"]:
+        assert any(fnmatchcase(found[fault["kind"]].root, root) for root in fault["roots"])
+        assert sorted(found[fault["kind"]].jobs) == fault["jobs"]
+    folded = {alert for incident in report.incidents for alert in incident.alerts}
+    assert len(folded) >= 0.98 * answer["alerts"]["caused"]
+    assert not folded & set(answer["alerts"]["unrelated"])
+    unjoined = "MATCH (c:Cluster {cluster: $cluster, name: $cluster}) RETURN c.unjoined AS parts"
+    assert not database.run(unjoined, {"cluster": cluster})[0]["parts"]

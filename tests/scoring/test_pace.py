@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from graphsvc.scoring.pace import measure_pace
+
+TIMES = np.arange(0.0, 1800, 10)
+
+
+def steps(seed=0):
+    return np.random.default_rng(seed).normal(1.2, 0.01, len(TIMES))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_is_no_slowdown(seed):
+    assert not measure_pace(TIMES, steps(seed)).slow
+
+
+@pytest.mark.parametrize("slowdown", [1.05, 1.3, 2.0])
+def test_a_slowdown_is_measured_and_dated(slowdown):
+    pace = measure_pace(TIMES, steps() * np.where(TIMES >= 900, slowdown, 1))
+
+    assert pace.slow
+    assert pace.slowdown == pytest.approx(slowdown, rel=0.01)
+    assert pace.onsets == [pytest.approx(900, abs=30)]
+
+
+def test_checkpoints_are_no_slowdown_even_in_the_middle_of_one():
+    saving = TIMES % 300 >= 280
+
+    assert not measure_pace(TIMES, steps() * np.where(saving, 4, 1)).slow
+
+
+def test_checkpoints_that_take_longer_are_a_slowdown():
+    saving = (TIMES % 240 >= 200) & (TIMES % 240 < np.where(TIMES > 700, 240, 210))
+    pace = measure_pace(TIMES, steps() * np.where(saving, 4, 1))
+
+    assert pace.slow and pace.by_stalls
+
+
+def test_a_job_that_gets_faster_or_has_recovered_is_not_slow():
+    assert not measure_pace(TIMES, steps() * np.where(TIMES < 600, 1.5, 1)).slow
+    assert not measure_pace(TIMES, steps() * np.where((TIMES > 600) & (TIMES < 1500), 2, 1)).slow
+
+
+def test_a_frozen_baseline_outlives_the_onset():
+    assert measure_pace(TIMES, steps() * 2, frozen=1.2).slowdown == pytest.approx(2, rel=0.01)
+
+
+def test_too_few_steps_give_no_pace():
+    assert measure_pace(TIMES[:3], steps()[:3]) is None

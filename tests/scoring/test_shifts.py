@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from graphsvc.scoring.multivariate import jointly_unusual
+from graphsvc.scoring.shifts import departures, latest, quantile, rises
+
+
+def noise(rows=2000, sigma=1.0, seed=0):
+    return np.random.default_rng(seed).normal(0, sigma, (rows, 60))
+
+
+def test_quantile_ignores_unknown_samples():
+    values = np.array([[1, np.nan, 3, 2], [np.nan] * 4])
+
+    np.testing.assert_equal(quantile(values, 0.5, axis=1), [2, np.nan])
+
+
+def test_only_the_row_that_rose_and_stayed_up_is_found():
+    values = noise()
+    values[7, 40:] += 5
+    values[8, 20:30] += 5
+    values[9, -1] += 50
+
+    (shift,) = departures(values, effect=3)
+
+    assert (shift.row, shift.slot) == (7, 40)
+    assert shift.size == pytest.approx(5, abs=1)
+
+
+def test_a_significant_but_tiny_rise_is_no_anomaly():
+    values = noise(sigma=0.001)
+    values[7, 40:] += 0.5
+
+    assert departures(values, effect=3) == []
+
+
+def test_a_row_that_was_always_high_has_no_onset():
+    values = noise()
+    values[7] += 5
+
+    assert [(shift.row, shift.slot) for shift in departures(values, effect=3)] == [(7, 0)]
+
+
+def test_a_held_reference_keeps_a_fault_from_becoming_the_baseline():
+    values = noise(1) + 5
+
+    assert rises(values, effect=3) == []
+    assert [shift.before for shift in rises(values, effect=3, held={0: 0.0})] == [0.0]
+
+
+def test_a_row_that_fell_silent_is_unknown():
+    values = noise(2) + 5
+    values[0, -1], values[1, -5:] = np.nan, np.nan
+
+    assert np.isnan(latest(values)).tolist() == [False, True]
+
+
+def test_three_slight_signs_together_name_a_gpu():
+    lead, clock, power = (noise(256, 0.015, seed) for seed in range(3))
+    assert jointly_unusual(lead, clock, power, slot=30) == []
+
+    lead[5, 30:] += 0.03
+    clock[5, 30:] -= 0.03
+    power[5, 30:] -= 0.02
+
+    assert [shift.row for shift in jointly_unusual(lead, clock, power, slot=30)] == [5]
