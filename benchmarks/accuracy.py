@@ -1,0 +1,190 @@
+"""Accuracy, delay and false incidents on simulated clusters, beside simpler methods.
+
+python benchmarks/accuracy.py --gpus 512 --cases 152 --healthy-days 30
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from accuracy_baselines import alertmanager_notifications, by_baro, by_thresholds, without_graph
+from accuracy_healthy import false_incidents
+
+from graphsvc.graph.clusters import begin_snapshot, drop_cluster
+from graphsvc.graph.connection import connect
+from graphsvc.graph.database import Database
+from graphsvc.ingest.collect.files import read_paths
+from graphsvc.model.records import AlertRecord
+from graphsvc.model.report import Incident
+from graphsvc.service.assess import assess
+from graphsvc.service.flow import Flow
+from graphsvc.sim import FAULTS, Truth, random_scenario, write_incident
+from graphsvc.sim.truth import Cause
+
+METHODS = ("ours", "no model", "no graph", "thresholds", "BARO")
+STORM_ALERTS = 100
+LONGEST_DELAY_S = 600
+
+
+@dataclass
+class Outcome:
+    kind: str
+    right: dict[str, bool]
+    verdicts: list[tuple[float, bool]]  # each incident's confidence, and whether it was true
+    wrongly_hardware: bool
+    alerts: Counter[str]
+    storm: list[AlertRecord]
+    incidents: int
+    delay: float | None
+
+
+def names(incident: Incident, cause: Cause) -> bool:
+    return (
+        any(fnmatchcase(incident.root, root) for root in cause.roots)
+        and incident.kind == cause.kind
+        and bool(set(incident.jobs) & set(cause.jobs))
+    )
+
+
+def is_right(incidents: list[Incident], truth: Truth) -> bool:
+    """Every true cause is named, with its kind and a job of its own, and nothing else is."""
+    found = all(any(names(each, cause) for each in incidents) for cause in truth.causes)
+    return found and len(incidents) == len(truth.causes)
+
+
+def is_near(part: str, truth: Truth) -> bool:
+    """The baselines' easier test: the part is a true root, or belongs to a true switch or host."""
+    kind, _, rest = part.partition("/")
+    owner = rest.partition("/")[0]
+    spellings = (part, f"switch/{owner}" if kind == "port" else f"host/{owner}")
+    roots = [root for cause in truth.causes for root in cause.roots]
+    return any(fnmatchcase(spelling, root) for spelling in spellings for root in roots)
+
+
+def delay_of(flow: Flow, truth: Truth) -> float | None:
+    """From the onset to the first scrape at which the verdict is right, for slowdowns of 20%."""
+    assert flow.window is not None
+    if len(truth.causes) != 1 or (cause := truth.causes[0]).since <= flow.window.times[0]:
+        return None
+    if (cause.slowdown or 0) < 1.2:
+        return None
+    for now in flow.window.times[flow.window.times > cause.since]:
+        if now - cause.since > LONGEST_DELAY_S:
+            break
+        report = assess(flow.database, flow.cluster, flow.observe(float(now))).report
+        if any(names(incident, cause) for incident in report.incidents):
+            return float(now - cause.since)
+    return float("inf")
+
+
+def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro: bool) -> Outcome:
+    cluster = f"benchmark-accuracy-{gpus}-{seed}"
+    with TemporaryDirectory() as folder:
+        truth = write_incident(random_scenario(variant, gpus, seed), folder)
+        snapshot = read_paths([folder])
+    begin_snapshot(database, cluster)
+    flow = Flow(database, cluster)
+    flow.feed("files", snapshot.records)
+    flow.ingest(snapshot.now or 0.0)
+    seen, alerts = flow.observe(snapshot.now or 0.0), list(flow.journal.alerts.values())
+    ours = assess(database, cluster, seen, alerts)
+    incidents = ours.report.incidents
+    plain = assess(database, cluster, replace(seen, multivariate=False)).report.incidents
+    right = {"ours": is_right(incidents, truth), "no model": is_right(plain, truth)}
+    if truth.causes:
+        onset = truth.causes[0].since
+        right["no graph"] = is_near(without_graph(ours.scores.findings, onset), truth)
+        right["thresholds"] = is_near(by_thresholds(alerts, onset), truth)
+        if baro:
+            right["BARO"] = is_near(by_baro(seen, onset), truth)
+    if not right["ours"]:
+        wanted = [(cause.kind, cause.roots[0]) for cause in truth.causes]
+        got = [(each.kind, each.root) for each in incidents]
+        print(f"  {variant}, seed {seed}: wanted {wanted}, got {got}", flush=True)
+    true = [any(names(each, cause) for cause in truth.causes) for each in incidents]
+    delay = delay_of(flow, truth)
+    drop_cluster(database, cluster)
+    folded = {alert for incident in incidents for alert in incident.alerts}
+    caused, unrelated = set(truth.caused_alerts), set(truth.unrelated_alerts)
+    tally = {"caused": caused, "unrelated": unrelated}
+    tally |= {f"{name} folded": found & folded for name, found in tally.items()}
+    storm = [alert for alert in snapshot.records.alerts if alert.fingerprint in caused]
+    return Outcome(
+        truth.causes[0].kind if truth.causes else "healthy",
+        right,
+        [(each.confidence, ok) for each, ok in zip(incidents, true, strict=True)],
+        any(i.blame == "hardware" and not ok for i, ok in zip(incidents, true, strict=True)),
+        Counter({name: len(found) for name, found in tally.items()}),
+        storm if len(caused) >= STORM_ALERTS else [],
+        len(incidents),
+        delay,
+    )
+
+
+def share(results: Iterable[bool]) -> str:
+    results = list(results)
+    return f"{sum(results)}/{len(results)}" if results else "-"
+
+
+def print_table(outcomes: list[Outcome]) -> None:
+    by_kind = defaultdict(list)
+    for outcome in outcomes:
+        by_kind[outcome.kind].append(outcome)
+    print(f"| kind | {' | '.join(METHODS)} | median delay |\n" + "|---" * (len(METHODS) + 2) + "|")
+    for kind, group in [*sorted(by_kind.items()), ("all", outcomes)]:
+        cells = [share(o.right[method] for o in group if method in o.right) for method in METHODS]
+        delays = [outcome.delay for outcome in group if outcome.delay is not None]
+        print(f"| {kind} | {' | '.join(cells)} | {f'{median(delays):.0f} s' if delays else '-'} |")
+
+
+def print_summary(outcomes: list[Outcome]) -> None:
+    verdicts = [verdict for outcome in outcomes for verdict in outcome.verdicts]
+    for low, high in ((0.0, 0.7), (0.7, 0.9), (0.9, 0.97), (0.97, 1.01)):
+        band = share(ok for confidence, ok in verdicts if low <= confidence < high)
+        print(f"confidence {low:.2f} to {min(high, 1):.2f}: {band} right")
+    print(f"cases that wrongly blame hardware: {share(o.wrongly_hardware for o in outcomes)}")
+    alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
+    for name in ("caused", "unrelated"):
+        print(f"{name} alerts folded: {alerts[f'{name} folded']}/{alerts[name]}")
+    storms = [outcome for outcome in outcomes if outcome.storm][:20]
+    sent = alertmanager_notifications([outcome.storm for outcome in storms])
+    print(
+        f"{len(storms)} storms, {sum(len(each.storm) for each in storms)} alerts: "
+        f"{sum(each.incidents for each in storms)} incidents; Alertmanager "
+        + (f"sent {sum(sent)} notifications" if sent is not None else "is not installed")
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpus", type=int, nargs="*", default=[512, 8192])
+    parser.add_argument("--cases", type=int, default=len(FAULTS) + 1, help="at each size")
+    parser.add_argument("--seed", type=int, default=10_000, help="of the first case")
+    parser.add_argument("--baro-cases", type=int, default=len(FAULTS) + 1, help="it is slow")
+    parser.add_argument("--healthy-days", type=int, default=30, help="at 256 GPUs")
+    parser.add_argument("--tick", type=float, default=30, help="seconds, on the healthy days")
+    options = parser.parse_args()
+    variants = [*FAULTS, None]
+    baro_cases = options.baro_cases if find_spec("baro") else 0
+    with connect() as database:
+        for gpus in options.gpus:
+            print(f"\n{gpus} simulated GPUs")
+            outcomes = [
+                run_case(database, variants[n % len(variants)], gpus, seed, n < baro_cases)
+                for n, seed in enumerate(range(options.seed, options.seed + options.cases))
+            ]
+            print_table(outcomes)
+            print_summary(outcomes)
+        opened: Counter[str] = Counter()
+        for day in range(options.healthy_days):
+            opened += false_incidents(database, 256, options.seed + day, options.tick)
+            print(f"{opened.total()} false incidents in {day + 1} healthy days", flush=True)
+
+
+if __name__ == "__main__":
+    main()
