@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from graphsvc.actions.effects import Deadline, EffectError, plain, run
@@ -26,7 +28,8 @@ class Slurm:
 
     def describe(self, action: Action, undo: bool) -> list[str]:
         if action.verb == "requeue":
-            commands = [["requeue", _job_id(action)], _exclude(action.job, action.hosts)]
+            job = _job_id(action)
+            commands = [["requeue", job], _exclude(job, action.hosts), _start_soon(job)]
         else:
             commands = [_resume(action.hosts) if undo else _drain(action, action.hosts)]
         return [shlex.join([*self._settings.scontrol, *words]) for words in commands]
@@ -72,7 +75,19 @@ class Slurm:
             self._scontrol(_exclude(name, sorted({*faulty, *_hosts(job, "ExcNodeList")})))
         except EffectError as error:
             raise EffectError(str(error), uncertain=True) from error
+        with suppress(EffectError):
+            self._hasten(action.job, name)
         return f"job {name} is queued again, without {', '.join(faulty)}"
+
+    def _hasten(self, job_id: str, name: str) -> None:
+        """Slurm delays a requeued job by two minutes, counted from when its old processes end."""
+        give_up = time.monotonic() + self._deadline.left() / 2
+        while (state := self._job(job_id)["JobState"]) == "COMPLETING":
+            if time.monotonic() > give_up:
+                return
+            time.sleep(0.5)
+        if state == "PENDING":
+            self._scontrol(_start_soon(name))
 
     def _job(self, job_id: str) -> dict[str, str]:
         for text in re.split(r"(?m)^(?=JobId=)", self._show("job", job_id)):
@@ -137,8 +152,12 @@ def _resume(nodes: list[str]) -> list[str]:
 
 
 def _exclude(job: str, nodes: list[str]) -> list[str]:
-    # Without a start time, a requeued job waits two minutes.
-    return ["update", f"jobid={job}", f"excnodelist={_node_list(nodes)}", "starttime=now"]
+    return ["update", f"jobid={job}", f"excnodelist={_node_list(nodes)}"]
+
+
+def _start_soon(job: str) -> list[str]:
+    # Not at once: a node refuses a launch in the second that it revoked the job's credential.
+    return ["update", f"jobid={job}", "starttime=now+2"]
 
 
 def _report(deed: str, nodes: list[_Node], changed: list[_Node]) -> str:

@@ -75,7 +75,8 @@ def test_the_policy_goes_by_kind_and_confidence(site):
     assert site.drained == ["n3"]
     assert site.slurm["changes"][1:] == [
         ["requeue", "3"],
-        ["update", "jobid=3", "excnodelist=n3", "starttime=now"],
+        ["update", "jobid=3", "excnodelist=n3"],
+        ["update", "jobid=3", "starttime=now+2"],
     ]
 
 

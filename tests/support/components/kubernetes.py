@@ -35,8 +35,10 @@ class Kubernetes:
         return response.json()
 
     def add_node(self, name, gpus=8, labels=None):
+        # Without any label, the API server would keep no record of who changes the node.
+        labels = {"kubernetes.io/hostname": name} | (labels or {})
         node = {
-            "metadata": {"name": name, "labels": labels or {}},
+            "metadata": {"name": name, "labels": labels},
             "status": {"capacity": {"nvidia.com/gpu": str(gpus)}},
         }
         return self.request("POST", "/api/v1/nodes", node)
