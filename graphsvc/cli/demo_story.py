@@ -57,7 +57,7 @@ class Story:
         print()
         while True:
             self._say(self._pace(live))
-            (cable,) = self.site.simulation.start_fault(self._fault)
+            cable, *_ends = self.site.simulation.start_fault(self._fault)
             self._say(f"The simulator makes {cable} lose packets. graphsvc is not told.")
             for _ in range(_UNFOLDING // 2):
                 pass_time(2, max(self._speed, _UNFOLDING_SPEED))

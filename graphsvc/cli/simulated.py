@@ -26,11 +26,14 @@ class SimulatedSite:
 
     def backfill(self, service: LiveService, intervals: int) -> Tick:
         """Runs through a past at once, with one diagnosis at its end."""
-        self._writer.write_history([self.step(service, scrape=False) for _ in range(intervals)])
+        self.write_history(service, intervals)
         tick = service.tick(self.clock())
         for history in self.folder.glob("metrics/*.json.gz"):
             history.unlink()
         return tick
+
+    def write_history(self, service: LiveService | None, intervals: int) -> None:
+        self._writer.write_history([self.step(service, scrape=False) for _ in range(intervals)])
 
     def advance(self, service: LiveService) -> Tick:
         self.step(service)

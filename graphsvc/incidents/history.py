@@ -75,6 +75,7 @@ class IncidentHistory:
         now: float,
         series_of: Callable[[Incident], list[dict[str, Any]]],
         links_of: Callable[[Incident], Iterable[str]],
+        is_seen: Callable[[str], bool] = lambda _part: True,
     ) -> list[tuple[Transition, Incident]]:
         """`links_of` gives the names of the findings and events that an incident explains."""
         changes = self._resolved_by_hand()
@@ -88,7 +89,7 @@ class IncidentHistory:
                 tracked = Tracked(incident, now, now)
                 self._tracked.append(tracked)
                 changes.append(("opened", incident))
-            elif _lingers(tracked, incident, now):
+            elif _lingers(tracked, incident, now) or _is_dark(tracked, incident, is_seen):
                 lingering.append(tracked)
                 continue
             elif transition := _continue(tracked, incident, now):
@@ -155,6 +156,13 @@ def _lingers(tracked: Tracked, incident: Incident, now: float) -> bool:
     """A job recovers a little after its cause has gone, and that does not unsay the cause."""
     explained = tracked.incident.kind != "unexplained"
     return explained and incident.kind == "unexplained" and now - tracked.last_seen <= SAME_HARM_S
+
+
+def _is_dark(tracked: Tracked, incident: Incident, is_seen: Callable[[str], bool]) -> bool:
+    """Nor does the loss of the telemetry that showed the cause."""
+    earlier = tracked.incident
+    gone = any(each.signal and not is_seen(each.part) for each in earlier.evidence[:1])
+    return gone and incident.blame == "unknown" != earlier.blame
 
 
 def _continue(tracked: Tracked, incident: Incident, now: float) -> Transition | None:

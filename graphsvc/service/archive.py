@@ -4,7 +4,7 @@ import io
 import logging
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,6 +55,11 @@ class Archive:
             for table in records.steps
         ]
         return replace(records, steps=[table for table in tables if len(table.rows)])
+
+    def jobs_with_steps_from(self, sources: Container[str], since: float) -> set[str]:
+        query = "SELECT DISTINCT source, job FROM kept WHERE last >= ? AND kind = 'steps'"
+        with self._storage.transaction() as sql:
+            return {job for source, job in sql.execute(query, (since,)) if source in sources}
 
     def keep(self, sources: dict[str, Records], now: float) -> None:
         """Raises `BusyError` if the disk cannot take it."""

@@ -1,7 +1,7 @@
 """The one flow, from records to incidents. A folder runs it once; the service, on a schedule."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from graphsvc.fleet.recorder import FleetRecorder
@@ -73,28 +73,41 @@ class Flow:
         self.ingest(now)
         return self.judge(now, blind_spots)
 
-    def judge(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
-        """Diagnoses what has been ingested, and saves the findings and incidents."""
+    def judge(
+        self, now: float, blind_spots: Sequence[str] = (), cut_off: Container[str] = ()
+    ) -> Tick:
+        """Diagnoses what has been ingested, and saves the findings and incidents.
+
+        `cut_off` are the jobs whose steps come from a failing source. Their silence is no hang.
+        """
         # After a failure, the stores start again from what the graph holds.
         stores, self._stores = self._stores, None
         findings, history = stores or (
             FindingStore(self.database, self.cluster, now),
             IncidentHistory(self.database, self.cluster, now, live=self._live),
         )
-        seen = replace(self.observe(now), open_findings=findings.open)
+        seen = self.observe(now)
+        steps = {
+            job: rows
+            for job, rows in seen.steps.items()
+            if job not in cut_off or rows["time"].max() > now - 2 * seen.window.step
+        }
+        seen = replace(seen, steps=steps, open_findings=findings.open)
         alerts = list(self.journal.alerts.values())
         assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents)
         report, standings = assessment.report, assessment.scores.standings
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
-        findings.save(assessment.findings, assessment.scores.seen_parts | judged, now)
+        seen_parts = assessment.scores.seen_parts | judged
+        findings.save(assessment.findings, seen_parts, now)
         changes = history.update(
             report.incidents,
             {job.id: job for job in report.jobs},
             now,
             lambda incident: evidence_series(incident, standings[incident.jobs[0]], seen),
             lambda incident: findings.names_of(incident.explains) + _events_of(incident, seen),
+            seen_parts.__contains__,
         )
         report = replace(report, incidents=history.open)
         self._save_state(report, assessment.scores.coverage)
@@ -149,7 +162,9 @@ class Flow:
     def _jobs(self, since: float, at: float) -> list[PlacedJob]:
         """Reading 32,768 ranks takes a while, so a placement is kept until the graph changes."""
         placed = self._placed
-        if placed and all(job.end is None and job.moment <= at for job in placed):
+        # A job that no scheduler lists ends by falling silent, which changes nothing in the graph.
+        is_heard = all(job.start or job.id in self.journal.steps for job in placed or ())
+        if placed and is_heard and all(job.end is None and job.moment <= at for job in placed):
             return [replace(job, moment=at) for job in placed]
         self._placed = placed_jobs(self.database, self.cluster, since, at)
         return self._placed

@@ -143,9 +143,8 @@ class LiveService:
         try:
             self._intake.push(kind, body, self.clock())
         except (InputError, BusyError) as error:
-            self._meters.pushes.labels(
-                kind, "busy" if isinstance(error, BusyError) else "refused"
-            ).inc()
+            outcome = "busy" if isinstance(error, BusyError) else "refused"
+            self._meters.pushes.labels(kind, outcome).inc()
             raise
         self._meters.pushes.labels(kind, "kept").inc()
 
@@ -194,7 +193,9 @@ class LiveService:
             self._intake.feed(self.flow, now)
             self.flow.ingest(now)
             self._intake.settle(self.flow, now)
-            self.latest = self.flow.judge(now, self._blind_spots())
+            failing = {status.name for status in self.sources() if not status.healthy}
+            cut_off = self._intake.archive.jobs_with_steps_from(failing, now - self.config.window_s)
+            self.latest = self.flow.judge(now, self._blind_spots(), cut_off)
             if self._failure:
                 log.info("diagnoses are made again")
             self._failure = None

@@ -73,7 +73,8 @@ class Follower:
             raise
         for each in results:
             stamp(each.records, written, events=bool(before))
-            if now - written > self._site.window_s:
+            # A kernel's log reaches back to the boot, so what it holds undated may be months old.
+            if not self._origin.job or now - written > self._site.window_s:
                 each.records.events = [event for event in each.records.events if event.time]
         return results
 

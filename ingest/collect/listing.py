@@ -25,9 +25,6 @@ class Listing:
         records = parsed.records
         if self._of_jobs and not parsed.format.startswith(("slurm", "kubernetes")):
             raise SourceError(f"gave {parsed.format}, and not a list of jobs")
-        # With its controller away, Slurm 22.05 lists no jobs, says why, and exits with 0.
-        if self._of_jobs and records.problems and not records.jobs:
-            raise SourceError(records.problems[0].cause)
         self._placement.put("", records)
         records = self._placement.around(records)
         # A reading that is the same as before is still a new sample.
