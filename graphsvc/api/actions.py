@@ -1,5 +1,6 @@
 """Remediation. Whoever holds a token with the act right counts as a person."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
@@ -10,6 +11,7 @@ from graphsvc.api.context import Cluster, Info
 from graphsvc.api.paging import After, Connection, First, connection
 from graphsvc.api.scalars import Time, enum_of
 from graphsvc.service.remediation import Remediation
+from graphsvc.service.views import Views
 from graphsvc.service.views.paging import PAGE
 
 T = TypeVar("T")
@@ -81,13 +83,11 @@ class Breaker:
 
 
 async def _call(info: Info, cluster: str | None, work: Callable[[Remediation], T]) -> T:
-    live = info.context.live
-    return await info.context.read(
-        cluster,
-        lambda views: work(
-            Remediation.configured(live.config, live.database, views.cluster, live.clock)
-        ),
-    )
+    def with_views(views: Views) -> T:
+        config, clock = info.context.live.config, views.live.clock if views.live else time.time
+        return work(Remediation.configured(config, views.database, views.cluster, clock))
+
+    return await info.context.read(cluster, with_views)
 
 
 def _caller(info: Info) -> model.Caller:

@@ -12,7 +12,7 @@ from graphsvc.cli import action_text as text
 from graphsvc.cli.options import print_json
 from graphsvc.graph.clusters import list_clusters
 from graphsvc.graph.connection import connect
-from graphsvc.model.errors import NotFoundError
+from graphsvc.model.errors import InputError
 from graphsvc.service.config import load_config
 from graphsvc.service.remediation import Action, Caller, Remediation
 
@@ -56,15 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config)
     with connect() as database:
-        stored = [each.name for each in list_clusters(database)]
-        cluster = arguments.cluster or config.cluster
-        if len(stored) == 1 and not (arguments.cluster or arguments.config):
-            cluster = stored[0]
-        if cluster not in stored:
-            raise NotFoundError(
-                f"there is no cluster named {cluster!r}; give --cluster one of those that "
-                "`graphsvc cluster list` shows"
-            )
+        cluster = arguments.cluster
+        if not (cluster or arguments.config):
+            stored = list_clusters(database)
+            if len(stored) == 1:
+                cluster = stored[0].name
+            elif all(each.name != config.cluster for each in stored):
+                raise InputError("give --config or --cluster; see `graphsvc cluster list`")
         return int(arguments.work(Remediation.configured(config, database, cluster), arguments))
 
 
@@ -86,13 +84,13 @@ def _propose(remediation: Remediation, arguments: argparse.Namespace) -> int:
 
 
 def _approve(remediation: Remediation, arguments: argparse.Namespace) -> int:
-    action, dry_run = remediation.action(arguments.id), remediation.dry_run
+    dry_run, action = remediation.dry_run, remediation.action(arguments.id)
     asks = action.waiting and sys.stdin.isatty() and not (arguments.yes or dry_run)
     if asks and not _confirmed(action):
         return _DID_NOT_RUN
     action = remediation.approve(action.id, _caller(), override=arguments.override)
     lines = text.details(action)
-    if dry_run:
+    if dry_run and action.state == "rehearsed":
         lines.append("To act, give --config a live cluster's file with [actions] dry_run = false.")
     return _print(arguments, action.to_json(), lines) or _status([action])
 
