@@ -32,7 +32,7 @@ class Edge:
     source: str
     target: str
     label: str = ""
-    role: Literal["path", "aside"] = "aside"
+    role: Literal["path", "aside", "branch"] = "aside"
 
 
 @dataclass(slots=True)
@@ -52,8 +52,13 @@ class Drawing:
         self.nodes.append(Node(name, names.kind_of(name), text, role, column, row, href))
 
 
-def incident_drawing(incident: StoredIncident, links: Links | None) -> Drawing:
-    """The path runs along the first row. Victims, other jobs and symptoms hang below it."""
+def incident_drawing(
+    incident: StoredIncident, links: Links | None, place: str | None = None
+) -> Drawing:
+    """The path runs along the first row. Victims, other jobs and symptoms hang below it.
+
+    `place` is the GPU or host of a root that is a rank.
+    """
     drawing = Drawing()
     harms = {names.job(each.job_id): harm(each.state, each.slowdown) for each in incident.victims}
     stops = _stops(incident.path or [incident.root], incident.root)
@@ -62,7 +67,7 @@ def incident_drawing(incident: StoredIncident, links: Links | None) -> Drawing:
         drawing.add(name, role, column, 0, links, harms.get(name, ""))
     for (before, _), (name, ports) in pairwise(stops):
         drawing.edges.append(Edge(before, name, ports, "path"))
-    if far_end := _far_end(incident):
+    if far_end := place or _far_end(incident):
         is_port = names.kind_of(far_end) == "port"
         name = names.switch(names.owner_of(far_end)) if is_port else far_end
         if not drawing.has(name):
@@ -79,7 +84,7 @@ def neighbour_drawing(part: Part, neighbours: list[Neighbour], links: Links) -> 
     drawing.add(part.name, "root" if part.anomalous else "focus", (len(shown) - 1) / 2, 1, links)
     for column, other in enumerate(shown):
         drawing.add(other.name, "symptom" if other.anomalous else "plain", column, 0, links)
-        drawing.edges.append(Edge(part.name, other.name))
+        drawing.edges.append(Edge(part.name, other.name, role="branch"))
     return drawing
 
 

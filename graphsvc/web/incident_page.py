@@ -1,16 +1,25 @@
 """The page of an incident, and what people do on it."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
 from graphsvc.model.errors import NotFoundError
-from graphsvc.service.remediation import Caller, RefusedError, Remediation
+from graphsvc.service.remediation import Action, Breaker, Caller, RefusedError, Remediation
 from graphsvc.web.routing import PageRoute
 from graphsvc.web.sheet import incident_sheet
 from graphsvc.web.visit import PageVisit, Visit, go_to
 
 router = APIRouter(route_class=PageRoute, prefix="/incidents/{incident_id}")
+
+
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    actions: list[Action]
+    breaker: Breaker
+    dry_run: bool
+    note: str  # why no action, or no more, could be proposed
 
 
 @router.get("")
@@ -31,7 +40,7 @@ def silence(visit: Visit, incident_id: str, seconds: Annotated[float, Form()]) -
 
 
 @router.post("/note")
-def note(visit: Visit, incident_id: str, text: Annotated[str, Form()] = "") -> Response:
+def annotate(visit: Visit, incident_id: str, text: Annotated[str, Form()] = "") -> Response:
     visit.views.annotate(incident_id, visit.actor(), text.replace("\r\n", "\n"))
     return go_to(visit.links.incident(incident_id) + "#notes")
 
@@ -80,15 +89,19 @@ def set_breaker(visit: Visit, incident_id: str, tripped: Annotated[bool, Form()]
     return go_to(visit.links.incident(incident_id) + "#actions")
 
 
-def _page(visit: PageVisit, incident_id: str, proposal_note: str = "") -> Response:
+def _page(visit: PageVisit, incident_id: str, note: str = "") -> Response:
     sheet = incident_sheet(visit.views, incident_id, visit.links)
+    remedy = None
+    if live := visit.views.live:
+        source = live.remediation
+        remedy = Remedy(source.actions(incident_id), source.breaker(), source.dry_run, note)
     return visit.show(
         "incident.html",
         sheet=sheet,
         now=visit.views.now(),
         browser=visit.views.browser_link(sheet.incident),
-        remediation=_remediation(visit) if visit.views.live else None,
-        proposal_note=proposal_note,
+        remedy=remedy,
+        blind_spots=visit.views.overview().blind_spots if sheet.incident.status == "open" else [],
     )
 
 

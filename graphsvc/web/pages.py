@@ -87,7 +87,7 @@ def part(visit: Visit, name: str = "") -> Response:
         neighbours=neighbours,
         more_neighbours=len(neighbours) == _MOST_NEIGHBOURS,
         drawing=neighbour_drawing(found, neighbours, visit.links),
-        charts=Charts(moving, found.anomaly_since),
+        charts=Charts(moving, found.anomaly_since, flagged=list(flagged)),
         steady=[each for each in series if each not in moving],
         findings=findings,
         incidents=blamed,
@@ -101,7 +101,7 @@ def part(visit: Visit, name: str = "") -> Response:
 def search(visit: Visit, q: str = "") -> Response:
     hits = visit.views.search(q, _MOST_HITS)
     exact = [hit for hit in hits if q.strip() in (hit.name, names.id_of(hit.name))]
-    if len(exact) == 1 and (len(hits) == 1 or exact[0].name == q.strip()):
+    if len(exact) == 1:
         return go_to(visit.links.part(exact[0].name))
     return visit.show("search.html", query=q, hits=hits, more=len(hits) == _MOST_HITS)
 

@@ -36,7 +36,9 @@ def words(identifier: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A name such as `n012` or `leaf-03` keeps its case."""
+    is_word = text.partition(" ")[0].rstrip(",:").replace("'", "").isalpha()
+    return text[0].upper() + text[1:] if is_word else text
 
 
 def part_kind(name: str) -> str:
@@ -73,4 +75,7 @@ def count(number: int, noun: str) -> str:
 
 
 def harm(state: str, slowdown: float | None) -> str:
-    return f"{slowdown - 1:.0%} slower" if state == "slow" and slowdown else state
+    """In the words of an incident's summary."""
+    if state != "slow" or not slowdown:
+        return state
+    return f"{slowdown:.1f}× slower" if slowdown >= 1.5 else f"{slowdown - 1:.0%} slower"

@@ -2,6 +2,7 @@
 import { FONT, Widget, element, figure, quantity } from "./widget.js";
 
 const CHART_HEIGHT = 128;
+const LONE_CHART_HEIGHT = 220;
 
 class TimeCharts extends Widget {
   plots = [];
@@ -21,15 +22,16 @@ class TimeCharts extends Widget {
     const timed = series.axis === "time";
     const isPace = series.signal === "pace" || series.signal === "step_time_s";
     const expected = !isPace ? null : series.unit === "×" ? 1 : this.spec.expected;
+    const flagged = !isPace && this.spec.flagged.some(([part, signal]) => part === series.part && signal === series.signal);
     const banded = Boolean(series.low);
     const axis = { stroke: colours.muted, font: `11px ${FONT}`, ticks: { show: false } };
-    const edge = { stroke: "transparent", points: { show: false } };
+    const edge = { stroke: colours["strong-line"], width: 0.6, points: { show: false } };
     const readout = holder.querySelector("output");
     const read = (plot) => (readout.textContent = reading(series, plot.cursor.idx));
     const options = {
       width: holder.clientWidth,
-      height: CHART_HEIGHT,
-      padding: [12, 24, 0, 0],
+      height: this.spec.series.length > 1 ? CHART_HEIGHT : LONE_CHART_HEIGHT,
+      padding: [14, 28, 0, 0],
       legend: { show: false },
       cursor: { y: false, sync: { key: `${this.id} ${series.axis}` }, points: { show: false }, drag: { setScale: false } },
       scales: {
@@ -39,9 +41,9 @@ class TimeCharts extends Widget {
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
       axes: [
         { ...axis, size: 22, gap: 4, space: 90, grid: { show: false }, values: (_plot, ticks) => ticks.map((x) => place(series.axis, x, ticks[1] - ticks[0])) },
-        { ...axis, size: 52, space: 26, grid: { stroke: colours.line, width: 1 }, values: (_plot, ticks) => ticks.map((y) => (series.unit === "share" ? quantity(y, "share") : figure(y, 4))) },
+        { ...axis, size: 52, space: 22, grid: { stroke: colours.line, width: 1 }, values: (_plot, ticks) => ticks.map((y) => (series.unit === "share" ? quantity(y, "share") : figure(y, 4))) },
       ],
-      series: [{}, ...(banded ? [edge, edge] : []), { stroke: isPace || this.spec.onset == null ? colours.accent : colours.bad, width: 1.75, points: { show: series.times.length < 12 } }],
+      series: [{}, ...(banded ? [edge, edge] : []), { stroke: flagged ? colours.bad : colours.accent, width: 1.75, points: { show: series.times.length < 12 } }],
       bands: banded ? [{ series: [1, 2], fill: colours.band }] : [],
       hooks: {
         draw: [(plot) => markLines(plot, timed ? this.spec : {}, expected, colours)],
@@ -59,9 +61,10 @@ class TimeCharts extends Widget {
 
   span(axis) {
     if (this.zoom?.axis === axis) return this.zoom.span;
-    const alike = this.spec.series.filter((each) => each.axis === axis && each.times.length);
-    const from = Math.min(...alike.map((each) => each.times[0]));
-    const to = Math.max(...alike.map((each) => each.times.at(-1)));
+    const alike = this.spec.series.filter((each) => each.axis === axis);
+    // A window that has not filled yet begins with nothing. Silence at its end is worth seeing.
+    const from = Math.min(...alike.map((each) => each.times[Math.max(0, each.values.findIndex((value) => value != null))] ?? Infinity));
+    const to = Math.max(...alike.map((each) => each.times.at(-1) ?? -Infinity));
     return from < to ? [from, to] : [from - 1, to + 1];
   }
 
@@ -78,8 +81,8 @@ class TimeCharts extends Widget {
 
 function caption(series) {
   const title = series.title[0].toUpperCase() + series.title.slice(1);
-  const peers = series.part.startsWith("job/") ? "its ranks" : "its peers";
-  const key = series.low ? element("span", { className: "key" }, `middle 80% of ${peers}`) : "";
+  const peers = series.part.startsWith("job/") ? "ranks" : "peers";
+  const key = series.low ? element("span", { className: "key", title: `The middle 80% of its ${peers}` }, peers) : "";
   const part = element("span", { className: "muted name" }, series.part);
   return element("figure", {}, element("figcaption", {}, element("b", {}, title), part, key, element("output", { ariaLive: "off" })));
 }

@@ -2,8 +2,9 @@
 import { icon } from "./icons.js";
 import { FONT, Widget, element } from "./widget.js";
 
-const NARROWEST_COLUMN = 84;
+const NARROWEST_COLUMN = 92;
 const WIDEST_COLUMN = 190;
+const LETTER_WIDTH = 6.2;
 
 class PartGraph extends Widget {
   draw(colours) {
@@ -22,11 +23,12 @@ class PartGraph extends Widget {
     this.graph = cytoscape({
       container: canvas,
       elements: {
-        nodes: nodes.map((node) => ({ data: { ...node, id: idOf(node.id), label: shortened(node.label) }, position: position(node), classes: [node.role, side(node)] })),
+        nodes: nodes.map((node) => ({ data: { ...node, id: idOf(node.id), label: node.role === "victims" ? node.label : shortened(node.label, labelWidth) }, position: position(node), classes: [node.role, side(node)] })),
         edges: edges.map((edge) => ({ data: { label: edge.label, source: idOf(edge.source), target: idOf(edge.target) }, classes: [edge.role] })),
       },
       layout: { name: "preset", fit: false },
-      style: graphStyle(colours, labelWidth, upright),
+      style: graphStyle(colours, upright),
+      pixelRatio: Math.max(2, devicePixelRatio), // at 1, its labels are blurred
       userZoomingEnabled: false,
       userPanningEnabled: false,
       boxSelectionEnabled: false,
@@ -43,7 +45,7 @@ function arrange(nodes, width) {
   const step = Math.min(width / (last + 1.2), WIDEST_COLUMN);
   if (step < NARROWEST_COLUMN) {
     const position = (node) => ({ x: width * (node.row ? 0.8 : 0.45), y: 34 + node.column * 76 });
-    return { height: last * 76 + 110, upright: true, labelWidth: width * 0.34, position };
+    return { height: last * 76 + (nodes.some((node) => node.row && node.column > last - 0.5) ? 110 : 74), upright: true, labelWidth: width * 0.34, position };
   }
   const twoRows = nodes.some((node) => node.row);
   const lines = Math.max(...nodes.filter((node) => !node.row).map((node) => node.label.split("\n").length));
@@ -52,8 +54,10 @@ function arrange(nodes, width) {
   return { height: top + (twoRows ? 58 : 0) + (twoRows && nodes[0].row ? 78 : 62), upright: false, labelWidth: step - 6, position };
 }
 
-function shortened(label) {
-  return label.replace(/^(.{13}).{3,}(.{11})$/gmu, "$1…$2");
+/** Names differ at both ends, so a line that is too long loses its middle. */
+function shortened(label, width) {
+  const kept = Math.floor(width / LETTER_WIDTH / 2);
+  return label.replace(new RegExp(`^(.{${kept}}).{2,}(.{${kept}})$`, "gmu"), "$1…$2");
 }
 
 function linkOver(node, { x, y }) {
@@ -63,7 +67,7 @@ function linkOver(node, { x, y }) {
   return link;
 }
 
-function graphStyle(colours, labelWidth, upright) {
+function graphStyle(colours, upright) {
   const drawnIn = (colour) => ({ "background-image": (node) => icon(node.data("icon"), colour) });
   const outlined = (colour) => ({ ...drawnIn(colour), "border-color": colour, "border-width": 1.5 });
   const rules = {
@@ -83,7 +87,6 @@ function graphStyle(colours, labelWidth, upright) {
       "font-size": 11.5,
       "line-height": 1.2,
       "text-wrap": "wrap",
-      "text-max-width": labelWidth,
     },
     ".top": { "text-valign": "top", "text-margin-y": -6 },
     ".bottom": { "text-valign": "bottom", "text-margin-y": 6 },
@@ -115,6 +118,7 @@ function graphStyle(colours, labelWidth, upright) {
       "text-margin-x": upright ? 32 : 0,
       "text-margin-y": upright ? 0 : -9,
     },
+    ".branch": { "line-style": "solid", "curve-style": "round-taxi", "taxi-direction": upright ? "horizontal" : "vertical", "taxi-turn-min-distance": 2, "taxi-radius": 6 },
     ".path": { width: 1.75, "line-style": "solid", "line-color": colours.muted, "target-arrow-shape": "triangle", "target-arrow-color": colours.muted, "arrow-scale": 0.8 },
   };
   return Object.entries(rules).map(([selector, style]) => ({ selector, style }));

@@ -100,11 +100,11 @@ function gridFor(map, width) {
   const count = map.ranks.length;
   const perHost = map.hosts.length ? Math.round(count / map.hosts.length) : 8;
   const block = perHost > 1 && perHost <= 16 ? perHost : 8;
-  const tallest = count > 8192 ? 660 : 340;
+  const tallest = count > 8192 ? 660 : count > 512 ? 400 : 240;
   let best;
   for (let blocks = 1; blocks < 2 * Math.ceil(count / block); blocks *= 2) {
     const [columns, rows] = [blocks * block, Math.ceil(count / blocks / block)];
-    const fitting = (gap) => Math.floor(Math.min((width - blocks * gap) / columns, Math.max(tallest / rows, 3), 30));
+    const fitting = (gap) => Math.floor(Math.min((width - blocks * gap) / columns, Math.max(tallest / rows, 3), 40));
     const gap = fitting(4) >= 8 ? 4 : 0;
     if (!best || fitting(gap) >= best.cell) best = { columns, rows, blocks, gap, cell: fitting(gap) };
   }
@@ -160,7 +160,7 @@ function legend(map, colours) {
   ramp.style.background = `linear-gradient(90deg, ${stops})`;
   const reach = `${FULL_COLOUR_AT * 100}%`;
   const [low, high] = map.ratios ? [`−${reach}`, `+${reach}, against the median of its pipeline stage`] : ["0", "1"];
-  return [low, ramp, high, element("i", { className: "missing" }), "no data"];
+  return [low, ramp, high, element("span", { className: "missing" }, "no data")];
 }
 
 function describe(map, index) {

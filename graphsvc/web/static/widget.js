@@ -74,5 +74,6 @@ export function figure(value, digits = 3) {
 export function quantity(value, unit) {
   if (value == null) return figure(value);
   if (unit === "share") return `${figure(value * 100)}%`;
+  if (unit.startsWith("B")) return figure(value).replace(/[kMGT]?$/, " $&") + unit;
   return figure(value) + (!unit || unit.startsWith("/") || unit === "×" ? unit : ` ${unit}`);
 }

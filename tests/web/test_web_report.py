@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from graphsvc.cli.main import main
+from support.web import HOSTILE_JOBS, Html, step_records
+
+
+@pytest.fixture
+def steps(tmp_path):
+    path = tmp_path / "steps.csv"
+    path.write_bytes(step_records(HOSTILE_JOBS[0]))
+    return path
+
+
+def test_the_report_is_one_file_that_refers_to_nothing(cli_env, cluster, steps, tmp_path, capsys):
+    file = tmp_path / "report.html"
+    assert main(["diagnose", str(steps), "--cluster", cluster, "--json", "--html", str(file)]) == 0
+    (incident,) = json.loads(capsys.readouterr().out)["incidents"]
+    report = Html(file.read_text(encoding="utf-8"))
+    assert HOSTILE_JOBS[0] in incident["summary"] and incident["summary"] in report.text
+    assert incident["root"] in [node["id"] for node in report.spec("part-graph")["nodes"]]
+    assert not [each for _, each in report.elements if {"src", "href", "action"} & each.keys()]
+    assert len(report.all("script")) == 2
+
+
+def test_a_report_without_an_incident_says_what_was_seen(cli_env, cluster, steps, tmp_path):
+    steps.write_bytes(step_records("7", steps=1))
+    (tmp_path / "notes.txt").write_text("nothing that is known\n")
+    file = tmp_path / "report.html"
+    assert main(["diagnose", str(tmp_path), "--cluster", cluster, "--html", str(file)]) == 0
+    text = Html(file.read_text(encoding="utf-8")).text
+    assert "too little data to judge any job" in text and "notes.txt" in text
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [(".", "is a folder"), ("absent/report.html", "does not exist"), ("steps.csv", "exists")],
+)
+def test_an_unusable_report_file_is_refused_first(cli_env, steps, tmp_path, capsys, target, cause):
+    before = steps.read_bytes()
+    assert main(["diagnose", str(steps), "--html", str(tmp_path / target)]) == 2
+    assert cause in capsys.readouterr().err
+    assert steps.read_bytes() == before
