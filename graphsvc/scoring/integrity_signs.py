@@ -106,7 +106,8 @@ def to_finding(job: str, sign: Sign, events: Sequence[Event]) -> Finding:
     if saved:
         facts["last_checkpoint_step"] = max(saved)
         checkpoint = f"the checkpoint of step {max(saved)}"
-    facts["advice"] = _advice(sign).format(checkpoint=checkpoint, step=sign.step)
+    advice = _advice(sign).format(checkpoint=checkpoint, step=sign.step)
+    facts["advice"] = f"{advice} The first bad step is {sign.step}."
     return Finding(
         part=names.job(job) if sign.rank is None else names.rank(job, sign.rank),
         signal=sign.signal,

@@ -89,6 +89,7 @@ def test_recurring_nans_name_the_rank_and_the_checkpoint_before_them():
     assert found.facts["last_checkpoint_step"] == 100
     assert found.facts["fingerprint"] == "sudden collapse"
     assert "checkpoint of step 100" in found.facts["advice"]
+    assert "first bad step is 130" in found.facts["advice"]
 
 
 def test_one_nan_that_then_spreads_is_a_doubtful_verdict_on_its_first_rank():
