@@ -1,21 +1,28 @@
-"""Scores the goodput ledger on a simulated week, and times it on a large job.
+"""Scores the goodput ledger on a simulated week, and the ranking of offenders on real faults.
 
 python benchmarks/goodput.py week [--seed 1] [--hours 168] [--interval 600]
 python benchmarks/goodput.py cost [--ranks 32768]
+python benchmarks/goodput.py offenders fault_trace.json --hosts 400
 """
 
 import argparse
 import statistics
 import time
 import uuid
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from graphsvc.fleet.faults import Fault
 from graphsvc.fleet.goodput import CATEGORIES
+from graphsvc.fleet.offenders import rank_offenders
 from graphsvc.fleet.progress import marks_of
 from graphsvc.graph.clusters import begin_live, drop_cluster
 from graphsvc.graph.connection import connect
+from graphsvc.ingest.document import document_from_path
+from graphsvc.ingest.past_faults import parse_past_faults
 from graphsvc.series.window import Window
 from graphsvc.service.fleet import Fleet
 from graphsvc.service.flow import Flow
@@ -87,6 +94,27 @@ def time_marks(arguments):
     return 0
 
 
+def score_offenders(arguments):
+    """Ranks hosts on the first half of a history, and counts their faults in the second."""
+    past, _ = parse_past_faults(document_from_path(arguments.file))
+    faults = [Fault(f"host/{f.host}", f.start, f.end, f.blame, f.kind) for f in past]
+    middle = (min(f.start for f in faults) + max(f.start for f in faults)) / 2
+    fleet = {"host": arguments.hosts}
+    earlier = [replace(f, end=min(f.end or middle, middle)) for f in faults if f.start < middle]
+    ranked = rank_offenders(earlier, fleet, middle)
+    later = rank_offenders([f for f in faults if f.start >= middle], fleet, middle)
+    episodes = {each.part: each.episodes for each in later}
+    counts = np.pad(list(episodes.values()), (0, arguments.hosts - len(episodes)))
+    shuffled = np.random.default_rng(0).permuted(np.tile(counts, (20_000, 1)), axis=1)
+    print(f"{len(earlier)} faults on {len(ranked)} hosts, then {counts.sum()} episodes")
+    for top in (10, 20, 40, len(ranked)):
+        found = sum(episodes.get(each.part, 0) for each in ranked[:top])
+        chance = shuffled[:, :top].sum(axis=1)
+        p_value = (1 + (chance >= found).sum()) / (1 + len(chance))
+        print(f"top {top}: {found} episodes, {chance.mean():.1f} by chance, p = {p_value:.2g}")
+    return 0
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     commands = parser.add_subparsers(required=True)
@@ -101,5 +129,9 @@ if __name__ == "__main__":
     cost = commands.add_parser("cost")
     cost.add_argument("--ranks", type=int, default=32768)
     cost.set_defaults(run=time_marks)
+    offenders = commands.add_parser("offenders")
+    offenders.add_argument("file", type=Path)
+    offenders.add_argument("--hosts", type=int, required=True)
+    offenders.set_defaults(run=score_offenders)
     arguments = parser.parse_args()
     raise SystemExit(arguments.run(arguments))

@@ -1,15 +1,17 @@
 """A site's past faults: a table of them, or the events of the InfiniteHBD trace."""
 
-import math
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from graphsvc.ingest.hosts.inventory import HOST_COLUMNS
 from graphsvc.ingest.source import Document, Origin
 from graphsvc.ingest.tables import find_header, read_rows
-from graphsvc.ingest.timestamps import could_be_two_dates, is_day_first, parse_time
+from graphsvc.ingest.timestamps import could_be_two_dates, from_numbers, is_day_first, parse_time
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.kinds import BLAME
@@ -17,6 +19,9 @@ from graphsvc.model.records import Problem
 
 _DAY_S = 86_400.0
 _LONGEST_TRACE_DAYS = 36_500
+_YEAR_2000 = 946_684_800
+# A spreadsheet's count of days, from 2009 to 2064.
+_SERIAL_DATE = re.compile(r"[45][0-9]{4}([.,][0-9]+)?")
 _COLUMNS = {
     "host": (*HOST_COLUMNS, "node_id", "server"),
     "start": ("start", "start_time", "started", "opened", "failed_at", "time", "date"),
@@ -135,9 +140,11 @@ def _row(row: dict[str, str], origin: Origin, day_first: bool | None) -> PastFau
 
 
 def _time(text: str, origin: Origin, day_first: bool | None) -> float:
+    if _SERIAL_DATE.fullmatch(text):
+        return float(from_numbers(np.array([float(text.replace(",", "."))]), origin)[0])
     for spelling in (text, f"{text} 00:00:00"):
         time = parse_time(spelling, origin, day_first)
-        if time is not None and math.isfinite(time):
+        if time is not None and time > _YEAR_2000:
             return time
         if could_be_two_dates(spelling, origin):
             raise ValueError(f"{text[:40]!r} could be two dates; write it as YYYY-MM-DD")

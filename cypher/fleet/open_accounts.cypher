@@ -16,8 +16,8 @@ RETURN books {.*} AS books, COLLECT {
     attempts: COLLECT {
       MATCH (job)-[:HAS_ATTEMPT]->(attempt:Attempt)
       WHERE attempt.status <> 'pending' AND (attempt.until IS NULL OR attempt.until > settled)
+      WITH attempt ORDER BY attempt.from
       RETURN attempt {start: attempt.from, end: coalesce(attempt.until, silent), .status, .number, .gpus}
-      ORDER BY attempt.from
     },
     harms: COLLECT {
       MATCH (job)<-[harm:HARMS]-(incident:Incident)

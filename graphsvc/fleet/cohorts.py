@@ -1,9 +1,10 @@
 """Whether hosts of one firmware, driver, model or rack fail more often than the rest.
 
-A host counts once for each setup that it has had, and is exposed until its first fault in it.
+A host fails at most once in each cohort, and is weighed by how long it was in it.
 Counting every fault would let one bad host condemn its whole cohort.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ class Cohort:
     hosts: int
     failed_hosts: int
     gpu_hours: float
-    rate_ratio: float | None  # its rate over the rest's; None if the rest had no fault
+    rate_ratio: float | None  # failed over expected, against the rest's; None if they had none
     low: float  # the ratio's 95% interval, before any correction
     high: float | None
     p_value: float  # corrected for every comparison that was made
@@ -35,9 +36,9 @@ class Cohort:
 
 @dataclass(slots=True)
 class _Tally:
-    hosts: set[str] = field(default_factory=set)
+    gpu_hours: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by host
     failed: set[str] = field(default_factory=set)
-    gpu_hours: float = 0.0
+    gpu_hours_unfailed: float = 0.0  # until each host's first fault
 
 
 def compare_cohorts(
@@ -65,35 +66,46 @@ def _tally(
 ) -> dict[str, _Tally]:
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     for setup in setups:
-        host, value = setup["host"], setup.get(factor)
-        if not value or host in tallies[value].failed:
+        host, begin, end = setup["host"], setup["from"], setup.get("until", math.inf)
+        hours = _overlap(begin, end, watched) / 3600
+        if not (setup.get(factor) and hours):
             continue
-        tally, begin, end = tallies[value], setup["from"], setup.get("until", float("inf"))
-        if during := [start for start in starts.get(host, ()) if begin <= start < end]:
-            end = min(during)
-            tally.failed.add(host)
-        seconds = sum(max(0.0, min(end, stop) - max(begin, start)) for start, stop in watched)
-        if seconds or during:
-            tally.hosts.add(host)
-            tally.gpu_hours += setup["gpus"] * seconds / 3600
-    return {value: tally for value, tally in tallies.items() if tally.gpu_hours}
+        tally = tallies[setup[factor]]
+        tally.gpu_hours[host] += setup["gpus"] * hours
+        if host not in tally.failed:
+            first = min(
+                (start for start in starts.get(host, ()) if begin <= start < end), default=end
+            )
+            tally.gpu_hours_unfailed += setup["gpus"] * _overlap(begin, first, watched) / 3600
+            tally.failed.update([host] if first < end else ())
+    return tallies
+
+
+def _overlap(begin: float, end: float, spans: Sequence[Span]) -> float:
+    return sum(max(0.0, min(end, stop) - max(begin, start)) for start, stop in spans)
 
 
 def _compare(factor: str, tallies: dict[str, _Tally]) -> Iterator[Cohort]:
     if len(tallies) < 2:
         return
     total = sum(len(tally.failed) for tally in tallies.values())
-    exposure = sum(tally.gpu_hours for tally in tallies.values())
+    rate = max(1, total) / max(1.0, sum(tally.gpu_hours_unfailed for tally in tallies.values()))
+    # If all hosts were alike, this many of each cohort would fail in the time that they ran.
+    expected = {
+        value: sum(-math.expm1(-rate * hours) for hours in tally.gpu_hours.values())
+        for value, tally in tallies.items()
+    }
+    all_expected = sum(expected.values())
     for value, tally in tallies.items():
-        count, share = len(tally.failed), tally.gpu_hours / exposure
+        count, share = len(tally.failed), expected[value] / all_expected
         ratio = count / share * (1 - share) / (total - count) if count < total else None
         enough = total * min(share, 1 - share) >= _FEWEST_EXPECTED
         yield Cohort(
             factor,
             value,
-            len(tally.hosts),
+            len(tally.gpu_hours),
             count,
-            tally.gpu_hours,
+            sum(tally.gpu_hours.values()),
             ratio,
             *ratio_interval(count, total, share),
             excess_p_value(count, total, share),

@@ -90,7 +90,7 @@ def legs_of(marks: Marks, account: Account, evidence: Evidence, cut: float) -> I
                     float(pace[b - 1]),
                     float(gaps[a] - work[a]) if held_up[a] else 0.0,
                     float(np.average(slow_share[a:b], weights=gaps[a:b] + 1e-9)),
-                    a < fresh,
+                    bool(a < fresh),
                     spoiled_by[a],
                     bool(saved[a]),
                     bool(fell_back[a]),

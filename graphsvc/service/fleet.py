@@ -8,6 +8,7 @@ from graphsvc.fleet.power import Power, power
 from graphsvc.fleet.reliability import Reliability, reliability
 from graphsvc.fleet.settings import FleetSettings
 from graphsvc.fleet.spares import Spares, spares
+from graphsvc.ingest.limits import MAX_HOSTS
 from graphsvc.ingest.past_faults import PastFault
 from graphsvc.model.errors import InputError
 from graphsvc.service.views import Views
@@ -62,6 +63,8 @@ class Fleet:
         named = len({fault.host for fault in faults})
         if not self._cluster.strip():
             raise InputError("a cluster needs a name")
+        if not all(1 <= size <= MAX_HOSTS for size in (hosts, gpus_per_host) if size is not None):
+            raise InputError(f"hosts and GPUs per host must each be 1 to {MAX_HOSTS:,}")
         if hosts is not None and hosts < named:
             raise InputError(f"the faults name {named:,} hosts, more than the {hosts:,} given")
         return save_faults(self._database, self._cluster, faults, hosts, gpus_per_host)

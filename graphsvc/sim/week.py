@@ -45,9 +45,8 @@ class Training:
         self.events: list[EventRecord] = []
         self._logged: list[tuple[float, int, float, int, float]] = []
         self._now, self._end = MONDAY + self.rng.uniform(30, 600), MONDAY + self.hours * 3600
-        self._step = self._saved = 0
+        self._step = self._saved = self._furthest = 0
         self._working = self.gpus
-        self._unsaved = 0.0
         self._allocate()
         self._spend("startup", self.rng.uniform(240, 720))
         self._train(1200)
@@ -96,10 +95,11 @@ class Training:
         while self._now < until:
             useful = self.step_s * self.rng.normal(1, 0.01)
             delay = useful * (slowdown - 1)
-            self._spend("productive" if heard else "unknown", useful)
-            self._spend("slowdown", delay)
-            self._unsaved += useful * self._working * heard
             self._step += 1
+            use = "productive" if self._step > self._furthest else "redone"
+            self._furthest = max(self._furthest, self._step)
+            self._spend(use if heard else "unknown", useful)
+            self._spend("slowdown", delay)
             if heard:
                 self._logged.append((self._now, self._step, useful + delay, self._working, delay))
             if self._step % self.checkpoint_steps == 0:
@@ -110,7 +110,7 @@ class Training:
         self._say("checkpoint_start")
         self._spend("checkpoint" if heard else "unknown", self.rng.uniform(50, 90))
         self._say("checkpoint_end")
-        self._saved, self._unsaved = self._step, 0.0
+        self._saved = self._step
         if not heard:
             del self.events[said:]
 
@@ -118,10 +118,7 @@ class Training:
         self._say("xid", PartRef("gpu", self.host(self.hosts - 1), "2"), 79)
 
     def _resume(self) -> None:
-        """What was done since the last checkpoint turns out to have been for nothing."""
-        self.seconds["productive"] -= self._unsaved
-        self.seconds["redone"] += self._unsaved
-        self._step, self._unsaved = self._saved, 0.0
+        self._step = self._saved
         self._spend("restart", self.rng.uniform(240, 1200))
 
     def _requeue(self) -> None:
