@@ -122,6 +122,8 @@ def recent_changes(views: Views, period: Period) -> list[Change]:
 
 def cost(inquiry: Inquiry) -> Answer:
     say, incidents = inquiry.say, inquiry.incidents(ever=True)
+    if inquiry.question.cues.names_a_fault:
+        incidents = inquiry.narrowed(incidents) or incidents
     if not incidents:
         return Answer(say("No loss is charged to an incident.", "没有记到任何故障上的损失。"))
     if not any(each.since or each.gpu_hours_lost for each in incidents):

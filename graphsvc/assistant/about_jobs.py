@@ -37,13 +37,15 @@ def why_job(inquiry: Inquiry, subject: str) -> Answer:
             f"No incident is recorded for job {job.id} {span}.",
             f"{span} 没有作业 {job.id} 的故障记录。",
         )
+        lines = [quiet, say("Now: ", "目前：") + lines[0]] if ever else [*lines, quiet]
         current = [each for each in ever if each.status == "open"]
-        answer = explain(say, current, "\n".join([quiet, say("Now: ", "目前：") + lines[0]]))
+        answer = explain(say, current, "\n".join(lines))
         answer.steps = answer.steps or _pace_of(say, job)
     else:
         if job.state in HARMED_STATES:
             lines.append(say("No cause has been found in the cluster.", "尚未在集群中找到原因。"))
         answer = Answer("\n".join(lines), _pace_of(say, job))
+    answer.steps.append(placement(inquiry, subject).answer)
     answer.parts.insert(0, subject)
     return answer
 

@@ -79,6 +79,7 @@ def _standing(inquiry: Inquiry, name: str) -> Answer:
             english = f"There is no telemetry for {listed}, whose state is unknown."
             lines.append(say(english, f"{listed} 没有遥测数据，状态未知。"))
         answer = Answer("\n".join(lines), [_told(say, each) for each in findings[:_MOST_LINES]])
+    answer.steps.append(_dependents(inquiry, name).answer)
     if readings := readings_of(say, views, name):
         answer.steps.append(say("Latest readings: ", "最新读数：") + say(", ", "、").join(readings))
     answer.parts.insert(0, name)

@@ -42,7 +42,7 @@ def _read(views: Views, text: str, now: float, zone: tzinfo, before: Question | 
     subjects = find_subjects(views, text, earlier)
     cues = read_cues(subjects.rest)
     says_little = not (cues.topics or cues.states or cues.faults or cues.trouble)
-    if not (subjects.found or subjects.missing) and cues.on_topic:
+    if not (subjects.found or subjects.missing or cues.about_the_whole) and cues.on_topic:
         continues = any(topic in _CONTINUING for topic in cues.topics[:1])
         if cues.refers_back or continues or (says_little and (cues.asks_why or period)):
             subjects.found = earlier
@@ -59,7 +59,6 @@ def _read(views: Views, text: str, now: float, zone: tzinfo, before: Question | 
 def _topic(cues: Cues, subjects: Subjects, period: Period | None) -> str:
     sort = _sort_of(subjects.found)
     topic = cues.topic(sort)
-    is_ours = bool(topic or cues.states or cues.faults or cues.trouble or cues.asks_why)
     if sort:
         # "What happened to job 4096?" asks why.
         what_happened = "happen" in subjects.rest.lower() or "发生" in subjects.rest
@@ -67,14 +66,9 @@ def _topic(cues: Cues, subjects: Subjects, period: Period | None) -> str:
         return sort if not topic or (topic == "changes" and asks_why) else topic
     if subjects.missing:
         return "unknown_subject" if cues.on_topic or cues.topics or cues.states else ""
-    if not cues.on_topic or not is_ours:
+    if not cues.on_topic:
         return ""
-    return topic or ("overview" if cues.states or cues.trouble or _names_a_fault(cues) else "")
-
-
-def _names_a_fault(cues: Cues) -> bool:
-    """The bare word "GPU" is in too many other questions."""
-    return bool(cues.faults) and "gpu_contention" not in cues.faults
+    return topic or ("overview" if cues.states or cues.trouble or cues.names_a_fault else "")
 
 
 def _sort_of(found: list[str]) -> str:

@@ -47,7 +47,7 @@ def steps_of(say: Voice, incident: StoredIncident) -> list[str]:
         reading = say.reading(each.signal, each.text)
         steps.append(say(f"{each.part}: {reading}.", f"{each.part}：{reading}。"))
     for other in incident.alternatives[:2]:
-        odds = f"{other.confidence:.0%}"
+        odds = f"{other.confidence:.0%}" if other.confidence >= 0.01 else "<1%"
         steps.append(
             say(
                 f"{other.root} is less likely ({odds}): {other.why_not}.",
@@ -61,6 +61,8 @@ def steps_of(say: Voice, incident: StoredIncident) -> list[str]:
         )
     if incident.gpu_hours_lost:
         steps.append(cost_of(say, [incident]))
+    if incident.recovery and incident.status == "open":
+        steps.append(recovery_of(say, incident))
     if incident.confirm and incident.status == "open":
         steps.append(say("To confirm: ", "确认方法：") + say.confirm(incident))
     return steps

@@ -37,7 +37,8 @@ _NUMBERED = {
 }
 _JOB_BEFORE = re.compile(r"(?:\bjob(?:\s*id)?|作业|任务)[\s:=#号]*$", _FLAGS)
 _QUANTITY = re.compile(
-    rf"\s*(?:%|×|(?:gpus|nodes|hosts|ranks|steps|percent)\b|[个张台倍步]|{_CARD})", _FLAGS
+    rf"\s*(?:%|×|(?:gpus|nodes|hosts|ranks|steps|alerts|alarms|pages|errors|times|tokens|tflops|percent)\b|[个张台倍步条次]|{_CARD})",
+    _FLAGS,
 )
 _LABELLED = re.compile(r"\b(?:s?xid|step|top|code|error|epoch|iteration)\s*$", _FLAGS)
 _JARGON = re.compile(
@@ -225,8 +226,14 @@ class _Finder:
         return [page.items[0].name] if page.total == 1 else []
 
     def _cables_between(self, found: list[str]) -> list[str]:
+        if len(found) == 2 and {names.kind_of(name) for name in found} <= {"port", "nic"}:
+            return self._known([names.link(*found)])
         ends = [name for name in found if names.kind_of(name) in ("switch", "host")]
-        if len(ends) != 2 or not re.search(r"link|cable|between|<-?>|线|链路|之间", self._text):
+        if (
+            len(found) != 2
+            or ends != found
+            or not re.search(r"link|cable|between|<-?>|线|链路|之间", self._text)
+        ):
             return []
         near, far = sorted(f"{names.id_of(end)}:" for end in ends)
         hits = self._views.search(f"link/{near}", LARGEST_PAGE)

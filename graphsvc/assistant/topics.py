@@ -26,7 +26,8 @@ _KEYWORDS = frozenset(
     for stem, suffix in re.findall(r"(?<![\\a-z])([a-z]{3,})(\?)?", pattern.pattern)
     for word, plural in ((stem, ""), (stem[:-1] if suffix else stem, ""))
 )
-_SPELLINGS = sorted(_KEYWORDS | _FILLER)
+# "Whether" is no misspelling of "weather".
+_SPELLINGS = sorted(word for word in _KEYWORDS | _FILLER if not _WORDS["foreign"].match(word))
 _CHINESE_FILLER = "|".join(sorted((w for w in _FILLER if not w.isascii()), key=len, reverse=True))
 
 # The kinds of subject that a topic can be about. Any other topic suits them all.
@@ -49,8 +50,14 @@ class Cues:
     trouble: bool
     asks_why: bool
     refers_back: bool
+    about_the_whole: bool
     is_foreign: bool
     on_topic: bool  # about a cluster, or made only of words that we know
+
+    @property
+    def names_a_fault(self) -> bool:
+        """The bare word "GPU" is in too many other questions to count."""
+        return bool(self.faults) and "gpu_contention" not in self.faults
 
     def topic(self, subject: str) -> str:
         """`subject` is "job", "part", "incident" or "". Gives "" if the words do not say."""
@@ -76,6 +83,7 @@ def read_cues(text: str) -> Cues:
         trouble="trouble" in heard,
         asks_why="why" in heard,
         refers_back="pronouns" in heard,
+        about_the_whole="whole" in heard,
         is_foreign="foreign" in heard,
         on_topic="domain" in heard or not _has_strange_words(text),
     )
