@@ -105,6 +105,7 @@ def soak(folder, kills, away_s):
             first = eventually(incidents, "the incident", 300)
             for kill in range(kills):
                 load.wait_for_pushes(chance.randint(10, 60))
+                print(f"kill {kill + 1} of {kills}", file=sys.stderr, flush=True)
                 if kill % 2 == 0:
                     running.close()  # by SIGKILL
                     service = serve()

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from graphsvc.cli import hosting
-from graphsvc.graph.connection import ensure_running, home, own_server, starting
+from graphsvc.graph.connection import home, own_server, starting
 from graphsvc.graph.database import Address
 from graphsvc.model.errors import ConfigError, InputError, NotFoundError
 
@@ -37,13 +37,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--gpus must be {_FEWEST_GPUS} to {_MOST_GPUS}")
     if not 0.1 <= arguments.speed <= 10_000:
         raise InputError("--speed must be 0.1 to 10000")
-    with hosting.until_signalled(), ExitStack() as cleanup:
+    with hosting.until_signalled() as check_signals, ExitStack() as cleanup:
+        print("Everything in this demo is simulated.", flush=True)
         from graphsvc.service.config import Config
 
         config = hosting.at_address(Config(cluster=CLUSTER), arguments)
         listener = cleanup.enter_context(hosting.bound(config.server.host, config.server.port))
         folder = _own_folder(cleanup)
-        print("Everything in this demo is simulated. Starting Neo4j.", flush=True)
+        print("Starting Neo4j.", flush=True)
         pending = cleanup.enter_context(starting())
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.cli.demo_story import Story
@@ -65,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Watch it at {url}/", flush=True)
         if not arguments.no_browser and _has_a_screen():
             webbrowser.open(f"{url}/")
-        story.tell(live, _addresses(url, database.address), ensure_running)
+        story.tell(live, _addresses(url, database.address), check_signals)
     print("\nThe demo has stopped.")
     return 0
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphsvc.cli.simulated import SimulatedSite
 from graphsvc.cli.terminal import print_report
+from graphsvc.graph.connection import ensure_running
 from graphsvc.model.errors import DatabaseError
 from graphsvc.model.times import clock, duration
 from graphsvc.service.live import LiveService
@@ -40,18 +41,19 @@ class Story:
         )
         self.site.backfill(live, _HEALTHY)
 
-    def tell(self, live: LiveService, addresses: str, revive: Callable[[], object]) -> None:
+    def tell(self, live: LiveService, addresses: str, check_signals: Callable[[], None]) -> None:
         """Never returns."""
         live.listen(lambda change, incident: self._say(f"Incident {incident.id} {change}."))
 
         def pass_time(intervals: int, speed: float = self._speed) -> None:
             for _ in range(intervals):
+                check_signals()
                 time.sleep(max(0.0, self._due - time.monotonic()))
                 self._due = time.monotonic() + self._interval / speed
                 try:
                     self.site.advance(live)
                 except DatabaseError:
-                    if not revive():
+                    if not ensure_running():
                         raise
 
         print()

@@ -6,7 +6,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -41,15 +41,29 @@ def at_address(config: "Config", arguments: argparse.Namespace) -> "Config":
 
 
 @contextmanager
-def until_signalled() -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a closed terminal all leave the block, which then cleans up."""
+def until_signalled() -> Iterator[Callable[[], None]]:
+    """Ctrl-C, SIGTERM and a closed terminal all leave the block, which then cleans up.
+
+    A library can swallow the interrupt, so a loop calls what this gives, which raises it again.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1 or number == signal.SIGINT:  # only a person cuts the clean-up short
+            raise KeyboardInterrupt
+
+    def check() -> None:
+        if received:
+            raise KeyboardInterrupt
+
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         numbers.append(signal.SIGHUP)
-    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    before = [signal.signal(number, interrupt) for number in numbers]
     try:
         with suppress(KeyboardInterrupt):
-            yield
+            yield check
     finally:
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with hosting.until_signalled(), ExitStack() as cleanup:
+    with hosting.until_signalled() as check_signals, ExitStack() as cleanup:
         from graphsvc.graph.connection import connect, ensure_running
         from graphsvc.service.config import load_config
         from graphsvc.service.live import LiveService
@@ -35,7 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
         if not config.sources:
             log.warning("no source is configured, so only pushes are seen; see `graphsvc init`")
         cleanup.callback(log.info, "stopping")
-        http.join()
+        while http.is_alive():
+            check_signals()
+            time.sleep(0.5)
         log.error("the HTTP server has stopped")
         return 1
     return 0

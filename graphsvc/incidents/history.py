@@ -168,9 +168,10 @@ def _is_dark(tracked: Tracked, incident: Incident, is_seen: Callable[[str], bool
 def _continue(tracked: Tracked, incident: Incident, now: float) -> Transition | None:
     earlier, was_resolved = tracked.incident, tracked.until is not None
     incident.id = earlier.id
+    unbroken = tracked.until is None or now - tracked.last_seen < RESOLVE_AFTER_S  # or by hand
     if was_resolved or incident.root == earlier.root:
         incident.since = earlier.since
-    if tracked.until is None:
+    if unbroken:
         more = incident.gpu_hours_lost_per_hour * (now - tracked.last_seen) / 3600
         incident.gpu_hours_lost = max(incident.gpu_hours_lost, earlier.gpu_hours_lost + more)
     else:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import SAMPLES, only, superseding
-from graphsvc.ingest.collect.pushed import Push, PushKind, PushReader
+from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.limits import MIB
 from graphsvc.model.errors import BusyError
@@ -43,6 +43,7 @@ class Intake:
         self._taken = 0  # the last push that the flow has been fed
         self._unkept: dict[str, Records] = {}
         self._restored = False
+        self._turned_away = 0.0  # the last time that a push could not be kept
 
     def deliver(self, source: str, records: Records) -> None:
         records = self.archive.without_kept_steps(source, records)
@@ -54,14 +55,18 @@ class Intake:
         most = int(self._config.pushes.max_body_mb * MIB)
         push = Push(kind, now, document_from_bytes(body, self.site.origin(kind, now), most).raw())
         self._pushes.parse(push)
-        self.inbox.put(push)
+        try:
+            self.inbox.put(push)
+        except BusyError:
+            self._turned_away = now
+            raise
 
     def store(self, now: float) -> None:
         """Needs no database. While that is away, memory holds a window of samples at most."""
         if not self._restored:
             kept = self.archive.read(now - self._config.window_s, now + self._config.interval_s)
             self._unfed[_RESTORED] = replace(only(kept, SAMPLES), communicators=kept.communicators)
-            self._restored, self._heard[_RESTORED] = True, now
+            self._restored, self._heard[_RESTORED], self._turned_away = True, now, now
         with self._lock:
             arrived, self._arrived = self._arrived, {}
         start = now - self._config.window_s
@@ -102,6 +107,16 @@ class Intake:
             if now - heard > self._config.window_s:
                 del self._heard[source]
                 flow.drop_source(source)
+
+    def cut_off(self, failing: set[str], now: float) -> set[str]:
+        """The jobs whose steps may not be reaching us: from a failing source, or by a push."""
+        if self._unkept or now - self._turned_away < 2 * self._config.interval_s:
+            failing = failing | {STEPS_SOURCE}
+        return (
+            self.archive.jobs_with_steps_from(failing, now - self._config.window_s)
+            if failing
+            else set()
+        )
 
     def close(self) -> None:
         self.inbox.close()

@@ -194,7 +194,7 @@ class LiveService:
             self.flow.ingest(now)
             self._intake.settle(self.flow, now)
             failing = {status.name for status in self.sources() if not status.healthy}
-            cut_off = self._intake.archive.jobs_with_steps_from(failing, now - self.config.window_s)
+            cut_off = self._intake.cut_off(failing, now)
             self.latest = self.flow.judge(now, self._blind_spots(), cut_off)
             if self._failure:
                 log.info("diagnoses are made again")
@@ -206,7 +206,9 @@ class LiveService:
         if self._intake.trouble:
             spots.append(f"samples are not being stored: {self._intake.trouble}")
         failing = dict(self._notifier.failing)
-        spots += [f"notification {name} is failing: {cause}" for name, cause in failing.items()]
+        spots += [
+            f"notification {name} is failing: {cause}" for name, cause in failing.items() if cause
+        ]
         return list(filter(None, spots))
 
     def _poll(self, poller: Poller) -> None:

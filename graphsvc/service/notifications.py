@@ -7,7 +7,7 @@ from typing import Any
 
 from graphsvc.graph.database import Database
 from graphsvc.incidents.history import incident_from
-from graphsvc.ingest.collect.http import Http
+from graphsvc.ingest.collect.http import Http, StatusError
 from graphsvc.ingest.collect.settings import checked_url, read_secret
 from graphsvc.model.errors import ConfigError, SourceError
 from graphsvc.model.report import Incident, Report
@@ -60,14 +60,22 @@ class Notifier:
         )
         cases = [_Case(incident_from(row), **row["case"]) for row in rows]
         for receiver, http in self._receivers:
+            failure = self._tell_all(receiver, http, cases, now)
+            if failure and failure != self.failing.get(receiver.name):
+                log.warning("notification %s failed: %s", receiver.name, failure)
+            self.failing[receiver.name] = failure
+
+    def _tell_all(self, receiver: Notification, http: Http, cases: list[_Case], now: float) -> str:
+        """Gives the cause of a failure. One incident that is refused holds up no other."""
+        failure = ""
+        for case in cases:
             try:
-                for case in cases:
-                    self._tell(receiver, http, case, now)
-                self.failing.pop(receiver.name, None)
+                self._tell(receiver, http, case, now)
+            except StatusError as error:
+                failure = str(error)
             except (SourceError, ConfigError) as error:
-                if self.failing.get(receiver.name) != str(error):
-                    log.warning("notification %s failed: %s", receiver.name, error)
-                self.failing[receiver.name] = str(error)
+                return str(error)
+        return failure
 
     def _tell(self, receiver: Notification, http: Http, case: _Case, now: float) -> None:
         name, incident, ended = receiver.name, case.incident, f"{receiver.name} resolved"

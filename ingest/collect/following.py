@@ -24,6 +24,8 @@ Identity = tuple[int, int]  # device and inode
 
 _BLOCK_BYTES = 32 * limits.MIB
 _MARK_BYTES = 256
+# Syslog's dates lack a year, which a parser takes from the time at which it was made.
+_YEAR_KNOWN_FOR_S = 120 * 86_400
 _GZIP = b"\x1f\x8b"
 _LOG, _WHOLE, _ROWS = "log", "whole", "rows"
 
@@ -64,6 +66,9 @@ class Follower:
         if before == self._seen:
             return []
         written = now if before else min(now, status.st_mtime)
+        if written - (self._origin.near or 0) > _YEAR_KNOWN_FOR_S:
+            self._origin = replace(self._origin, near=written)
+            self._stream = LogStream(self._origin)
         try:
             results = self._rest_of(before[0]) if before and before[0] != self._seen[0] else []
             self._cursor = cursors.setdefault(self._seen[0], Cursor())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import STANDING, only
 from graphsvc.ingest.collect.placement import Placement
+from graphsvc.ingest.collect.step_times import stamp
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.read import parse
 from graphsvc.ingest.source import Origin
@@ -25,6 +26,7 @@ class Listing:
         records = parsed.records
         if self._of_jobs and not parsed.format.startswith(("slurm", "kubernetes")):
             raise SourceError(f"gave {parsed.format}, and not a list of jobs")
+        stamp(Records(steps=records.steps), origin.near or 0)
         self._placement.put("", records)
         records = self._placement.around(records)
         # A reading that is the same as before is still a new sample.

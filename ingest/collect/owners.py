@@ -42,6 +42,13 @@ def name_jobs(files: list[Records], fallback: str) -> None:
                 event.part = event.part._replace(owner=job)
 
 
+def has_unnamed(records: Records) -> bool:
+    parts = (event.part for event in records.events)
+    return not all(each.job for each in _of_jobs(records)) or any(
+        part.kind in ("job", "rank") and not part.owner for part in parts
+    )
+
+
 def _unnamed_hosts(records: Records) -> set[str]:
     placed: list[RankRecord | ProcessRecord] = [*records.ranks, *records.processes]
     return {each.host for each in placed if each.host and not each.job}

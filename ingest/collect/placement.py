@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import SAMPLES, STANDING, only, together
-from graphsvc.ingest.collect.owners import name_jobs
+from graphsvc.ingest.collect.owners import has_unnamed, name_jobs
 from graphsvc.ingest.jobs.merge import merge_job_records
 from graphsvc.model.records import CommunicatorRecord, ProcessRecord, RankRecord, Records
 
@@ -24,7 +24,8 @@ class Placement:
 
     def put(self, key: Hashable, records: Records) -> None:
         """Replaces a piece. Its records that name no job are given the only one that fits."""
-        name_jobs([records, Records(jobs=self._site.scheduled())], UNNAMED_JOB)
+        if has_unnamed(records):
+            name_jobs([records, Records(jobs=self._site.scheduled())], UNNAMED_JOB)
         of_jobs: list[RankRecord | ProcessRecord | CommunicatorRecord]
         of_jobs = [*records.ranks[:1], *records.processes[:1], *records.communicators[:1]]
         job, piece = of_jobs[0].job if of_jobs else "", only(records, STANDING)

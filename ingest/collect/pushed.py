@@ -20,7 +20,8 @@ from graphsvc.model.times import duration
 
 PushKind = Literal["alerts", "steps", "agent"]
 
-MOST_AHEAD_S = 300.0
+STEPS_SOURCE = "push/steps"
+_MOST_AHEAD_S = 300.0
 
 
 class Push(NamedTuple):
@@ -70,7 +71,7 @@ class PushReader:
         if read["alerts"]:
             sources["push/alerts"] = together(read["alerts"])
         if read["steps"] or self._jobs:
-            sources["push/steps"] = self._steps(read["steps"], now)
+            sources[STEPS_SOURCE] = self._steps(read["steps"], now)
         return sources
 
     def _steps(self, pushes: list[Records], now: float) -> Records:
@@ -99,5 +100,5 @@ def _check_clock(records: Records, push: Push) -> None:
         *(float(batch.times[-1]) for batch in records.series),
         *(event.time or 0.0 for event in records.events),
     ]
-    if (ahead := max(times, default=0.0) - push.received) > MOST_AHEAD_S:
+    if (ahead := max(times, default=0.0) - push.received) > _MOST_AHEAD_S:
         raise InputError(f"its time is {duration(ahead)} ahead of the service's clock", push.kind)

@@ -47,33 +47,35 @@ class FilesCollector(Collector):
         found = dict(self._matches(news.problems))
         if not found and news.problems:
             raise SourceError(str(news.problems[0]))
-        running = {
-            str(name)
-            for job in self._site.scheduled()
-            if job.status == "running"
-            for name in (job.job, job.facts.get("array"))
-        }
-        present: dict[Identity, Path] = {}
+        files = []
         # In order of name, so that a log is read to its end before its rotated self is met.
         for path, parts in sorted(found.items()):
             with suppress(FileNotFoundError):
-                status = path.stat()
-                origin = self._origin(path, parts)
-                # A folder of logs holds those of years. A hung job's is silent too, but is listed.
-                is_over = now - status.st_mtime > self._site.window_s and origin.job not in running
-                if not (origin.job and is_over):
-                    news.extend(self._read(path, status, origin, now))
-                present[identity(status)] = path
+                files.append((path, path.stat(), self._origin(path, parts)))
+        # A folder of logs holds those of years. A hung job's are silent too, but it is listed.
+        current = {"", *self._running()}
+        current |= {
+            origin.job
+            for _, status, origin in files
+            if now - status.st_mtime <= self._site.window_s
+        }
+        for path, status, origin in files:
+            if origin.job in current:
+                news.extend(self._read(path, status, origin, now))
+        present = {identity(status): path for path, status, _ in files}
         self._forget(now)
         self._cursors = {
             at: each for at, each in self._cursors.items() if present.get(at) in self._watched
         }
         return self._placement.around(news)
 
+    def _running(self) -> Iterator[str]:
+        for job in self._site.scheduled():
+            if job.status == "running":
+                yield from (job.job, str(job.facts.get("array", "")))
+
     def _read(self, path: Path, status: os.stat_result, origin: Origin, now: float) -> Records:
         if path not in self._watched:
-            # Only the year is taken from it, and a log may be followed for months.
-            origin = replace(origin, near=min(now, status.st_mtime))
             self._watched[path] = _Watched(Follower(path, origin, self._site, self._scrapes), now)
         watched = self._watched[path]
         watched.found = now

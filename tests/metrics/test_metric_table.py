@@ -201,3 +201,16 @@ def test_a_users_row_replaces_the_built_in_one():
 def test_a_wrong_row_says_what_is_wrong(fields, message):
     with pytest.raises(ConfigError, match=message):
         Metric(**{"name": "m", "part": "gpu", "signal": "clock"} | fields)
+
+
+def test_blackwell_s_nvlink_counters_add_up_and_a_lost_gpu_has_no_telemetry():
+    parsed = scrape(
+        'DCGM_FI_DEV_NVLINK_COUNT_RX_ERRORS{Hostname="n1",gpu="0"} 3\n'
+        'DCGM_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS{Hostname="n1",gpu="0"} 2\n'
+        'graphsvc_gpu_up{Hostname="n1",gpu="1",UUID="GPU-1"} 0\n'
+    )
+    assert [(signal, lane, value) for signal, _, lane, _, value in samples(parsed)] == [
+        ("nvlink_errors", "link_recovery_events", 2),
+        ("nvlink_errors", "rx_errors", 3),
+    ]
+    assert sorted(gpu.index for gpu in parsed.records.gpus) == [0, 1]

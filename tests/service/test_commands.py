@@ -4,9 +4,11 @@ import signal
 import socket
 import tarfile
 import time
+from contextlib import suppress
 
 import pytest
 
+from graphsvc.cli.hosting import until_signalled
 from graphsvc.cli.main import main
 from graphsvc.service.config import Config, load_config, template
 from graphsvc.service.live import LiveService
@@ -137,3 +139,13 @@ def test_restore_writes_nothing_outside_its_own_folder(cli_env, tmp_path, capsys
 def test_capture_names_the_jobs_that_it_knows(cli_env, tmp_path, capsys):
     assert "had no job 7" in refusal(capsys, "capture", "--job", 7, "--output", tmp_path / "saved")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_signal_that_a_library_swallows_still_ends_the_command():
+    went_on = False
+    with until_signalled() as check_signals:
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        check_signals()
+        went_on = True
+    assert not went_on

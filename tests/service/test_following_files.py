@@ -159,3 +159,13 @@ def test_a_file_that_goes_bad_keeps_what_it_said_and_is_reported_until_it_is_men
 def test_a_folder_that_is_not_there_is_a_failure(tmp_path):
     with pytest.raises(SourceError, match="unmounted: no such file or folder"):
         watching(tmp_path / "unmounted" / "*.out").collect(NOW)
+
+
+def test_a_log_that_is_followed_for_a_year_keeps_the_right_year(tmp_path):
+    log, watched = tmp_path / "kern.log", watching(tmp_path)
+    for now in (NOW, NOW + 300 * 86_400):
+        date = time.strftime("%b %e %H:%M:%S", time.gmtime(now))
+        append(
+            log, f"{date} n1 kernel: NVRM: Xid (PCI:0000:19:00): 79, GPU has fallen off the bus.\n"
+        )
+        assert [event.time for event in watched.collect(now).events] == [int(now)]

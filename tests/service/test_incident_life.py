@@ -7,7 +7,7 @@ from graphsvc.model.errors import NotFoundError
 from graphsvc.service.capture import capture
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.views import Views
-from graphsvc.sim import Fault, demo_scenario
+from graphsvc.sim import Fault, JobSpec, demo_scenario
 from support.http_server import http_server
 from support.live_cluster import JOB, live_cluster
 
@@ -170,3 +170,14 @@ def test_a_failing_listener_stops_nothing(live):
     live.service.after_tick(ticks.append)
     incident = live.break_cable()
     assert (ticks[-1].report.incidents, live.service.not_ready()) == ([incident], None)
+
+
+def test_a_job_that_could_not_push_while_the_service_was_away_has_not_hung(
+    database, cluster, tmp_path
+):
+    scenario = replace(demo_scenario(32), faults=[], jobs=[JobSpec(JOB, 32, logs=False)])
+    with live_cluster(database, cluster, tmp_path, scenario=scenario) as live:
+        live.restart(away=20)
+        assert live.service.tick(live.now).report.jobs[0].state != "hung"
+        assert live.advance().report.jobs[0].state == "healthy"
+        assert live.changes == []
