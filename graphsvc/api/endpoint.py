@@ -6,6 +6,7 @@ from json import JSONDecodeError
 from typing import Any
 
 import orjson
+from fastapi import WebSocket
 from fastapi.responses import PlainTextResponse
 from starlette.requests import HTTPConnection
 from strawberry.fastapi import GraphQLRouter
@@ -45,6 +46,11 @@ class GraphqlEndpoint(GraphQLRouter[Context, None]):
         if request.scope.get("method") == "GET" and not request.query_params:
             return PlainTextResponse(_USAGE)
         return await super().run(request, *args, **kwargs)
+
+    async def pick_websocket_subprotocol(self, request: WebSocket) -> str | None:
+        """The newer one wherever it is offered, since the older carries only subscriptions."""
+        offered = request.scope["subprotocols"]
+        return next((each for each in self.websocket_subprotocols if each in offered), None)
 
     def decode_json(self, data: str | bytes) -> object:
         """Strawberry expects no other error than JSON's own, and no other value than an object."""

@@ -4,6 +4,8 @@ import logging
 import secrets
 
 from graphql import GraphQLError
+from strawberry.exceptions import MissingQueryError
+from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOperationTypeError
 
 from graphsvc.model.errors import (
     BusyError,
@@ -24,6 +26,12 @@ class ForbiddenError(GraphsvcError):
     pass
 
 
+_QUERY_ERRORS = (
+    GraphQLError,
+    MissingQueryError,
+    CannotGetOperationTypeError,
+    InvalidOperationTypeError,
+)
 _CODES = {
     LimitError: "LIMIT_EXCEEDED",
     NotFoundError: "NOT_FOUND",
@@ -47,7 +55,7 @@ def _public(error: GraphQLError) -> GraphQLError:
         message, code = _NO_DATABASE, "UNAVAILABLE"
     elif isinstance(cause, GraphsvcError):
         code = next(code for kind, code in _CODES.items() if isinstance(cause, kind))
-    elif error.path or not isinstance(cause, GraphQLError):
+    elif error.path or not isinstance(cause, _QUERY_ERRORS):
         reference = secrets.token_hex(4)
         log.error("GraphQL error %s at %s", reference, error.path, exc_info=cause)
         message, code = f"internal error; the service's log has it as {reference}", "INTERNAL"

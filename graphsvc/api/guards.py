@@ -6,17 +6,20 @@ from inspect import isawaitable
 from typing import Any
 
 from graphql import GraphQLError, GraphQLResolveInfo
+from starlette.websockets import WebSocket
 from strawberry.extensions import SchemaExtension
 from strawberry.types.graphql import OperationType
 
 from graphsvc.api.context import Context
 from graphsvc.api.errors import ForbiddenError
 from graphsvc.api.shape import check_shape
-from graphsvc.model.errors import GraphsvcError, LimitError
+from graphsvc.model.errors import GraphsvcError, InputError, LimitError
 
 _MOST_TOKENS = 3000
 # A value that is long text counts as one for each so many characters.
 _CHARACTERS_A_VALUE = 100
+# A field that waits for a read costs far more than one that is at hand, even when batched.
+_VALUES_A_READ = 20
 
 
 class Guards(SchemaExtension):
@@ -46,6 +49,9 @@ class Guards(SchemaExtension):
         operation, caller = self.execution_context, self._context.caller
         if operation.operation_type is OperationType.MUTATION and "act" not in caller.rights:
             raise ForbiddenError(f"the token {caller.name} lacks the act right")
+        is_subscription = operation.operation_type is OperationType.SUBSCRIPTION
+        if is_subscription and not isinstance(self._context.request, WebSocket):
+            raise InputError("a subscription needs a WebSocket, at this same address")
         assert operation.graphql_document
         try:
             check_shape(operation.graphql_document, self._limits)
@@ -80,7 +86,10 @@ class Guards(SchemaExtension):
     ) -> Any:
         self._count(1)
         value = _next(root, info, *args, **kwargs)
-        return self._when_done(value) if isawaitable(value) else self._counted(value)
+        if not isawaitable(value):
+            return self._counted(value)
+        self._values += _VALUES_A_READ - 1
+        return self._when_done(value)
 
     async def _when_done(self, pending: Awaitable[Any]) -> Any:
         return self._counted(await pending)

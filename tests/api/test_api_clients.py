@@ -17,6 +17,7 @@ from support.api import Api, app_of, served, wait_until
 from support.live_cluster import live_cluster
 
 TOKEN = {"Authorization": "Bearer secret"}
+PATIENCE = {"http": {"timeout": 60}, "ws": {"connect_timeout": 60, "ack_timeout": 60}}
 MANUAL = (ROOT / "docs/api.md").read_text("utf-8")
 SUBSCRIPTION = re.findall(r"```graphql\n(subscription.*?)```", MANUAL, re.S)[0]
 
@@ -32,10 +33,13 @@ def empty(database, cluster, tmp_path):
         yield live
 
 
-def test_gql_reads_the_schema_and_the_incident(broken, incident):
+@pytest.mark.parametrize(
+    ("kind", "scheme"), [(HTTPXTransport, "http"), (WebsocketsTransport, "ws")]
+)
+def test_gql_reads_the_schema_and_the_incident(broken, incident, kind, scheme):
     with served(app_of(broken.service)) as address:
-        transport = HTTPXTransport(f"http://{address}/graphql", headers=TOKEN, timeout=60)
-        client = Client(transport=transport, fetch_schema_from_transport=True)
+        transport = kind(f"{scheme}://{address}/graphql", headers=TOKEN, **PATIENCE[scheme])
+        client = Client(transport=transport, fetch_schema_from_transport=True, execute_timeout=60)
         found = client.execute(gql("{ incidents(status: open) { nodes { root } } }"))
     assert found["incidents"]["nodes"] == [{"root": incident.root}]
 
@@ -45,7 +49,9 @@ def test_gql_hears_an_incident_open_and_resolve(database, cluster, tmp_path):
         def connect(protocol):
             url = f"ws://{address}/graphql"
             return Client(
-                transport=WebsocketsTransport(url, headers=TOKEN, subprotocols=[protocol])
+                transport=WebsocketsTransport(
+                    url, headers=TOKEN, subprotocols=[protocol], **PATIENCE["ws"]
+                )
             )
 
         async def heard(changes):

@@ -20,7 +20,7 @@ ALIASED = "{" + " ".join(f"a{n}: overview {{ at }}" for n in range(31)) + "}"
 DOUBLING = "{ ...f0 } fragment f60 on Query { __typename }" + "".join(
     f"fragment f{n} on Query {{ ...f{n + 1} ...f{n + 1} }}" for n in range(60)
 )
-SERIES = '{ parts(kind: gpu, first: 8) { nodes { series(signals: ["clock"]) { values } } } }'
+SERIES = '{ parts(kind: gpu, first: 5) { nodes { series(signals: ["clock"]) { values } } } }'
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ SERIES = '{ parts(kind: gpu, first: 8) { nodes { series(signals: ["clock"]) { va
         ('mutation { resolveIncident(id: "0") { id } }', "NOT_FOUND: there is no incident"),
         ("{ jobs(state: sluggish) { totalCount } }", "BAD_QUERY"),
         ("query($n: Int!) { jobs(first: $n) { totalCount } }", "BAD_QUERY: Variable '$n'"),
+        ("subscription { incidentChanged { transition } }", "needs a WebSocket"),
         ('{ cypher(query: "RETURN 1") }', "BAD_QUERY: Cannot query field"),
     ],
     ids=lambda text: text[:30],
@@ -73,7 +74,8 @@ def test_introspection_passes_the_limits(api):
 def test_a_result_that_is_too_large_is_one_error_and_no_data(broken):
     api = Api(app_of(broken.service, graphql={"max_values": 200}))
     assert api.ask("{ parts(first: 50) { nodes { name } } }")
-    for query in ("{ parts(first: 150) { nodes { name } } }", SERIES):
+    reading = "{ parts(first: 50) { nodes { events { text } } } }"
+    for query in ("{ parts(first: 150) { nodes { name } } }", SERIES, reading):
         answer = api.answer(query)
         (error,) = answer["errors"]
         assert answer["data"] is None and "more than 200 values" in error["message"]

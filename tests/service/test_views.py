@@ -164,6 +164,7 @@ def test_the_past_is_diagnosed_again_only_where_there_are_samples(views, stored,
     earlier = stored.diagnose("1", before)
     assert (earlier.jobs[0].state, earlier.incidents) == ("unknown", [])
     assert stored.diagnose("2").incidents == []
+    assert stored.diagnose("2", stored.now() + 9000).at == stored.now()
 
 
 def test_changes_show_the_onset(views, incident):

@@ -113,8 +113,8 @@ class OverviewViews(IncidentViews, JobViews):
 
     def _recorded(self, job: Job, at: float | None) -> Report:
         state = self._state()
-        report = Report(self.cluster, at or state.get("at") or None, [_health(job)])
         past = at is not None and at < state.get("at", 0)
+        report = Report(self.cluster, at if past else state.get("at") or None, [_health(job)])
         name = names.job(job.id)
         for incident in self.incidents_of([name])[name]:
             harm = next(victim for victim in incident.victims if victim.job_id == job.id)
