@@ -10,6 +10,12 @@ from support import ROOT
 pytestmark = pytest.mark.integration
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+VERDICTS = {
+    "slow_job": "Disable port swp7 of leaf-06",
+    "hang": "absent_rank, blame unknown",
+    "own_analysis": "overheats",
+    "corruption": "Take rank 2 out of service",
+}
 MACHINE_PATH = re.compile(r"(?<![\w/])/(?:tmp|home|root|work|Users|private|var/folders)/\S*")
 
 
@@ -35,6 +41,8 @@ def test_a_notebook_runs_without_a_warning(path, cli_env, tmp_path):
     assert outputs
     assert not [each.text for each in outputs if "Warning:" in each.get("text", "")]
     assert not list(tmp_path.iterdir())
+    printed = "".join(each.get("text", "") for each in outputs)
+    assert VERDICTS.get(path.stem, "") in printed
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
