@@ -7,9 +7,10 @@ They are victims. The straggler is the one that keeps its activity.
 import numpy as np
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding, Role
+from graphsvc.model.findings import Finding
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.idleness import idle_among_waiting, starved
 from graphsvc.scoring.job_gpus import JobGpus
 from graphsvc.scoring.multivariate import jointly_unusual
 from graphsvc.scoring.shifts import (
@@ -23,7 +24,6 @@ from graphsvc.scoring.shifts import (
     middle,
     rises,
     sample,
-    strength,
 )
 
 BUSIER = 0.035  # log of activity over the peers'
@@ -31,7 +31,6 @@ SLOWER = 0.055  # log of the peers' clock over its own
 HOT_C = 80.0
 HEATED_C = 15.0
 SECOND_TENANT_MIB = 400.0
-STARVED = 0.035
 COMPUTING = 0.7  # the usual share of a step that a lower clock stretches
 # Past this size, what all of a job's GPUs share is one finding about the job.
 MOST_SHARED = 256
@@ -39,35 +38,19 @@ MOST_SHARED = 256
 
 def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     if standing.health.state in ("hung", "failed"):
-        return _idle_among_waiting(gpus)
+        return idle_among_waiting(gpus)
     stragglers = _stragglers(gpus, standing)
     findings = _slow_clocks(gpus, standing, stragglers)
     if standing.health.state == "slow":
-        findings += _starved(gpus) + _activity_fell(gpus, standing)
+        findings += starved(gpus, standing) + _activity_fell(gpus, standing)
     for shift in stragglers:
         text = f"stays {np.expm1(shift.size):.0%} busier than its peers, which wait for it"
         signal = gpus.activity_signal or "power"
-        finding = _finding(gpus, shift, signal, "cause", "slow_rank", text, BUSIER)
+        finding = gpus.finding(shift, signal, "cause", "slow_rank", text, BUSIER)
         # Stages that we were not told of also differ, so this alone proves no harm.
         finding.facts["leads"] = round(float(-np.expm1(-shift.size)), 4)
         findings.append(finding)
     return findings + _second_tenants(gpus)
-
-
-def _finding(
-    gpus: JobGpus, shift: Shift, signal: str, role: Role, kind: str, text: str, effect: float
-) -> Finding:
-    return Finding(
-        gpus.names[shift.row],
-        signal,
-        role,
-        gpus.seen.onset_time(shift.slot),
-        text,
-        strength(shift.size, effect),
-        kind=kind,
-        onset_seen=shift.slot > 0,
-        facts={"reference": shift.before},
-    )
 
 
 def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | None:
@@ -216,7 +199,7 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
     if reasons & (THERMAL | POWER_BRAKE):
         text += "; it reports " + ("thermal throttling" if reasons & THERMAL else "a power brake")
     kind = "gpu_thermal" if hot else "gpu_clock"
-    finding = _finding(gpus, shift, "clock", "cause", kind, text, SLOWER)
+    finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
     finding.value, finding.baseline = now, usual
     finding.facts["reported"] = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
     return finding
@@ -245,7 +228,7 @@ def _hot_but_fast(gpus: JobGpus, slow: set[int]) -> list[Finding]:
         if shift.row not in slow and now[shift.row] >= HOT_C - 10:
             text = f"runs at {now[shift.row]:.0f} °C, against {middle(now):.0f} °C on its peers"
             findings.append(
-                _finding(gpus, shift, "temperature", "trend", "gpu_thermal", text, HEATED_C)
+                gpus.finding(shift, "temperature", "trend", "gpu_thermal", text, HEATED_C)
             )
     return findings
 
@@ -265,40 +248,8 @@ def _second_tenants(gpus: JobGpus) -> list[Finding]:
         for shift in departures(extra, effect, held, over_peers):
             than = " than before" if shift.slot or alone else " than its peers"
             text = words.format(shift.size) + than
-            findings.append(_finding(gpus, shift, signal, "cause", "gpu_contention", text, effect))
+            findings.append(gpus.finding(shift, signal, "cause", "gpu_contention", text, effect))
     return findings
-
-
-def _starved(gpus: JobGpus) -> list[Finding]:
-    """A GPU that waits for input falls idle, whereas one that waits for its peers looks busy."""
-    utilization = gpus.values("utilization")
-    if utilization is None:
-        return []
-    job = names.job(gpus.job.id)
-    busiest = gpus.peers(utilization, 0.9)
-    shifts = departures(busiest - utilization, STARVED)
-    shared = rises(-busiest[:1], STARVED, gpus.seen.held("utilization", {job: 0}))
-    # Checkpoints idle the GPUs too, but they end.
-    if shared and middle(busiest[0, -2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED:
-        shared = []
-    findings = []
-    for shift in (*shifts, *shared):
-        now = middle(utilization[shift.row, -PERSISTENCE:])
-        if shift in shared:
-            now = -shift.after
-        text = f"utilisation is {now:.0%}, against {min(now + shift.size, 1):.0%} expected"
-        finding = _finding(gpus, shift, "utilization", "cause", "input_stall", text, STARVED)
-        if shift in shared:
-            finding.part = _owner_of_all_seen(gpus, utilization) or job
-        findings.append(finding)
-    return findings
-
-
-def _owner_of_all_seen(gpus: JobGpus, values: Floats) -> str:
-    """The one host that all the job's visible GPUs are in, if there is one."""
-    visible = np.flatnonzero(np.isfinite(values).any(axis=1))
-    hosts = {names.owner_of(gpus.names[row]) for row in visible}
-    return names.host(hosts.pop()) if len(hosts) == 1 else ""
 
 
 def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
@@ -311,32 +262,7 @@ def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     for shift in rises(-log(activity)[None, :], BUSIER):
         before, after = np.exp(-shift.before), np.exp(-shift.after)
         text = f"its GPUs' {gpus.seen.signals[signal].title} fell from {before:.0%} to {after:.0%}"
-        finding = _finding(gpus, shift, signal, "symptom", "", text, BUSIER)
+        finding = gpus.finding(shift, signal, "symptom", "", text, BUSIER)
         finding.part = names.job(gpus.job.id)
         findings.append(finding)
     return findings
-
-
-def _idle_among_waiting(gpus: JobGpus) -> list[Finding]:
-    """In a hang, ranks that wait in a collective spin at 100%. One that never arrived is idle."""
-    utilization = gpus.values("utilization")
-    typical = gpus.typical("utilization")
-    if utilization is None or typical is None:
-        return []
-    spinning = np.flatnonzero((typical > 0.9) & (gpus.standstill | (gpus.activity_signal is None)))
-    if len(spinning) < 2:
-        return []
-    idle = np.flatnonzero(latest(utilization[:, spinning]) < 0.1)
-    rank_of = dict(zip(gpus.job.gpus, gpus.job.ranks, strict=True))
-    return [
-        Finding(
-            names.rank(gpus.job.id, rank_of[gpus.names[row]]),
-            "utilization",
-            "cause",
-            gpus.seen.onset_time(int(spinning[0])),
-            f"its GPU, {gpus.names[row]}, is idle while the others spin in a collective",
-            0.85,
-            kind="absent_rank",
-        )
-        for row in idle
-    ]

@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from graphsvc.model.findings import Finding, Role
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.shifts import Floats, Rows, median, middle, quantile, sample
+from graphsvc.scoring.shifts import Floats, Rows, Shift, median, middle, quantile, sample, strength
 
 # A job's first minutes are spent loading, compiling and warming up.
 START_UP_S = 180.0
@@ -57,6 +58,21 @@ class JobGpus:
         for rows in self.groups:
             result[rows] = quantile(sample(values[rows]), share, axis=0)
         return result
+
+    def finding(
+        self, shift: Shift, signal: str, role: Role, kind: str, text: str, effect: float
+    ) -> Finding:
+        return Finding(
+            self.names[shift.row],
+            signal,
+            role,
+            self.seen.onset_time(shift.slot),
+            text,
+            strength(shift.size, effect),
+            kind=kind,
+            onset_seen=shift.slot > 0,
+            facts={"reference": shift.before},
+        )
 
     @cached_property
     def activity_signal(self) -> str | None:

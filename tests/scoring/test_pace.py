@@ -31,7 +31,7 @@ def test_checkpoints_are_no_slowdown_even_in_the_middle_of_one():
 
 
 def test_checkpoints_that_take_longer_are_a_slowdown():
-    saving = (TIMES % 240 >= 200) & (TIMES % 240 < np.where(TIMES > 700, 240, 210))
+    saving = (TIMES % 240 >= 200) & (np.where(TIMES > 700, 240, 210) > TIMES % 240)
     pace = measure_pace(TIMES, steps() * np.where(saving, 4, 1))
 
     assert pace.slow and pace.by_stalls
