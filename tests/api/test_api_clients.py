@@ -44,15 +44,12 @@ def test_gql_reads_the_schema_and_the_incident(broken, incident, kind, scheme):
     assert found["incidents"]["nodes"] == [{"root": incident.root}]
 
 
-def test_gql_hears_an_incident_open_and_resolve(database, cluster, tmp_path):
+def test_gql_hears_an_incident_open_resolve_and_reopen(database, cluster, tmp_path):
     async def listen(live, address):
         def connect(protocol):
             url = f"ws://{address}/graphql"
-            return Client(
-                transport=WebsocketsTransport(
-                    url, headers=TOKEN, subprotocols=[protocol], **PATIENCE["ws"]
-                )
-            )
+            options = {"headers": TOKEN, "subprotocols": [protocol], **PATIENCE["ws"]}
+            return Client(transport=WebsocketsTransport(url, **options), execute_timeout=60)
 
         async def heard(changes):
             change = (await asyncio.wait_for(anext(changes), 120))["incidentChanged"]
@@ -66,8 +63,11 @@ def test_gql_hears_an_incident_open_and_resolve(database, cluster, tmp_path):
             assert await first == ("opened", incident.id)
             later = late.subscribe(gql(SUBSCRIPTION))
             assert await heard(later) == ("already_open", incident.id)
-            await asyncio.to_thread(live.mend)
-            assert await heard(changes) == await heard(later) == ("resolved", incident.id)
+            by_hand = f'mutation {{ resolveIncident(id: "{incident.id}") {{ resolvedBy }} }}'
+            assert await early.execute(gql(by_hand)) == {"resolveIncident": {"resolvedBy": "admin"}}
+            await asyncio.to_thread(live.advance)
+            for transition in ("resolved", "reopened"):  # since the cable is still broken
+                assert await heard(changes) == await heard(later) == (transition, incident.id)
 
     with live_cluster(database, cluster, tmp_path) as live, served(app_of(live.service)) as address:
         listeners = live.service._listeners
