@@ -7,10 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from graphsvc.cli.options import print_json
-from graphsvc.graph.clusters import list_clusters
+from graphsvc.graph.clusters import only_cluster
 from graphsvc.graph.connection import starting
-from graphsvc.graph.database import Database
-from graphsvc.model.errors import InputError
 from graphsvc.service.doctor import Checkup, examine
 from graphsvc.service.snapshot import diagnose_paths
 
@@ -30,21 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
             report = diagnose_paths(arguments.paths, pending.wait, cluster=cluster).report
             cluster, problems = report.cluster, report.problems
         database = pending.wait()
-        checkup = examine(database, cluster or _only_cluster(database))
+        checkup = examine(database, cluster or only_cluster(database))
     if arguments.json:
         print_json(asdict(checkup) | {"problems": problems})
     else:
         print("\n".join(_lines(checkup, problems)))
     return 0
-
-
-def _only_cluster(database: Database) -> str:
-    stored = list_clusters(database)
-    if not stored:
-        raise InputError("no cluster is stored yet; give a folder or files")
-    if len(stored) > 1:
-        raise InputError("choose one with --cluster; `graphsvc cluster list` shows those stored")
-    return stored[0].name
 
 
 def _lines(checkup: Checkup, problems: list[str]) -> Iterator[str]:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from graphsvc.cli.options import print_json
-from graphsvc.graph.clusters import list_clusters
+from graphsvc.graph.clusters import only_cluster
 from graphsvc.graph.connection import connect
-from graphsvc.graph.database import Database
 from graphsvc.model.errors import InputError
 from graphsvc.model.times import iso
 from graphsvc.service.config import load_config
@@ -35,16 +34,7 @@ def open_fleet(arguments: argparse.Namespace, cluster: str | None = None) -> Ite
     config = load_config(arguments.config)
     name = cluster or arguments.cluster or (config.cluster if arguments.config else None)
     with connect() as database:
-        yield Fleet(Views(database, name or _only_cluster(database)), config.fleet)
-
-
-def _only_cluster(database: Database) -> str:
-    stored = list_clusters(database)
-    if not stored:
-        raise InputError("no cluster is stored yet; run `graphsvc diagnose` or `graphsvc serve`")
-    if len(stored) > 1:
-        raise InputError("choose one with --cluster; `graphsvc cluster list` shows those stored")
-    return stored[0].name
+        yield Fleet(Views(database, name or only_cluster(database)), config.fleet)
 
 
 def moment(text: str | None) -> float | None:

@@ -22,6 +22,16 @@ def list_clusters(database: Database) -> list[ClusterInfo]:
     return [ClusterInfo(**row) for row in database.read("read/list_clusters")]
 
 
+def only_cluster(database: Database) -> str:
+    """The one that a command means when it is given no name."""
+    stored = list_clusters(database)
+    if not stored:
+        raise InputError("no cluster is stored yet; run `graphsvc diagnose` on a folder or files")
+    if len(stored) > 1:
+        raise InputError("choose one with --cluster; `graphsvc cluster list` shows those stored")
+    return stored[0].name
+
+
 def drop_cluster(database: Database, name: str) -> None:
     if _mode(database, name) is None:
         raise NotFoundError(f"there is no cluster named {name!r}")
