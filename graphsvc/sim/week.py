@@ -3,7 +3,7 @@
 It is coarser than `Simulation`: there are step records, events and a scheduler, but no metrics.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -36,7 +36,7 @@ class Training:
     hours: float
     hours_between_troubles: float
     rng: np.random.Generator
-    seconds: Counter[str] = field(default_factory=Counter)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     troubles: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:

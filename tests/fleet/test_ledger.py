@@ -36,7 +36,7 @@ def day(database):
 
 def test_each_category_is_within_a_point_of_the_truth(day):
     truth, fleet = day
-    report, whole = fleet.goodput(), truth.seconds.total()
+    report, whole = fleet.goodput(), sum(truth.seconds.values())
     assert set(truth.troubles) == set(TROUBLES)
     assert report.total.gpu_hours == pytest.approx(whole / 3600, rel=1e-3)
     assert {part.category: part.share for part in report.total.parts} == pytest.approx(

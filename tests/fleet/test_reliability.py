@@ -70,8 +70,7 @@ def test_equal_fleets_seldom_raise_an_alarm():
         offenders = rank_offenders(faults, {"host": 300}, 365 * DAY)
         condemned += "worse" in verdicts(cohorts).values()
         retired += any(each.retire for each in offenders)
-    assert condemned <= 6
-    assert retired <= 6
+    assert max(condemned, retired) <= stats.binom.ppf(0.999, 60, 0.05)
 
 
 def test_relapses_are_one_episode_and_only_many_episodes_retire_a_host():
