@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from graphsvc.model.errors import NotFoundError
 from graphsvc.service.live import LiveService
 from graphsvc.web import ask_page, fleet_page, incident_page, login, pages
+from graphsvc.web.routing import error_page
 
 
 def add_pages(app: FastAPI, live: LiveService) -> None:
@@ -16,6 +20,13 @@ def add_pages(app: FastAPI, live: LiveService) -> None:
     for module in (pages, incident_page, fleet_page, ask_page, login):
         app.include_router(module.router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))
+    app.exception_handler(404)(_no_such_page)
+
+
+async def _no_such_page(request: Request, error: HTTPException) -> Response:
+    if "text/html" not in request.headers.get("accept", ""):
+        return await http_exception_handler(request, error)
+    return error_page(request, NotFoundError(f"there is no page at {request.url.path}"))
 
 
 class _Assets(StaticFiles):

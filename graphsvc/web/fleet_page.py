@@ -1,5 +1,6 @@
 """Goodput, reliability, spares and power, one at a time."""
 
+from collections.abc import Container
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -22,9 +23,14 @@ def fleet(
 ) -> Response:
     source = Fleet(visit.views, visit.live.config.fleet)
     found: object
+    in_graph: Container[str] = ()
     if view == "goodput":
         days, period = _SPANS[span]
         found = source.goodput(since=visit.views.now() - days * 86_400, period=period)
+    elif view == "reliability":
+        found = reliability = source.reliability()
+        # An imported fault may be of a host that no source has described.
+        in_graph = visit.views.parts_named(each.part for each in reliability.offenders)
     else:
-        found = getattr(source, view)()
-    return visit.show(f"fleet/{view}.html", view=view, span=span, found=found)
+        found = source.spares() if view == "spares" else source.power()
+    return visit.show(f"fleet/{view}.html", view=view, span=span, found=found, in_graph=in_graph)

@@ -7,10 +7,11 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
-from graphsvc.model.errors import DatabaseError, GraphsvcError, NotFoundError
+from graphsvc.model.errors import DatabaseError, GraphsvcError, LimitError, NotFoundError
 from graphsvc.service.remediation import RefusedError
 from graphsvc.web.visit import PageVisit
 
+_LARGEST_FORM = 1 << 20
 _ERRORS: tuple[tuple[type[GraphsvcError], int, str], ...] = (
     (NotFoundError, 404, "Not found"),
     (DatabaseError, 503, "Neo4j cannot be reached"),
@@ -25,14 +26,25 @@ class PageRoute(APIRoute):
 
         async def handle_as_page(request: Request) -> Response:
             try:
+                _check_size(request)
                 return await handle(request)
             except RequestValidationError as invalid:
                 first = invalid.errors()[0]
                 error = GraphsvcError(f"{first['loc'][-1]}: {first['msg']}")
             except GraphsvcError as raised:
                 error = raised
-            status, title = next(row[1:] for row in _ERRORS if isinstance(error, row[0]))
-            visit = PageVisit(request)
-            return visit.show("error.html", status, code=status, title=title, cause=str(error))
+            return error_page(request, error)
 
         return handle_as_page
+
+
+def error_page(request: Request, error: GraphsvcError) -> Response:
+    status, title = next(row[1:] for row in _ERRORS if isinstance(error, row[0]))
+    return PageVisit(request).show("error.html", status, code=status, title=title, cause=str(error))
+
+
+def _check_size(request: Request) -> None:
+    """Anyone may post to the login page, and a form is read whole before its token is seen."""
+    is_streamed = "transfer-encoding" in request.headers
+    if is_streamed or int(request.headers.get("content-length", 0)) > _LARGEST_FORM:
+        raise LimitError("a form must state its length, which is 1 MiB at most")

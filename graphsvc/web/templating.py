@@ -35,6 +35,7 @@ _environment.filters |= {
         wording.count,
         wording.harm,
         wording.moment,
+        wording.money,
         wording.part_kind,
         wording.part_label,
         wording.percent,

@@ -25,6 +25,7 @@ _WORDS = {
     "uuid": "UUID",
     "pci": "PCI",
     "nic": "NIC",
+    "ok": "OK",
     "a": "A",  # the ends of a cable
     "b": "B",
 }
@@ -64,6 +65,10 @@ def amount(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def money(value: float) -> str:
+    return f"{value:,.2f}"
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

@@ -103,6 +103,11 @@ def test_a_wrong_address_is_explained(web, address, status, cause):
     assert cause in page(web, address, status).text
 
 
+def test_an_unknown_address_is_a_page_only_for_a_browser(web):
+    assert "There is no page at /job/7" in web.get("/job/7", headers={"Accept": "text/html"}).text
+    assert web.get("/job/7").json() == {"detail": "Not Found"}
+
+
 def test_pages_say_so_while_neo4j_is_away(site):
     service = copy.copy(site.service)
     with socket.socket() as closed:

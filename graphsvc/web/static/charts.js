@@ -40,7 +40,7 @@ class TimeCharts extends Widget {
       },
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
       axes: [
-        { ...axis, size: 22, gap: 4, space: 90, grid: { show: false }, values: (_plot, ticks) => ticks.map((x) => place(series.axis, x, ticks[1] - ticks[0])) },
+        { ...axis, size: 22, gap: 4, space: 64, grid: { show: false }, values: (_plot, ticks) => ticks.map((x) => place(series.axis, x, ticks[1] - ticks[0])) },
         { ...axis, size: 52, space: 22, grid: { stroke: colours.line, width: 1 }, values: (_plot, ticks) => ticks.map((y) => (series.unit === "share" ? quantity(y, "share") : figure(y, 4))) },
       ],
       series: [{}, ...(banded ? [edge, edge] : []), { stroke: flagged ? colours.bad : colours.accent, width: 1.75, points: { show: series.times.length < 12 } }],
@@ -64,8 +64,11 @@ class TimeCharts extends Widget {
     const alike = this.spec.series.filter((each) => each.axis === axis);
     // A window that has not filled yet begins with nothing. Silence at its end is worth seeing.
     const from = Math.min(...alike.map((each) => each.times[Math.max(0, each.values.findIndex((value) => value != null))] ?? Infinity));
-    const to = Math.max(...alike.map((each) => each.times.at(-1) ?? -Infinity));
-    return from < to ? [from, to] : [from - 1, to + 1];
+    let to = Math.max(...alike.map((each) => each.times.at(-1) ?? -Infinity));
+    // The steps of a job that has stopped end just before the onset.
+    const { onset } = this.spec;
+    if (axis === "time" && onset > to && onset - to < to - from) to = onset + (to - from) / 20;
+    return from < to ? [from, to] : [from - 5, to + 5];
   }
 
   zoomTo(plot, axis) {

@@ -18,6 +18,7 @@ async function follow() {
   const pulse = await (await get("/pulse")).text();
   const isCurrent = pulse === document.getElementById("freshness").dataset.pulse;
   if (isCurrent && notice.hidden && Date.now() - fetched < FETCH_AT_LEAST_EVERY_MS) return;
+  if (readerIsBusy()) return;
   const response = await get(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const wasError = Boolean(document.getElementById("error"));
@@ -30,9 +31,9 @@ async function follow() {
   fetched = Date.now();
 }
 
-/** Text is selected, or the pointer is on a button that could become another one under it. */
+/** Text is selected, or a chart is being dragged. */
 function readerIsBusy() {
-  return !getSelection().isCollapsed || document.querySelector(".u-over:active, [data-confirm]:hover");
+  return !getSelection().isCollapsed || document.querySelector(".u-over:active");
 }
 
 function morph(shown, fresh) {
