@@ -16,7 +16,7 @@ _CLOCK = re.compile(r"(?<![\d:])(\d\d?:\d\d)(?::\d\d)?", _FLAGS)
 _FIGURE = re.compile(r"(?<![\w.])(\d+(?:,\d{3})*(?:\.(\d+))?(?:e[+-]?\d+)?)(\s*%)?", _FLAGS)
 _LIST_MARK = re.compile(r"^\s*\d+[.)]\s", _FLAGS)
 _LINK = re.compile(r"https?://\S+")
-_COMMAND = re.compile(r"`+([^`]+ [^`]+)`+")
+_CODE = re.compile(r"`+(?:\w+\n)?([^`]+)`+")
 
 
 @dataclass
@@ -47,8 +47,10 @@ class Ground:
         facts = "\n".join(self.facts)
         said = "\n".join([facts, *self.quoted, self.question])
         claims = _LINK.findall(text)
-        claims += [each for each in _COMMAND.findall(text) if each.lower() not in facts]
-        text = _COMMAND.sub(" ", _LINK.sub(" ", text))
+        commands = [code.strip() for code in _CODE.findall(text) if " " in code.strip()]
+        claims += [each for each in commands if each.lower() not in facts]
+        for each in (*claims, *commands):
+            text = text.replace(each, " ")
         claims += [part for part in parts_in(views, text) if not _is_among(part, facts)]
         words = set(_WORD.findall(facts.replace("--", " ")))
         named = _WORD.findall(text.lower().replace("--", " "))
@@ -62,15 +64,17 @@ def parts_in(views: Views, text: str) -> list[str]:
     sentences = re.split(r"\n|[.;](?:\s|$)|[。；]", text.replace("`", " ").replace("*", " "))
     found: list[str] = []
     for sentence in filter(str.strip, sentences):
-        found += find_subjects(views, sentence, found[::-1]).found
+        subjects = find_subjects(views, sentence, found[::-1])
+        found += subjects.found + [name for name in subjects.missing if "/" in name]
     return list(dict.fromkeys(found))
 
 
 def names_part(text: str, parts: list[str], root: str) -> bool:
-    """Whether the text names that root; for a cable, either end will do."""
+    """Whether the text names that root; for a cable, one end or both devices will do."""
     ends = names.id_of(root).split("--") if names.kind_of(root) == "link" else []
     held = {names.id_of(part).replace("/", ":", 1) for part in parts}
-    return root in parts or root in text or any(end in held for end in ends)
+    by_devices = bool(ends) and all(end.partition(":")[0] in held for end in ends)
+    return root in parts or root in text or by_devices or any(end in held for end in ends)
 
 
 def _is_among(part: str, facts: str) -> bool:

@@ -86,6 +86,7 @@ def test_the_model_calls_tools_and_words_the_answer(troubled, model, monkeypatch
     [
         "gpu/n0001/3 is failing too.",
         "So is GPU 2 of n0009.",
+        "So is GPU 16 of n0009.",
         "n0077 is failing too.",
         "It reached 104 °C.",
         "It began at 09:12.",
@@ -97,6 +98,21 @@ def test_what_no_tool_returned_is_not_shown(troubled, model, claim):
     answer = ask(troubled, WHY, model.playing(DIAGNOSE, says(f"{SOUND} {claim}")))
     assert (answer.answered_by, answer.answer) == ("built-in", ask(troubled, WHY).answer)
     assert "that no tool returned" in answer.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. Job 4096 is **2.0×** slower since 14:28 UTC: `{cable}` (99%).\n2. Run `mlxlink -m -c`.",
+        "The cable between leaf-02 and spine-03 drops packets, as job 4096 and n0002 show.",
+        "作业4096变慢约2倍，根因是leaf-02:swp7与spine-03:swp2之间的线缆丢包。",
+    ],
+)
+def test_sound_answers_pass_in_any_style(troubled, model, text):
+    script = calls("diagnose_job", job=4096), says(text.format(cable=ROOTS["cable"]))
+    answer = ask(troubled, "why is 4096 slow?", model.playing(*script))
+    assert answer.answered_by == "model"
+    assert [each.root for each in answer.incidents] == [ROOTS["cable"]]
 
 
 def test_the_model_may_correct_itself_once(troubled, model):
