@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--gpus must be {_FEWEST_GPUS} to {_MOST_GPUS}")
     if not 0.1 <= arguments.speed <= 10_000:
         raise InputError("--speed must be 0.1 to 10000")
-    with hosting.until_signalled() as check_signals, ExitStack() as cleanup:
+    with hosting.until_signalled() as pause, ExitStack() as cleanup:
         print("Everything in this demo is simulated.", flush=True)
         from graphsvc.service.config import Config
 
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Watch it at {url}/", flush=True)
         if not arguments.no_browser and _has_a_screen():
             webbrowser.open(f"{url}/")
-        story.tell(live, _addresses(url, database.address), check_signals)
+        story.tell(live, _addresses(url, database.address), pause)
     print("\nThe demo has stopped.")
     return 0
 

@@ -41,14 +41,13 @@ class Story:
         )
         self.site.backfill(live, _HEALTHY)
 
-    def tell(self, live: LiveService, addresses: str, check_signals: Callable[[], None]) -> None:
+    def tell(self, live: LiveService, addresses: str, pause: Callable[[float], None]) -> None:
         """Never returns."""
         live.listen(lambda change, incident: self._say(f"Incident {incident.id} {change}."))
 
         def pass_time(intervals: int, speed: float = self._speed) -> None:
             for _ in range(intervals):
-                check_signals()
-                time.sleep(max(0.0, self._due - time.monotonic()))
+                pause(self._due - time.monotonic())
                 self._due = time.monotonic() + self._interval / speed
                 try:
                     self.site.advance(live)

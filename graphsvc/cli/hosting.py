@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from graphsvc.model.errors import ConfigError
@@ -41,20 +41,26 @@ def at_address(config: "Config", arguments: argparse.Namespace) -> "Config":
 
 
 @contextmanager
-def until_signalled() -> Iterator[Callable[[], None]]:
+def until_signalled() -> Iterator[Callable[[float], None]]:
     """Ctrl-C, SIGTERM and a closed terminal all leave the block, which then cleans up.
 
-    A library can swallow the interrupt, so a loop calls what this gives, which raises it again.
+    An interrupt inside Neo4j's driver spoils its connection. So once the block has first called
+    the `pause` that this gives, a signal waits for the next call. A second Ctrl-C does not wait.
     """
-    received: list[int] = []
+    signals, pauses = 0, False
 
     def interrupt(number: int, _frame: object) -> None:
-        received.append(number)
-        if len(received) == 1 or number == signal.SIGINT:  # only a person cuts the clean-up short
+        nonlocal signals
+        signals += 1
+        if number == signal.SIGINT if signals > 1 else not pauses:
             raise KeyboardInterrupt
 
-    def check() -> None:
-        if received:
+    def pause(seconds: float) -> None:
+        nonlocal pauses
+        pauses, end = True, time.monotonic() + seconds
+        while not signals and (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, 0.1))
+        if signals:
             raise KeyboardInterrupt
 
     numbers = [signal.SIGINT, signal.SIGTERM]
@@ -62,8 +68,10 @@ def until_signalled() -> Iterator[Callable[[], None]]:
         numbers.append(signal.SIGHUP)
     before = [signal.signal(number, interrupt) for number in numbers]
     try:
-        with suppress(KeyboardInterrupt):
-            yield check
+        yield pause
+    except (KeyboardInterrupt, Exception):
+        if not signals:  # a library may have turned the interrupt into an error of its own
+            raise
     finally:
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)

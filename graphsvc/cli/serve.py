@@ -3,7 +3,6 @@
 import argparse
 import logging
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with hosting.until_signalled() as check_signals, ExitStack() as cleanup:
+    with hosting.until_signalled() as pause, ExitStack() as cleanup:
         from graphsvc.graph.connection import connect, ensure_running
         from graphsvc.service.config import load_config
         from graphsvc.service.live import LiveService
@@ -37,8 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             log.warning("no source is configured, so only pushes are seen; see `graphsvc init`")
         cleanup.callback(log.info, "stopping")
         while http.is_alive():
-            check_signals()
-            time.sleep(0.5)
+            pause(1)
         log.error("the HTTP server has stopped")
         return 1
     return 0

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.database import Database, Row
@@ -17,7 +18,10 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
+from graphsvc.model.tasks import Spread
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.score import score
+from graphsvc.scoring.shares import score_in_shares
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
 from graphsvc.service.journal import Journal
@@ -50,6 +54,7 @@ class Flow:
         self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
         self.journal = Journal()
         self.multivariate = True
+        self.spread: Spread | None = None  # with one, scoring is done by workers
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
         self._fleet = FleetRecorder(database, cluster, live=self._live)
@@ -94,7 +99,11 @@ class Flow:
         }
         seen = replace(seen, steps=steps, open_findings=findings.open)
         alerts = list(self.journal.alerts.values())
-        assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents)
+        spread, joined = self.spread, self.joined
+        scorer = (
+            partial(score_in_shares, spread, joined.buildings()) if spread and joined else score
+        )
+        assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents, scorer)
         report, standings = assessment.report, assessment.scores.standings
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 

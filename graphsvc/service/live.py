@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -33,6 +34,7 @@ from graphsvc.service.polling import Poller, SourceStatus
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.schedule import Schedule
 from graphsvc.service.storage import LOCK, live_folder
+from graphsvc.service.workers import Workers
 
 __all__ = ["LiveService", "SourceStatus"]
 
@@ -72,6 +74,10 @@ class LiveService:
         self._past = threading.Lock()  # each past diagnosis holds a window of its own
         with ExitStack() as cleanup:
             folder = _claim(folder or live_folder(self.cluster), self.cluster, cleanup)
+            self._workers = Workers(config.dask_scheduler) if config.dask_scheduler else None
+            if self._workers:
+                self.flow.spread = self._workers
+                cleanup.callback(self._workers.close)
             begin_live(database, self.cluster)
             self._intake = Intake(config, folder)
             cleanup.callback(self._intake.close)
@@ -81,9 +87,8 @@ class LiveService:
         self._acting = threading.Lock()
         self._meters = Meters(self._intake)
         self.registry = self._meters.registry
-        self._pollers = [
-            Poller(source, self._intake.site, self._intake.deliver) for source in config.sources
-        ]
+        site = replace(self._intake.site, spread=self._workers)
+        self._pollers = [Poller(source, site, self._intake.deliver) for source in config.sources]
         for poller in self._pollers:
             self._meters.watch(poller)
 
@@ -203,6 +208,7 @@ class LiveService:
 
     def _blind_spots(self) -> list[str]:
         spots = [status.blind_spot for status in self.sources()]
+        spots.append(self._workers.trouble if self._workers else None)
         if self._intake.trouble:
             spots.append(f"samples are not being stored: {self._intake.trouble}")
         failing = dict(self._notifier.failing)

@@ -8,6 +8,7 @@ from datetime import UTC, tzinfo
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.source import Origin
 from graphsvc.model.records import JobRecord, Records
+from graphsvc.model.tasks import Spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Site:
     timezone: tzinfo = UTC
     metrics: Sequence[Metric] = ()
     scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
+    spread: Spread | None = None  # workers that parse in our place
 
     def origin(self, name: str, now: float, host: str = "", switch: str = "") -> Origin:
         return Origin(name, host, switch, timezone=self.timezone, near=now)

@@ -3,10 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
@@ -15,14 +17,15 @@ from graphsvc.ingest.collect import archives
 from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
 from graphsvc.ingest.collect.owners import Owners, name_jobs, ownerless_parts
-from graphsvc.ingest.document import document_from_path
+from graphsvc.ingest.document import StoredDocument, document_from_bytes, document_from_path
 from graphsvc.ingest.jobs.merge import merge_job_records
-from graphsvc.ingest.limits import MAX_FILES
+from graphsvc.ingest.limits import MAX_FILES, MIB
 from graphsvc.ingest.read import UnrecognisedError, is_log, parse
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
 from graphsvc.model.errors import InputError, LimitError
 from graphsvc.model.records import Problem, Records
+from graphsvc.model.tasks import Spread
 
 if TYPE_CHECKING:
     from graphsvc.ingest.metrics.metric import Metric
@@ -31,6 +34,8 @@ Progress = Callable[[str, int, int], None]  # the file, how many are done, how m
 
 _SUFFIXES = re.compile(r"(\.(tar|t?gz|t?bz2|t?xz|zip|txt|log|out|csv|jsonl?|xml))+$", re.I)
 _DATED = re.compile(r"20\d\d-\d\d-\d\d[T ]|:\d\d 20\d\d\]")
+_TASK_BYTES = 4 * MIB  # small files travel together, up to this much
+_LARGEST_SENT = 256 * MIB  # a larger file is read here, where it can stream
 NO_OWNER = "does not name its host or switch; put it under hosts/<name>/ or switches/<name>/"
 
 
@@ -55,6 +60,7 @@ def read_paths(
     timezone: tzinfo = UTC,
     extra_metrics: Sequence["Metric"] = (),
     progress: Progress | None = None,
+    spread: Spread | None = None,
 ) -> Snapshot:
     """A file that cannot be used becomes a problem. It is an error only if none can."""
     given = list(dict.fromkeys(map(Path, paths)))
@@ -65,7 +71,7 @@ def read_paths(
         problems = snapshot.records.problems
         found = (file for path in given for file in _files(path, timezone, Path(scratch), problems))
         files = list({os.path.realpath(file.path): file for file in found}.values())
-        reader = _Reader(snapshot, extra_metrics, progress)
+        reader = _Reader(snapshot, extra_metrics, progress, spread)
         reader.read_all(files)
         reader.place_ownerless()
     if not reader.results:
@@ -84,14 +90,20 @@ def read_paths(
 
 class _Reader:
     def __init__(
-        self, snapshot: Snapshot, metrics: Sequence["Metric"], progress: Progress | None
+        self,
+        snapshot: Snapshot,
+        metrics: Sequence["Metric"],
+        progress: Progress | None,
+        spread: Spread | None,
     ) -> None:
         self._snapshot, self._metrics, self._progress = snapshot, metrics, progress
+        self._spread = spread
         self.results: dict[_File, Parsed] = {}
 
     def read_all(self, files: list[_File]) -> None:
-        for done, file in enumerate(self._in_order(files), 1):
-            self._read(file)
+        outcomes = (each for wave in self._waves(files) for each in self._outcomes(wave))
+        for done, (file, outcome) in enumerate(outcomes, 1):
+            self._keep(file, outcome)
             if self._progress:
                 self._progress(file.origin.file, done, len(files))
 
@@ -110,21 +122,26 @@ class _Reader:
             origin = owners.place(file.origin, parts, formats[self.results[file].format] == 1)
             if origin != file.origin:
                 del self.results[file]
-                self._read(replace(file, origin=origin))
+                placed = replace(file, origin=origin)
+                self._keep(placed, self._read(placed))
 
-    def _in_order(self, files: list[_File]) -> Iterator[_File]:
+    def _waves(self, files: list[_File]) -> Iterator[list[_File]]:
         """Logs wait for the other files, whose times settle dates that have no year."""
+        others: list[_File] = []
         dated: list[_File] = []
         undated: list[_File] = []
         for file in files:
             if head := self._head_if_log(file):
                 (dated if _DATED.search(head) else undated).append(file)
             else:
-                yield file
+                others.append(file)
+        yield others
         for logs in filter(None, (dated, undated)):
             near = newest_time(self._so_far())
-            for log in logs:
-                yield replace(log, origin=replace(log.origin, near=near or log.origin.near))
+            yield [
+                replace(log, origin=replace(log.origin, near=near or log.origin.near))
+                for log in logs
+            ]
 
     def _head_if_log(self, file: _File) -> str:
         with suppress(InputError):  # reading it will report that
@@ -133,20 +150,66 @@ class _Reader:
                 return document.head if is_log(document, self._metrics) else ""
         return ""
 
-    def _read(self, file: _File) -> None:
+    def _outcomes(self, files: list[_File]) -> Iterator[tuple[_File, Parsed | InputError]]:
+        """Whatever was not sent to a worker is read here, in its turn."""
+        from_workers: Iterable[Parsed | InputError | None] = [None] * len(files)
+        if self._spread:
+            tasks = (partial(_parse_sent, sent, self._metrics) for sent in _bundles(files))
+            from_workers = chain.from_iterable(self._spread(tasks))
+        for file, outcome in zip(files, from_workers, strict=True):
+            yield file, outcome or self._read(file)
+
+    def _read(self, file: _File) -> Parsed | InputError:
+        return _outcome(partial(document_from_path, file.path, file.origin), self._metrics)
+
+    def _keep(self, file: _File, outcome: Parsed | InputError) -> None:
         name = file.origin.file
-        try:
-            self.results[file] = parse(document_from_path(file.path, file.origin), self._metrics)
-        except UnrecognisedError:
+        if isinstance(outcome, UnrecognisedError):
             self._snapshot.unrecognised.append(name)
-        except InputError as error:
-            self._snapshot.records.problems.append(Problem(name, error.cause, error.line))
+        elif isinstance(outcome, InputError):
+            self._snapshot.records.problems.append(Problem(name, outcome.cause, outcome.line))
+        else:
+            self.results[file] = outcome
 
     def _so_far(self) -> Records:
         records = Records()
         for parsed in self.results.values():
             records.extend(parsed.records)
         return records
+
+
+def _outcome(
+    document: Callable[[], StoredDocument], metrics: Sequence["Metric"]
+) -> Parsed | InputError:
+    try:
+        return parse(document(), metrics)
+    except InputError as error:
+        return error
+
+
+def _bundles(files: list[_File]) -> Iterator[list[tuple[bytes, Origin] | None]]:
+    """The files' bytes, since workers need share no file system. None for one that stays."""
+    bundle: list[tuple[bytes, Origin] | None] = []
+    size = 0
+    for file in files:
+        bundle.append(None)
+        with suppress(OSError):  # reading it here will report that
+            if file.path.is_file() and file.path.stat().st_size <= _LARGEST_SENT:
+                bundle[-1] = (data := file.path.read_bytes()), file.origin
+                size += len(data)
+        if size >= _TASK_BYTES:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle
+
+
+def _parse_sent(
+    bundle: list[tuple[bytes, Origin] | None], metrics: Sequence["Metric"]
+) -> list[Parsed | InputError | None]:
+    return [
+        _outcome(partial(document_from_bytes, *sent), metrics) if sent else None for sent in bundle
+    ]
 
 
 def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem]) -> Iterator[_File]:

@@ -7,6 +7,7 @@ import re
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.http import Http, StatusError
+from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.collect.settings import PrometheusSource
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.metrics.table import name_regex
@@ -28,7 +29,11 @@ class PrometheusCollector(Collector):
         self._settings, self._site = settings, site
         self._api = f"{settings.url.rstrip('/')}/api/v1"
         self._http = Http(settings, settings.timeout_s)
-        self._parser = RangeParser(site.metrics)
+        self._parser = (
+            RemoteRangeParser(site.metrics, site.spread)
+            if site.spread
+            else RangeParser(site.metrics)
+        )
         self._wanted = re.compile(name_regex(site.metrics))
         self._series: dict[str, int] = {}  # how many each metric has
         self._next_slot = 0

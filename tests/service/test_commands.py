@@ -4,7 +4,6 @@ import signal
 import socket
 import tarfile
 import time
-from contextlib import suppress
 
 import pytest
 
@@ -141,11 +140,12 @@ def test_capture_names_the_jobs_that_it_knows(cli_env, tmp_path, capsys):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_signal_that_a_library_swallows_still_ends_the_command():
-    went_on = False
-    with until_signalled() as check_signals:
-        with suppress(KeyboardInterrupt):
-            signal.raise_signal(signal.SIGTERM)
-        check_signals()
-        went_on = True
-    assert not went_on
+def test_a_signal_lets_the_work_under_way_finish():
+    done = []
+    with until_signalled() as pause:
+        pause(0)
+        signal.raise_signal(signal.SIGTERM)
+        done.append("under way")
+        pause(600)
+        done.append("next")
+    assert done == ["under way"]

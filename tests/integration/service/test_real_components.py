@@ -80,12 +80,14 @@ def test_from_exporters_through_prometheus_alertmanager_and_slurm_to_graphql(
         with served(tmp_path / "log", *words) as service:
 
             def keep_up():
-                while simulation.now + 1 <= time.time():
-                    interval = simulation.step()
-                    scrape = simulation.metrics_text(interval, timestamps=False)
-                    exporters.answer = lambda _, scrape=scrape: (200, scrape)
-                    for body in interval.step_records().values():
-                        service.http.post("/ingest/steps", content=body).raise_for_status()
+                """One push, however far a slow machine has fallen behind."""
+                intervals = [simulation.step() for _ in range(int(time.time() - simulation.now))]
+                if intervals:
+                    scrape = simulation.metrics_text(intervals[-1], timestamps=False)
+                    exporters.answer = lambda _: (200, scrape)
+                    recorded = [steps for each in intervals for steps in each.recorded]
+                    body = b"".join(each.csv(header=not n) for n, each in enumerate(recorded))
+                    service.http.post("/ingest/steps", content=body).raise_for_status()
 
             def diagnosed():
                 keep_up()
@@ -94,7 +96,8 @@ def test_from_exporters_through_prometheus_alertmanager_and_slurm_to_graphql(
                 found = service.query(f"{{ incidents {{ nodes {{ {fields} }} }} }}")["incidents"]
                 return [each for each in found["nodes"] if each["alertCounts"]] and found["nodes"]
 
-            eventually(lambda: keep_up() or simulation.elapsed > 40, "a healthy past")
+            healthy_until = time.time() + 40
+            eventually(lambda: keep_up() or simulation.now > healthy_until, "a healthy past")
             simulation.start_fault(Fault("gpu_thermal", job=job, near=HOT_GPU))
             (incident,) = eventually(diagnosed, "an incident with its alert", 240)
             assert (incident["root"], incident["kind"]) == (HOT_GPU, "gpu_thermal")
