@@ -5,10 +5,8 @@ asks `score_numbers` about the probe's records. `overhead` times the probe's sha
 """
 
 import argparse
-import cProfile
 import inspect
 import os
-import pstats
 import random
 import tempfile
 import time
@@ -20,6 +18,7 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import orjson
 import pandas as pd
 import torch
@@ -30,7 +29,10 @@ from torch.nn import functional
 from graphsvc.model.findings import Event
 from graphsvc.model.records import STEP_MEASURES
 from graphsvc.probe import RELIABLE, Probe, Profile
+from graphsvc.probe.gradients import GradientWatch
 from graphsvc.probe.inject import BitFlips
+from graphsvc.probe.layers import LayerWatch
+from graphsvc.probe.replay import Replay
 from graphsvc.scoring.integrity import score_numbers
 
 RANKS = 4
@@ -46,6 +48,12 @@ FAULTS = {
     "update, mantissa": {"phase": "update", "bit": "mantissa", "rate": 0.1},
 }
 CLEAN = ("clean", "bad batches", "learning rate too high")
+WAYS_IN = {  # from training to the probe's work; none calls another
+    Probe: ("step", "_before_forward", "_before_update"),
+    LayerWatch: ("_measure",),
+    GradientWatch: ("_measure",),
+    Replay: ("after_forward", "_after_backward"),
+}
 TEXT = torch.tensor(list(inspect.getsource(argparse).encode())).clamp(max=127)
 
 
@@ -187,7 +195,7 @@ def detection(arguments):
 
 
 def overhead(arguments):
-    """The CPU time inside the probe's code, since a step's own time varies by more than that."""
+    """The time inside the probe's hooks and calls, since a step's own varies by more than that."""
     torch.set_num_threads(1)
     model = transformer(256, 4, 0)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
@@ -197,45 +205,45 @@ def overhead(arguments):
         "a scan": (replace(RELIABLE, scan_every=1), RELIABLE.scan_every),
         "a replay": (replace(RELIABLE, replay_every=1), RELIABLE.replay_every),
     }
+    spent = np.zeros(2)
+    for owner, names in WAYS_IN.items():
+        for name in names:
+            setattr(owner, name, timed(getattr(owner, name), spent))
 
     def one_step(probe):
+        """The probe's seconds, then the rest's; each in CPU time, then in wall time."""
+        spent[:], began = 0, clocks()
         loss = loss_of(model, tokens)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         probe.step(loss)
+        return spent.copy(), clocks() - began - spent
 
-    in_all = 0.0
+    in_all = np.zeros(2)
     for kind, (profile, every) in kinds.items():
         with tempfile.TemporaryDirectory() as folder:
             probe = Probe(model, optimizer, folder, profile=profile)
             one_step(probe)
-            with cProfile.Profile(time.thread_time) as profiler:
-                for _ in range(arguments.steps):
-                    one_step(probe)
+            own, rest = np.mean([one_step(probe) for _ in range(arguments.steps)], axis=0)
             probe.close()
-        stats = pstats.Stats(profiler)
-        own = time_in_probe(stats)
-        share = own / (stats.total_tt - own)
-        in_all += share / every
-        print(f"{kind}: {share:.2%} of {(stats.total_tt - own) / arguments.steps * 1000:.0f} ms")
-    print(f"the default profile: {in_all:.2%}")
+        in_all += own / rest / every
+        cpu, wall = (f"{a / b:.2%} of {b * 1000:.0f} ms" for a, b in zip(own, rest, strict=True))
+        print(f"{kind}: {cpu} of CPU time, {wall} of wall time", flush=True)
+    print(f"the default profile: {in_all[0]:.2%} of CPU time, {in_all[1]:.2%} of wall time")
 
 
-def time_in_probe(stats):
-    def in_probe(function):
-        return Path(function[0]).parent == Path(inspect.getfile(Probe)).parent
+def clocks():
+    return np.array([time.thread_time(), time.perf_counter()])
 
-    def entered_from_outside(function, caller):
-        # Its generators are run by built-ins, within calls that are counted already.
-        return in_probe(function) and not in_probe(caller) and "<genexpr>" not in function
 
-    return sum(
-        cumulative
-        for function, (*_, whole, callers) in stats.stats.items()
-        for caller, (*_, cumulative) in (callers or {("", 0, ""): (whole,)}).items()
-        if entered_from_outside(function, caller)
-    )
+def timed(method, spent):
+    def run(*arguments):
+        began = clocks()
+        method(*arguments)
+        spent[:] += clocks() - began
+
+    return run
 
 
 def main():
