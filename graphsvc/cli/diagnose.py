@@ -1,6 +1,7 @@
 """`graphsvc diagnose`: from files to the faulty part."""
 
 import argparse
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timezone", default="UTC", metavar="ZONE", help="of times that have none (default: UTC)"
     )
+    parser.add_argument(
+        "--dask-scheduler", metavar="ADDRESS", help="parse and score on this Dask cluster"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -37,11 +41,15 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError("no such file or folder", str(path))
     if arguments.html:
         _check_report_file(arguments.html)
-    with starting() as pending:
+    with starting() as pending, ExitStack() as cleanup:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.cli.terminal import print_report
         from graphsvc.service.snapshot import diagnose_paths
+        from graphsvc.service.workers import Workers
 
+        workers = None
+        if arguments.dask_scheduler is not None:
+            workers = cleanup.enter_context(closing(Workers(arguments.dask_scheduler)))
         with file_progress() as progress:
             diagnosed = diagnose_paths(
                 arguments.paths,
@@ -50,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
                 job=arguments.job,
                 timezone=timezone,
                 progress=progress,
+                spread=workers,
             )
         if arguments.html:
             _write_report(arguments.html, diagnosed)

@@ -25,6 +25,10 @@ class Joined:
         self.unjoined = unjoined
         self.changed = changed
 
+    def buildings(self) -> dict[str, str]:
+        """By host; "" where no inventory says."""
+        return {name: host.building for name, host in self._hardware.hosts.items()}
+
     def resolve(self, ref: PartRef) -> str | None:
         """The part's name, if it is in the graph."""
         if name := self._series_parts.get(ref):

@@ -39,6 +39,10 @@ _RULES = {
 _SMALLEST_RATIO = 1e-15
 
 
+def reads(signal: str) -> bool:
+    return signal in _RULES or signal not in BUILT_IN
+
+
 def score_drift(seen: Observations) -> list[Finding]:
     findings = []
     for name in seen.window.signal_names():

@@ -28,6 +28,7 @@ _RULES = {
     "ecc_uncorrected": _Rule("gpu_memory", least=1, rate=0, quiet_s=np.inf, stops=True),
     "rows_remapped": _Rule("gpu_memory", least=1, rate=0, quiet_s=np.inf, role="trend"),
 }
+READS = tuple(_RULES)
 
 
 def score_errors(seen: Observations) -> list[Finding]:

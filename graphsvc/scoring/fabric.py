@@ -34,6 +34,7 @@ _NEGLIGIBLE = {
     "pausing_time": 2e-3,
     "retransmits": 0.2,
 }
+READS = (*_NEGLIGIBLE, "sent_bytes", "link_speed", "link_up")
 GROWTH = 2.0
 # Healthy ports differ tenfold among themselves, so much more is asked where there is no onset.
 OVER_PEERS = 14.0

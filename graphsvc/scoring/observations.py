@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,29 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.scoring.shifts import Floats, Held
-from graphsvc.series.window import Series, Window
+from graphsvc.series.window import Series
 
 # A part that has said nothing for this many slots is no longer seen.
 FRESH_SLOTS = 4
 
 
+class Samples(Protocol):
+    """A window, or the excerpt of one that a worker is sent."""
+
+    step: float
+
+    @property
+    def times(self) -> np.typing.NDArray[np.float64]: ...
+
+    def signal_names(self) -> list[str]: ...
+
+    def get(self, signal: str) -> Series | None: ...
+
+
 @dataclass
 class Observations:
     now: float
-    window: Window
+    window: Samples
     jobs: Sequence[PlacedJob] = ()
     steps: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     events: Sequence[Event] = ()

@@ -21,6 +21,8 @@ from graphsvc.scoring.ranks import score_ranks
 from graphsvc.scoring.storage import score_storage
 from graphsvc.scoring.transport import score_transport
 
+ScoredJob = tuple[JobStanding, list[Finding]]
+
 
 @dataclass
 class Scores:
@@ -31,21 +33,26 @@ class Scores:
 
 
 def score(seen: Observations) -> Scores:
+    jobs = [score_job(seen, job) for job in seen.jobs]
+    scorers = (score_errors, score_fabric, score_storage, score_drift)
+    return gather(seen, jobs, [finding for scorer in scorers for finding in scorer(seen)])
+
+
+def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
+    """`jobs` are in the order of `seen.jobs`."""
     scores = Scores()
-    for job in seen.jobs:
-        standing, findings = _score_job(seen, job)
+    for job, (standing, findings) in zip(seen.jobs, jobs, strict=True):
         scores.standings[job.id] = standing
         scores.findings += findings
         scores.seen_parts.update(_ranks_with_records(seen, job))
-    for scorer in (score_errors, score_fabric, score_storage, score_drift, score_events):
-        scores.findings += scorer(seen)
+    scores.findings += of_parts + score_events(seen)
     unique = {f.key: f for f in sorted(scores.findings, key=lambda finding: finding.score)}
     scores.findings = [_continued(f, seen.open_findings.get(key)) for key, f in unique.items()]
     _note_coverage(seen, scores)
     return scores
 
 
-def _score_job(seen: Observations, job: PlacedJob) -> tuple[JobStanding, list[Finding]]:
+def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     gpus = JobGpus(seen, job)
     standing = judge_job(seen, gpus)
     health = standing.health

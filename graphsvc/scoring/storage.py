@@ -12,6 +12,7 @@ _PAIRS = (
     ("disk_read_time", "disk_reads", "disk", "reads"),
     ("storage_wait", "storage_requests", "input_stall", "requests to shared storage"),
 )
+READS = tuple(signal for pair in _PAIRS for signal in pair[:2])
 SLOWER = 3.0
 # Seconds of waiting a second. Less than this cannot hold a job up.
 NOTICEABLE = 0.1

@@ -1,6 +1,6 @@
 """Scores, diagnoses and folds one moment. It reads the graph and writes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from graphsvc.diagnosis.diagnose import diagnose
@@ -28,8 +28,9 @@ def assess(
     seen: Observations,
     alerts: Sequence[Alert] = (),
     incumbents: frozenset[tuple[str, str]] = frozenset(),
+    scorer: Callable[[Observations], Scores] = score,
 ) -> Assessment:
-    scores = score(seen)
+    scores = scorer(seen)
     diagnosis = diagnose(database, cluster, seen, scores, incumbents)
     incidents, standings = diagnosis.report.incidents, scores.standings
     for incident, reach in zip(incidents, diagnosis.reach, strict=True):

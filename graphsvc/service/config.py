@@ -9,7 +9,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.fleet.settings import FleetSettings
@@ -27,6 +34,7 @@ from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.ingest.text import decode, wide_encoding
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import ConfigError, GraphsvcError
+from graphsvc.service.workers import checked_address
 
 DAY_S = 86_400.0
 _FEWEST_SLOTS, _MOST_SLOTS = 10, 2880
@@ -125,6 +133,7 @@ class Config(Section):
     interval_s: Seconds = 30
     window_s: Seconds = 1800
     timezone: str = "UTC"
+    dask_scheduler: Annotated[str, AfterValidator(checked_address)] | None = None
     server: Server = Server()
     tokens: list[Token] = []
     graphql: QueryLimits = QueryLimits()

@@ -16,6 +16,7 @@ from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.report import Report
+from graphsvc.model.tasks import Spread
 from graphsvc.service.flow import Flow, Tick
 
 _NAMED_FILES = 5
@@ -37,16 +38,20 @@ def diagnose_paths(
     timezone: tzinfo = UTC,
     extra_metrics: Sequence[Metric] = (),
     progress: Progress | None = None,
+    spread: Spread | None = None,
 ) -> Diagnosed:
     """Replaces the snapshot cluster of that name, but only once the files have proved usable.
 
     `database` may be a function, so that a server can start while the files are read.
     """
-    snapshot = read_paths(paths, timezone=timezone, extra_metrics=extra_metrics, progress=progress)
+    snapshot = read_paths(
+        paths, timezone=timezone, extra_metrics=extra_metrics, progress=progress, spread=spread
+    )
     now = _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name
     flow = Flow(database, name, signals=signals_with(extra_metrics))
+    flow.spread = spread
     flow.feed("files", snapshot.records)
     with _turn_at(name):
         begin_snapshot(database, name)
@@ -80,7 +85,7 @@ def _moment(snapshot: Snapshot, job: str | None) -> float:
     records, now = snapshot.records, snapshot.now or 0.0
     if job is None:
         return now
-    known = {each.job for each in (*records.jobs, *records.ranks, *records.steps)}
+    known = {each.job for listed in (records.jobs, records.ranks, records.steps) for each in listed}
     if job not in known:
         listed = ", ".join(sorted(known)[:10]) or "none"
         raise NotFoundError(f"job {job} is not in {snapshot.name}; its jobs are: {listed}")
