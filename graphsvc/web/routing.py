@@ -7,11 +7,10 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
-from graphsvc.model.errors import DatabaseError, GraphsvcError, LimitError, NotFoundError
+from graphsvc.model.errors import DatabaseError, GraphsvcError, NotFoundError
 from graphsvc.service.remediation import RefusedError
 from graphsvc.web.visit import PageVisit
 
-_LARGEST_FORM = 1 << 20
 _ERRORS: tuple[tuple[type[GraphsvcError], int, str], ...] = (
     (NotFoundError, 404, "Not found"),
     (DatabaseError, 503, "Neo4j cannot be reached"),
@@ -26,7 +25,6 @@ class PageRoute(APIRoute):
 
         async def handle_as_page(request: Request) -> Response:
             try:
-                _check_size(request)
                 return await handle(request)
             except RequestValidationError as invalid:
                 first = invalid.errors()[0]
@@ -41,10 +39,3 @@ class PageRoute(APIRoute):
 def error_page(request: Request, error: GraphsvcError) -> Response:
     status, title = next(row[1:] for row in _ERRORS if isinstance(error, row[0]))
     return PageVisit(request).show("error.html", status, code=status, title=title, cause=str(error))
-
-
-def _check_size(request: Request) -> None:
-    """Anyone may post to the login page, and a form is read whole before its token is seen."""
-    is_streamed = "transfer-encoding" in request.headers
-    if is_streamed or int(request.headers.get("content-length", 0)) > _LARGEST_FORM:
-        raise LimitError("a form must state its length, which is 1 MiB at most")

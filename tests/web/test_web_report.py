@@ -3,7 +3,12 @@ import json
 import pytest
 
 from graphsvc.cli.main import main
-from support.web import HOSTILE_JOBS, Html, step_records
+from graphsvc.graph.clusters import begin_snapshot
+from graphsvc.incidents.history import IncidentHistory
+from graphsvc.model.report import Alternative, Incident, PartWarning, Report
+from graphsvc.service.views import Views
+from graphsvc.web.report import html_report
+from support.web import HOSTILE_JOBS, NOW, Html, step_records
 
 
 @pytest.fixture
@@ -42,3 +47,18 @@ def test_an_unusable_report_file_is_refused_first(cli_env, steps, tmp_path, caps
     assert main(["diagnose", str(steps), "--html", str(tmp_path / target)]) == 2
     assert cause in capsys.readouterr().err
     assert steps.read_bytes() == before
+
+
+def test_doubts_are_shown_beside_the_verdict(database, cluster):
+    incident = Incident("gpu/n1/0", "gpu_clock", "hardware", 0.6, NOW, [])
+    incident.alternatives = [Alternative("gpu/n2/0", 0.3, "its errors predate the slowdown")]
+    incident.confirm = "Run `<b>check</b>` and `see"
+    begin_snapshot(database, cluster)
+    history = IncidentHistory(database, cluster, NOW, live=False)
+    history.update([incident], {}, NOW, lambda _: [], lambda _: [])
+    warning = PartWarning("link/a:1--b:2", "link_errors", "errors are rising", "rising")
+    report = Report(cluster, NOW, [], [incident], [warning], ["n031 has no GPU telemetry"])
+    text = Html(html_report(Views(database, cluster), report).decode()).text
+    assert "gpu/n2/0" in text and "Its errors predate the slowdown" in text
+    assert "link/a:1--b:2 rising" in text and "n031 has no GPU telemetry" in text
+    assert "Run <b>check</b> and `see" in text

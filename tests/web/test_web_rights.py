@@ -50,7 +50,7 @@ def test_signing_in_never_leads_to_another_site(guarded, away):
 
 def test_a_huge_form_is_refused_unread(guarded):
     response = guarded.post("/login", files={"token": b"x" * (1 << 20)})
-    assert response.status_code == 400 and "1 MiB at most" in response.text
+    assert response.status_code == 413
 
 
 def test_a_reader_sees_no_controls_and_cannot_act(guarded, cable):

@@ -43,7 +43,7 @@ class PartGraph extends Widget {
 function arrange(nodes, width) {
   const last = Math.max(...nodes.map((node) => node.column));
   const step = Math.min(width / (last + 1.2), WIDEST_COLUMN);
-  if (step < NARROWEST_COLUMN) {
+  if (step < NARROWEST_COLUMN && width < 720) {
     const position = (node) => ({ x: width * (node.row ? 0.8 : 0.45), y: 34 + node.column * 76 });
     return { height: last * 76 + (nodes.some((node) => node.row && node.column > last - 0.5) ? 110 : 74), upright: true, labelWidth: width * 0.34, position };
   }
