@@ -99,6 +99,8 @@ def _evidence(suspect: Suspect, standing: JobStanding) -> list[Evidence]:
     evidence = [Evidence(suspect.root, suspect.note)] if suspect.note else []
     shown = suspect.findings[:_SHOWN_FINDINGS] + suspect.stragglers[:1]
     evidence += [Evidence(f.part, f.text + _when(f, standing), f.signal) for f in shown]
+    if suspect.kind in ("gpu_thermal", "cooling") and (heat := shown[0].facts.get("temperature")):
+        evidence.append(Evidence(shown[0].part, f"runs at {heat:.0f} °C", "temperature"))
     if action := next((f.facts["action"] for f in shown if f.facts.get("action")), None):
         evidence.append(Evidence(suspect.root, f"the vendor's advice for this code: {action}"))
     victims = [finding for finding in suspect.blocked if finding not in shown]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, Role
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.shifts import Floats, best_splits, mean, strength
@@ -80,9 +81,10 @@ def _from_rate(
     before = float(mean(rates[:slot], axis=0)) if slot else None
     now = float(mean(since[-max(3, len(since) // 3) :], axis=0))
     title = seen.signals[signal].title
-    text = f"{title} run at {after:.2g}/s"
+    text = f"{title} run at {rounded(after)}/s"
     if before is not None:
-        text = f"{title} rose from {before if before >= rule.rate else 0:.2g} to {after:.2g}/s"
+        earlier = rounded(before if before >= rule.rate else 0)
+        text = f"{title} rose from {earlier} to {rounded(after)}/s"
     return Finding(
         part,
         signal,

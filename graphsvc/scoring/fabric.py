@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model import names
+from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.shifts import (
@@ -70,8 +71,8 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     findings = []
     for i, (slot, reference) in found.items():
         value, before = float(now[rows[i]]), max(float(np.exp(reference)) - usual, 0.0)
-        text = f"{title}: {value:.3g}/s, " + (
-            f"up from {before:.2g}/s" if slot else f"against a usual {before:.2g}/s"
+        text = f"{title}: {rounded(value, 3)}/s, " + (
+            f"up from {rounded(before)}/s" if slot else f"against a usual {rounded(before)}/s"
         )
         findings.append(
             Finding(

@@ -121,8 +121,9 @@ def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:
 
 def _at_thermal_limit(gpus: JobGpus) -> set[int]:
     temperatures = gpus.values("temperature")
-    hot = [] if temperatures is None else np.flatnonzero(latest(temperatures) >= HOT_C + 2)
-    return set(map(int, hot))
+    if temperatures is None:
+        return set()
+    return set(np.flatnonzero(latest(temperatures) >= HOT_C + 2).tolist())
 
 
 def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
@@ -201,6 +202,7 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
     kind = "gpu_thermal" if hot else "gpu_clock"
     finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
     finding.value, finding.baseline = now, usual
+    finding.facts["temperature"] = heat or 0.0
     finding.facts["reported"] = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
     return finding
 

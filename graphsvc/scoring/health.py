@@ -80,7 +80,7 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
 
 def harm_finding(standing: JobStanding, data_start: float) -> Finding:
     health, pace = standing.health, standing.pace
-    text = f"the job is {health.state}: {health.basis}"
+    text = f"the job {'has' if health.state == 'failed' else 'is'} {health.state}: {health.basis}"
     if health.state == "slow" and health.slowdown:
         text = f"the job takes {health.slowdown:.2f} times as long as it should ({health.basis})"
         if health.step_time_s and health.expected_step_time_s:

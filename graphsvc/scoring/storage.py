@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphsvc.model import names
+from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.shifts import Floats, middle, quantile, sample, strength
@@ -37,13 +38,14 @@ def score_storage(seen: Observations) -> list[Finding]:
             normal = np.flatnonzero(loaded[row] & (latency[row] <= SLOWER * usual[row] / 1.5))
             first = int(np.argmax(slow[row] & (np.arange(slow.shape[1]) > normal.max(initial=-1))))
             now = middle(latency[row, first:])
+            took, used_to = rounded(now * 1e3, 3), rounded(usual[row] * 1e3)
             findings.append(
                 Finding(
                     series.parts[row],
                     signal,
                     "cause",
                     seen.onset_time(first),
-                    f"{noun} take {now * 1e3:.3g} ms, against a usual {usual[row] * 1e3:.2g} ms",
+                    f"{noun} take {took} ms, against a usual {used_to} ms",
                     strength(now / usual[row], SLOWER),
                     kind=kind,
                     value=now,

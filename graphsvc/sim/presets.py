@@ -33,8 +33,8 @@ def demo_scenario(gpus: int = 1024, onset: float = 900.0, end: float | None = No
         if size
     ]
     fault = Fault("uplink_errors", severity=1.0, onset=onset, end=end, job="4096")
-    noise = Fault("noisy_cable", onset=-86_400, job="4101")
-    return Scenario(gpus, "roce", 1, [fault, noise], jobs, Conditions(unrelated_alerts=4))
+    noise = [Fault("noisy_cable", onset=-86_400, job=job) for job in ("4101", "4096")]
+    return Scenario(gpus, "roce", 1, [fault, *noise], jobs, Conditions(unrelated_alerts=4))
 
 
 def reference_scenario(gpus: int = REFERENCE_GPUS, seed: int = 0) -> Scenario:
