@@ -85,7 +85,7 @@ def test_from_exporters_through_prometheus_alertmanager_and_slurm_to_graphql(
                 if intervals:
                     scrape = simulation.metrics_text(intervals[-1], timestamps=False)
                     exporters.answer = lambda _: (200, scrape)
-                    recorded = [steps for each in intervals for steps in each.recorded]
+                if recorded := [steps for each in intervals for steps in each.recorded]:
                     body = b"".join(each.csv(header=not n) for n, each in enumerate(recorded))
                     service.http.post("/ingest/steps", content=body).raise_for_status()
 
