@@ -107,11 +107,13 @@ def _chart(axes: Axes, series: Row, onset: str | None) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
     if axis == "time":
-        locator = dates.AutoDateLocator()
-        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        labels = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=locator, major_formatter=labels)
         axes.set_xlabel("UTC")
         if onset is not None:
-            axes.axvline(pd.Timestamp(onset), color=_RED, linestyle="--", label="onset")
+            moment = dates.date2num(pd.Timestamp(onset))  # type: ignore[no-untyped-call]
+            axes.axvline(moment, color=_RED, linestyle="--", label="onset")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
 
