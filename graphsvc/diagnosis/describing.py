@@ -15,7 +15,7 @@ from graphsvc.model.times import clock, duration
 from graphsvc.scoring.health import JobStanding
 
 _SHOWN_FINDINGS = 3
-_HARM = {"slow": "is slow", "hung": "is hung", "failed": "failed", "corrupt": "has wrong numbers"}
+_HARM = {"slow": "is slow", "hung": "is hung", "failed": "failed", "corrupt": "is corrupt"}
 
 
 def describe(

@@ -59,7 +59,11 @@ def host_suspects(findings: Sequence[Finding], walks: Walks, layout: Layout) -> 
     ]
     grouped: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in causes:
-        grouped[layout.gpu_of(finding.part), finding.kind].append(finding)
+        part = finding.part
+        # Wrong numbers come from the GPU, however many ranks share it.
+        is_corrupt_rank = finding.kind == "sdc" and part.startswith("rank/")
+        own_gpu = layout.place_of(part)[0] if is_corrupt_rank else ""
+        grouped[own_gpu or layout.gpu_of(part), finding.kind].append(finding)
     suspects = [Suspect(root, kind, found) for (root, kind), found in grouped.items()]
     suspects += _silent_hosts(findings, layout)
 

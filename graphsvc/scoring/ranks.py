@@ -18,6 +18,7 @@ from graphsvc.scoring.shifts import (
     Floats,
     Rows,
     Shift,
+    by_group,
     departures,
     mean,
     median,
@@ -35,6 +36,7 @@ LATE = 0.03
 UNEVEN = 0.052
 UNEVEN_BATCHES = 0.08
 MOST_STEPS = 240
+_FEWEST_STEPS_OF_A_PATTERN = 8
 
 
 @dataclass
@@ -70,12 +72,9 @@ class _Timings:
 
     def less_peers(self, values: Floats) -> Floats:
         """Seconds over the quicker ranks of the same stage, of which half may be late."""
-        result = np.empty_like(values)
-        for rows in self.stages:
-            peers = sample(values[rows])
-            share = 0.3 if len(rows) > 2 else 0.0
-            result[rows] = values[rows] - quantile(peers, share, axis=0)
-        return result
+        return values - by_group(
+            values, self.stages, lambda peers: quantile(peers, 0.3 * (len(peers) > 2), axis=0)
+        )
 
 
 def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
@@ -123,18 +122,22 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
     rows = seen.job_steps(standing.placed)
     if rows is None:
         return None
-    rows = rows[(rows["rank"] != WHOLE_JOB) & (rows["step"] > WARM_UP_STEPS)]
-    steps = np.unique(rows["step"].to_numpy())
+    # Arrays, since filtering a frame copies all its columns and is slow even for a small job.
+    rank_of, step_of = rows["rank"].to_numpy(), rows["step"].to_numpy()
+    used = (rank_of != WHOLE_JOB) & (step_of > WARM_UP_STEPS)
+    steps = np.sort(pd.unique(step_of[used]))
     if len(steps) < 3:
         return None
     if len(steps) > MOST_STEPS:
         steps = steps[:: -(len(steps) // MOST_STEPS + 1)][::-1]
-        rows = rows[rows["step"].isin(steps)]
-    ranks, row = np.unique(rows["rank"].to_numpy(), return_inverse=True)
-    column = np.searchsorted(steps, rows["step"].to_numpy())
+        used &= np.isin(step_of, steps)
+    row, ranks = pd.factorize(rank_of[used], sort=True)
+    cells = row * len(steps) + np.searchsorted(steps, step_of[used])
 
     def table(name: str) -> Floats | None:
-        return _table(rows, name, row, column, (len(ranks), len(steps)))
+        if name not in rows:
+            return None
+        return _table(rows[name].to_numpy(np.float64)[used], cells, (len(ranks), len(steps)))
 
     step, compute, data, waits = map(
         table, ("step_time_s", "compute_time_s", "data_time_s", "comm_time_s")
@@ -148,7 +151,7 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
     step_s = np.nan if step is None else middle(sample(step)[:, -max(3, len(steps) // 8) :])
     if not step_s > 0:
         return None
-    stage_of = np.array([standing.placed.stages.get(int(rank), 0) for rank in ranks])
+    stage_of = np.array([standing.placed.stages.get(rank, 0) for rank in ranks.tolist()])
     clocks = table("time")
     times = np.full(len(steps), np.nan) if clocks is None else median(sample(clocks), axis=0)
     stages = [np.flatnonzero(stage_of == stage) for stage in np.unique(stage_of)]
@@ -156,16 +159,13 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
     return _Timings(standing.placed.id, ranks, stages, steps, times, step_s, compute, data, start)
 
 
-def _table(
-    rows: pd.DataFrame, name: str, row: Rows, column: Rows, shape: tuple[int, int]
-) -> Floats | None:
-    if name not in rows:
-        return None
-    given = rows[name].to_numpy(dtype=np.float64)
+def _table(given: Floats, cells: Rows, shape: tuple[int, int]) -> Floats | None:
     known = np.isfinite(given)
+    if not known.all():
+        given, cells = given[known], cells[known]
     values = np.full(shape, np.nan)
-    values[row[known], column[known]] = given[known]
-    return values if known.any() else None
+    values.ravel()[cells] = given
+    return values if len(given) else None
 
 
 def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
@@ -233,9 +233,7 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
 
 def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     """Some rank is late in each step, but seldom the same one."""
-    offsets = np.empty_like(compute)
-    for rows in timings.stages:
-        offsets[rows] = compute[rows] - median(sample(compute[rows]), axis=0)
+    offsets = compute - by_group(compute, timings.stages, lambda peers: median(peers, axis=0))
     offsets -= median(offsets, axis=1)[:, None]
     worst = quantile(offsets, 1.0, axis=0)
     slot, lost = _cost_of(worst, timings.step_s)
@@ -245,7 +243,7 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     lateness = since.max(axis=0)
     paused = lateness >= lateness.mean() / 2
     culprits = len(np.unique(since.argmax(axis=0)[paused]))
-    if culprits < 3:
+    if culprits < 3 or len(lateness) < _FEWEST_STEPS_OF_A_PATTERN:
         return []
     # Uneven batches spread all the ranks out. A pause hits a few and leaves the rest in step.
     spread = middle(np.abs(sample(offsets[:, slot:])), 0.7)
