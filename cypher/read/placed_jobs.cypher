@@ -20,6 +20,8 @@ CALL (job, moment) {
   WITH rank, head(collect(place)) AS place
   // A rank of another attempt has been placed, but not at this moment.
   WHERE place IS NOT NULL OR NOT EXISTS { (rank)-[:RUNS_ON|PLACED_ON]->() }
+  // Peers are sampled by position, so the order must not be that of the store.
+  WITH rank, place ORDER BY rank.rank
   RETURN collect(rank.rank) AS ranks,
          collect(coalesce(place.name, '')) AS places,
          collect(coalesce(place.model, '')) AS models,
