@@ -1,7 +1,9 @@
 // Draws each open incident: its cause, the jobs that it harms, and a way from each job to the cause.
 WITH '' AS cluster  // a cluster's name, or '' for all
 MATCH (c:Cluster) WHERE cluster IN ['', c.name]
-MATCH (incident:Incident {cluster: c.name, status: 'open'}) WHERE incident.name IS NOT NULL
+MATCH (incident:Incident {cluster: c.name, status: 'open'})
+USING INDEX incident:Incident(cluster, name)
+WHERE incident.name IS NOT NULL
 MATCH cause = (incident)-[:CAUSED_BY]->(root), harm = (incident)-[:HARMS]->(job:Job)
 CALL (c, root, job) {
   WITH c, root, job, coalesce(job.end - 0.001, c.at) AS at WHERE root <> job

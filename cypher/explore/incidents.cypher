@@ -1,7 +1,9 @@
 // What is wrong now? The open incidents, the most costly first.
 WITH '' AS cluster  // a cluster's name, or '' for all
 MATCH (c:Cluster) WHERE cluster IN ['', c.name]
-MATCH (incident:Incident {cluster: c.name, status: 'open'}) WHERE incident.name IS NOT NULL
+MATCH (incident:Incident {cluster: c.name, status: 'open'})
+USING INDEX incident:Incident(cluster, name)
+WHERE incident.name IS NOT NULL
 RETURN c.name AS cluster, incident.summary AS summary, incident.root AS root,
        incident.confidence AS confidence, incident.gpu_hours_lost AS gpu_hours_lost,
        CASE WHEN incident.from > 0

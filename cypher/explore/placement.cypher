@@ -2,7 +2,9 @@
 WITH '' AS cluster,  // a cluster's name, or '' for all
      '' AS job       // such as '4096', or '' for each job that an open incident harms
 MATCH (c:Cluster) WHERE cluster IN ['', c.name]
-MATCH (asked:Job {cluster: c.name}) WHERE asked.name IS NOT NULL
+MATCH (asked:Job {cluster: c.name})
+USING INDEX asked:Job(cluster, name)
+WHERE asked.name IS NOT NULL
   AND (asked.id = job OR job = '' AND EXISTS { (asked)<-[:HARMS]-({status: 'open'}) })
 WITH c, asked, coalesce(asked.end - 0.001, c.at) AS at
 MATCH (asked)-[:HAS_RANK]->(rank)-[on:RUNS_ON|PLACED_ON]->()<-[:CONTAINS]-{0,1}(host:Host)
