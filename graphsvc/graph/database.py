@@ -39,6 +39,9 @@ class Database:
             )
         except (DriverError, ValueError) as error:
             raise DatabaseError(f"{address.uri} is not a Neo4j address: {error}") from error
+        # In a Neo4j cluster a read may go to a follower, which must first have seen our writes.
+        is_routed = address.uri.lower().startswith("neo4j")
+        self._bookmarks = neo4j.GraphDatabase.bookmark_manager() if is_routed else None
 
     def read(self, name: str, /, **parameters: Any) -> list[Row]:
         return self.run(statement(name), parameters, write=False)
@@ -58,7 +61,9 @@ class Database:
         tries_left = 3
         while True:
             try:
-                with self.driver.session(database=self.address.database) as session:
+                with self.driver.session(
+                    database=self.address.database, bookmark_manager=self._bookmarks
+                ) as session:
                     return session.execute_write(work) if write else session.execute_read(work)
             except (Neo4jError, DriverError) as error:
                 tries_left -= 1
