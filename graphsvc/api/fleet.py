@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Concatenate, ParamSpec, get_args, get_origin
+from typing import Any, Concatenate, ParamSpec, cast, get_args, get_origin
 
 import strawberry
 
@@ -15,7 +15,7 @@ from graphsvc.service.fleet import TIME_FIELDS, Fleet, Goodput, Power, Reliabili
 
 P = ParamSpec("P")
 
-Period = enum_of("Period", PERIODS, "In UTC. A week begins on Monday.")
+Period: Any = enum_of("Period", PERIODS, "In UTC. A week begins on Monday.")
 # One schema holds every type, so the short names of the reports' classes say what they are of.
 _NAMES = {
     "Cause": "FailureCause",
@@ -42,8 +42,8 @@ def _type_of(field: str, annotation: Any) -> Any:
         return _type_of(field, get_args(annotation)[0]) | None
     if get_origin(annotation) is list:
         return list[_type_of(field, get_args(annotation)[0])]  # type: ignore[misc]
-    if is_dataclass(annotation):
-        return _mirror(annotation)
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        return _mirror(cast("Any", annotation))
     return Time if field in TIME_FIELDS else annotation
 
 

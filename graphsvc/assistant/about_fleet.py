@@ -13,7 +13,7 @@ from graphsvc.service.fleet import Fleet
 
 def goodput(inquiry: Inquiry) -> Answer:
     jobs = [job for job in map(names.job_of, inquiry.subjects) if job]
-    return joined([_goodput(inquiry, job) for job in jobs or [None]])
+    return joined([_goodput(inquiry, job) for job in jobs] or [_goodput(inquiry, None)])
 
 
 def _goodput(inquiry: Inquiry, job: str | None) -> Answer:

@@ -121,7 +121,8 @@ def readings_of(say: Voice, views: Views, name: str) -> list[str]:
 
 def _dependents(inquiry: Inquiry, name: str) -> Answer:
     say, period = inquiry.say, inquiry.question.period
-    radius = inquiry.views.blast_radius(name, period and min(period.until, inquiry.views.now()))
+    at = min(period.until, inquiry.views.now()) if period else None
+    radius = inquiry.views.blast_radius(name, at)
     if not radius.jobs:
         text = say(
             f"No job is known to run on {name} or to send traffic across it.",

@@ -35,7 +35,7 @@ class JobResult(BaseModel):
     @classmethod
     def of(cls, job: Job) -> Self:
         same = {name: getattr(job, name) for name in cls.model_fields}
-        return cls(**same | {"since": when(job.since)})
+        return cls.model_validate(same | {"since": when(job.since)})
 
 
 class IncidentBrief(BaseModel):
@@ -56,7 +56,7 @@ class IncidentBrief(BaseModel):
     def of(cls, incident: StoredIncident) -> Self:
         same = {name: getattr(incident, name) for name in IncidentBrief.model_fields}
         times = {"since": when(incident.since), "until": when(incident.until)}
-        return cls(**same | times | {"jobs": incident.jobs[:MOST_ITEMS]})
+        return cls.model_validate(same | times | {"jobs": incident.jobs[:MOST_ITEMS]})
 
 
 class Remark(BaseModel):

@@ -226,7 +226,8 @@ class Bookkeeper:
         ]
         busy = evidence.busy if can_work else ()
         slow = [(harm.since, harm.until) for harm in evidence.harms_in(start, end, ["slow"])]
-        cuts = {time for span in (*stops, *busy, *slow) for time in span[:2] if start < time < end}
+        spans = [*((since, until) for since, until, _ in stops), *busy, *slow]
+        cuts = {time for span in spans for time in span if start < time < end}
         for a, b in pairwise(sorted({start, end, *cuts})):
             if causes := [cause for since, until, cause in stops if since <= a < until]:
                 self._put(a, b, "hang", causes[0])

@@ -32,7 +32,7 @@ def _of_places(seen: Observations, hosts: Sequence[Row]) -> Iterator[Row | None]
     if not blocks:
         return
     values, metered = np.concatenate(blocks), len(of_hosts.parts) if of_hosts else 0
-    reports = np.isfinite(values).any(axis=1)
+    reports = np.isfinite(values).sum(axis=1) > 0
     meters: dict[str, list[int]] = defaultdict(list)
     for row, gpu in enumerate(of_gpus.parts if of_gpus else (), metered):
         if reports[row]:
@@ -83,4 +83,4 @@ def _draw(part: str, values: Floats, basis: str, coverage: float) -> Row | None:
 def _newest(values: Floats) -> Floats:
     """Each row's last fresh sample, or NaN."""
     tail = values[:, : -FRESH_SLOTS - 1 : -1]
-    return tail[np.arange(len(tail)), np.isfinite(tail).argmax(axis=1)].astype(np.float64)
+    return np.asarray(tail[np.arange(len(tail)), np.isfinite(tail).argmax(axis=1)], np.float64)

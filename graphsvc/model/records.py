@@ -336,6 +336,10 @@ class Records:
     series: list[SeriesBatch] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
+    @property
+    def job_ids(self) -> set[str]:
+        return {each.job for listed in (self.jobs, self.ranks, self.steps) for each in listed}
+
     def extend(self, other: Records) -> None:
         for each in fields(self):
             getattr(self, each.name).extend(getattr(other, each.name))

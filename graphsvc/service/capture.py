@@ -29,7 +29,7 @@ def capture(config: Config, job: str, at: float, to: Path, folder: Path | None =
         raise InputError("is there already", str(to))
     failures: list[str] = []
     records = _gather(config, at, folder or live_folder(config.cluster), failures)
-    known = {each.job for each in (*records.jobs, *records.ranks, *records.steps)}
+    known = records.job_ids
     if job not in known:
         why = (
             f"; {failures[0]}"

@@ -85,7 +85,7 @@ def _moment(snapshot: Snapshot, job: str | None) -> float:
     records, now = snapshot.records, snapshot.now or 0.0
     if job is None:
         return now
-    known = {each.job for listed in (records.jobs, records.ranks, records.steps) for each in listed}
+    known = records.job_ids
     if job not in known:
         listed = ", ".join(sorted(known)[:10]) or "none"
         raise NotFoundError(f"job {job} is not in {snapshot.name}; its jobs are: {listed}")

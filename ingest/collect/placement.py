@@ -20,7 +20,7 @@ class Placement:
         self._job_of: dict[Hashable, str] = {}
         self._merged: dict[str, Records] = {}
         self._whole: Records | None = None
-        self._arrays: set[tuple[str, object]] = set()
+        self._arrays: set[tuple[str, str]] = set()
 
     def put(self, key: Hashable, records: Records) -> None:
         """Replaces a piece. Its records that name no job are given the only one that fits."""
@@ -46,7 +46,7 @@ class Placement:
     def around(self, samples: Records) -> Records:
         """All the pieces, with these samples. Unchanged, the lists are the same ones as before."""
         arrays = [job for job in self._site.scheduled() if "array" in job.facts]
-        if (ids := {(job.job, job.facts["array"]) for job in arrays}) - self._arrays:
+        if (ids := {(job.job, str(job.facts["array"])) for job in arrays}) - self._arrays:
             self._merged, self._whole = {}, None
         self._arrays = ids
         news = together([only(samples, (*SAMPLES, "problems")), Records(jobs=arrays)])
