@@ -1,4 +1,5 @@
 // The findings that are open, with their frozen baselines.
-MATCH (:Anomalous {cluster: $cluster})<-[:ABOUT]-(finding:Finding)
+MATCH (part:Anomalous {cluster: $cluster})<-[:ABOUT]-(finding:Finding)
+USING INDEX part:Anomalous(cluster)
 WHERE finding.until IS NULL
 RETURN properties(finding) AS finding

@@ -7,6 +7,7 @@ WITH asked, coalesce(asked.end - 0.001, cluster.at) AS at
 
 // Start from the few open findings, never from the whole fabric. An end stands for its cable.
 MATCH (flagged:Anomalous {cluster: asked.cluster})<-[:ABOUT]-(finding:Finding {role: 'cause'})
+USING INDEX flagged:Anomalous(cluster)
 WHERE finding.until IS NULL
 OPTIONAL MATCH (flagged)-[plug:PLUGGED_INTO]->(link:Link) WHERE plug.until IS NULL
 WITH asked, at, coalesce(link, flagged) AS suspect,

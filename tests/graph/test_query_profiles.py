@@ -1,0 +1,104 @@
+"""No shipped statement scans the database, or reads more of a cluster than it has a reason to."""
+
+import uuid
+from contextlib import closing
+
+import pytest
+
+from graphsvc.ingest.collect.files import read_paths
+from support.every_statement import GPUS_A_RACK, live_through
+from support.profiling import LISTS_CLUSTERS, SHIPPED, ProfilingDatabase
+from support.troubled_cluster import write_troubled_cluster
+
+MORE_RACKS = 12  # four times the GPUs
+
+# They are planned but not run: the schema is that of every other test too.
+ONLY_PLANNED = {"schema/advance", "schema/constraint", "schema/lock", "schema/version"}
+
+MAY_GROW = {
+    "it writes, reads back or deletes the whole cluster": """
+        write/create_nodes write/create_relationships write/empty_cluster
+        read/stored_attempts read/stored_cables read/stored_hosts read/stored_nodes
+        read/stored_switches read/scored_parts
+    """,
+    "it looks for what has expired, once an hour": """
+        write/prune_attempts write/prune_devices write/prune_fleet write/prune_jobs
+        write/prune_links write/prune_relationships
+    """,
+    "every job is judged, booked or listed": """
+        read/placed_jobs read/unfinished_jobs read/view_jobs write/save_state
+        fleet/open_accounts fleet/save_accounts fleet/ledger_sums actions/running_jobs
+        explore/jobs explore/placement explore/timeline
+    """,
+    "it reports on the whole fleet": """
+        fleet/census fleet/domain_hosts fleet/population fleet/save_setups fleet/setups
+        read/layers read/view_changes explore/unwatched_hosts
+    """,
+    "it counts hosts or parts, for a budget or a total": "actions/ledger read/view_parts",
+    "it lists all clusters": "read/list_clusters read/clusters_by_use",
+    "it searches inside every name, after the index has found none": "read/view_search_within",
+    "it proves that the fabric stays connected without a cable": "actions/trunks",
+    "it meets a spine, which has a port for each added rack": """
+        walk/route walk/identity explore/incident_paths explore/rank_route
+    """,
+}
+EXCUSED = {name for names in MAY_GROW.values() for name in names.split()}
+
+
+@pytest.fixture(scope="module")
+def profiles(database, tmp_path_factory):
+    """Of the same life, in a cluster and in that cluster with more racks."""
+    troubled = read_paths([write_troubled_cluster(tmp_path_factory.mktemp("profiles") / "case")])
+    found = []
+    for racks in (0, MORE_RACKS):
+        with closing(ProfilingDatabase(database.address)) as profiling:
+            live_through(profiling, f"test-{uuid.uuid4().hex}", troubled, racks)
+            for name in ONLY_PLANNED:
+                profiling.plan(name)
+            found.append(profiling)
+    return found
+
+
+def scans(profile):
+    return {
+        (name, *step)
+        for name, steps in profile.steps.items()
+        for step in steps - {LISTS_CLUSTERS}
+        if "Scan" in step[0]
+    }
+
+
+def growth(small, large):
+    """Less than a hit a rack, or 3%, comes of the order in which things happen to be stored."""
+    return {
+        name: (hits, large.hits[name])
+        for name, hits in small.hits.items()
+        if large.hits[name] - hits >= max(MORE_RACKS, 0.03 * hits)
+    }
+
+
+def test_every_statement_is_profiled(profiles):
+    """A new statement needs a call in support/every_statement.py."""
+    for profile in profiles:
+        assert set(profile.steps) == set(SHIPPED)
+    assert EXCUSED.issubset(SHIPPED)
+
+
+def test_none_scans_a_label_a_type_an_index_or_all_nodes(profiles):
+    assert [scans(profile) for profile in profiles] == [set(), set()]
+
+
+def test_hits_grow_with_unrelated_racks_only_for_a_reason(profiles):
+    assert {name: hits for name, hits in growth(*profiles).items() if name not in EXCUSED} == {}
+
+
+def test_none_touches_every_pair_of_gpus(profiles):
+    pairs = (MORE_RACKS * GPUS_A_RACK) ** 2
+    assert [name for name, (few, many) in growth(*profiles).items() if many - few > pairs] == []
+
+
+def test_the_checks_see_a_scan_and_growth(database, profiles):
+    with closing(ProfilingDatabase(database.address)) as profile:
+        profile.profile("careless", "MATCH (n) RETURN n LIMIT 1")
+    assert scans(profile) == {("careless", "AllNodesScan", "n")}
+    assert "fleet/census" in growth(*profiles)
