@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -51,6 +52,8 @@ class Workers:
             ) from None
         # Tasks carry their data on purpose: the scheduler can then run any of them again.
         dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        # It would log a traceback for each failure that is reported here in one line.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self.trouble: str | None = None  # why the work is being done here
         self._client_type: Any = distributed.Client
         self._client: Any = None
@@ -150,6 +153,8 @@ def _wait(client: Any, future: Any) -> bytes:
             return bytes(future.result(timeout=_LOOK_EVERY_S))
         except TimeoutError:
             _threads(client)  # with no worker left, a task would wait for ever
+        except CancelledError:
+            raise _ClusterError("has dropped a task or the connection") from None
         except GraphsvcError:
             raise
         except Exception as error:
