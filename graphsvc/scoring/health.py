@@ -13,7 +13,7 @@ from graphsvc.model.times import clock, duration
 from graphsvc.scoring.job_gpus import JobGpus
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.pace import Pace, measure_pace
-from graphsvc.scoring.shifts import Floats, middle, strength
+from graphsvc.scoring.shifts import Floats, Rows, middle, strength
 
 WARM_UP_STEPS = 2
 # A job that ended this recently is still judged, so that its last minutes can be diagnosed.
@@ -116,8 +116,13 @@ def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
     rows = seen.job_steps(job)
     if rows is None:
         return None
-    whole = rows["rank"] == WHOLE_JOB
-    options = [_per_step(rows[whole]), _per_step(_one_row_a_step(rows[~whole]))]
+    whole, steps = rows["rank"].to_numpy() == WHOLE_JOB, rows["step"].to_numpy()
+    clocks = [rows[name].to_numpy(np.float64) for name in ("time", "step_time_s") if name in rows]
+    options = [_per_step(steps[whole], *(each[whole] for each in clocks))]
+    if not whole.all():
+        of_ranks = pd.DataFrame(np.array([each[~whole] for each in clocks]).T, copy=False)
+        medians = of_ranks.groupby(steps[~whole]).median()
+        options.append(_per_step(medians.index.to_numpy(), *medians.to_numpy().T))
     usable = [option for option in options if option is not None]
     newest = max((option.times[-1] for option in usable if option.has_clock), default=0.0)
     return max(
@@ -127,20 +132,13 @@ def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
     )
 
 
-def _one_row_a_step(rows: pd.DataFrame) -> pd.DataFrame:
-    columns = [name for name in ("time", "step_time_s") if name in rows]
-    return rows.groupby("step")[columns].median().reset_index()
-
-
-def _per_step(rows: pd.DataFrame) -> _StepTimes | None:
-    if rows.empty:
+def _per_step(steps: Rows, times: Floats, reported: Floats | None = None) -> _StepTimes | None:
+    if not len(steps):
         return None
-    steps, times = rows["step"].to_numpy(), rows["time"].to_numpy(dtype=np.float64)
     advance = np.diff(steps, prepend=steps[0]).astype(np.float64)
     gaps = np.diff(times, prepend=np.nan)
     seconds = gaps / np.where(advance > 0, advance, np.nan)
-    if "step_time_s" in rows and rows["step_time_s"].notna().any():
-        reported = rows["step_time_s"].to_numpy(dtype=np.float64)
+    if reported is not None and not np.isnan(reported).all():
         # Frameworks leave checkpoints out of the time that they report, but the clock does not.
         stalled = gaps > 1.2 * reported * advance * max(1, middle(seconds / reported)) + 2
         seconds = np.where(stalled & (advance > 0), seconds, reported)

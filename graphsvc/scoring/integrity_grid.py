@@ -62,11 +62,12 @@ class Grid:
 
 
 def make_grid(table: pd.DataFrame, stages: Mapping[int, int]) -> Grid:
-    measures = [name for name in MEASURES if name in table and table[name].notna().any()]
+    logged = {name: ~np.isnan(table[name].to_numpy(float)) for name in MEASURES if name in table}
+    measures = [name for name, known in logged.items() if known.any()]
     if "time" not in table:
         table = table.assign(time=np.nan)
     if measures:
-        given = table[measures].notna().any(axis="columns")
+        given = np.logical_or.reduce(list(logged.values()))
         table = table if given.all() else table[given]
     columns, ranks = pd.factorize(table["rank"].to_numpy(np.int64), sort=True)
     rows, attempts, steps = _rows(table, columns)

@@ -63,7 +63,11 @@ def _episodes(grid: Grid, rows: Ints) -> list[tuple[Ints, float]]:
     """The runs of rows where the loss was far over its best level so far, each with that level."""
     loss = grid.by_job["loss"][rows]
     # A ratio means nothing for a loss that crosses zero, as in reinforcement learning.
-    logs = pd.Series(logarithm(loss) if (loss[np.isfinite(loss)] >= 0).all() else loss * np.nan)
+    ratios = logarithm(loss) if (loss[np.isfinite(loss)] >= 0).all() else loss * np.nan
+    # Most curves never rise so far over their lowest point, and need no rolling statistics.
+    if not (np.isinf(loss) | (ratios - np.fmin.accumulate(ratios) > MIN_RISE)).any():
+        return []
+    logs = pd.Series(ratios)
     level = logs.rolling(WINDOW, min_periods=1).median()
     settled = level.where(level.index >= WINDOW // 2).cummin()
     baseline = settled.fillna(level).ffill().shift().to_numpy()

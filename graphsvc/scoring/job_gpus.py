@@ -7,7 +7,17 @@ import numpy as np
 from graphsvc.model.findings import Finding, Role
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.shifts import Floats, Rows, Shift, median, middle, quantile, sample, strength
+from graphsvc.scoring.shifts import (
+    Floats,
+    Rows,
+    Shift,
+    by_group,
+    median,
+    middle,
+    quantile,
+    sample,
+    strength,
+)
 
 # A job's first minutes are spent loading, compiling and warming up.
 START_UP_S = 180.0
@@ -50,14 +60,13 @@ class JobGpus:
     def working(self, signal: str) -> Floats | None:
         """The values of the slots in which the job was at work."""
         values = self.values(signal)
-        return None if values is None else np.where(self.standstill, np.nan, values)
+        if values is None or not self.standstill.any():
+            return values
+        return np.where(self.standstill, np.nan, values)
 
     def peers(self, values: Floats, share: float = 0.5) -> Floats:
         """For each GPU and slot, a quantile of the GPUs of the same stage and model."""
-        result = np.empty_like(values)
-        for rows in self.groups:
-            result[rows] = quantile(sample(values[rows]), share, axis=0)
-        return result
+        return by_group(values, self.groups, lambda peers: quantile(peers, share, axis=0))
 
     def finding(
         self, shift: Shift, signal: str, role: Role, kind: str, text: str, effect: float

@@ -1,9 +1,9 @@
 """Finds the rows of a matrix that have risen and stayed up. NaN is unknown throughout."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Rows: TypeAlias = NDArray[np.intp]
 Held: TypeAlias = Mapping[int, float]
+Number = TypeVar("Number", bound=np.generic)
 
 PERSISTENCE = 3  # samples
 MAD_TO_SIGMA = 1.4826
@@ -69,11 +70,22 @@ def mean(values: Floats, axis: int) -> Floats:
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
-def sample(values: Floats) -> Floats:
+def sample(values: NDArray[Number]) -> NDArray[Number]:
     """Rows drawn at random but repeatably: a stride would pick one GPU index on every host."""
     if len(values) <= PEER_SAMPLE:
         return values
     return values[np.random.default_rng(0).integers(len(values), size=PEER_SAMPLE)]
+
+
+def by_group(values: Floats, groups: Sequence[Rows], level: Callable[[Floats], Floats]) -> Floats:
+    """For each row, the `level` of a sample of its group. The result is only for reading."""
+    levels = [level(values[sample(rows)]) for rows in groups]
+    if len(groups) == 1:
+        return np.broadcast_to(levels[0], values.shape)
+    result = np.empty_like(values)
+    for rows, own in zip(groups, levels, strict=True):
+        result[rows] = own
+    return result
 
 
 def log(values: Floats) -> Floats:
@@ -82,14 +94,23 @@ def log(values: Floats) -> Floats:
 
 def latest(values: Floats, count: int = PERSISTENCE) -> Floats:
     """The median of each row's last samples, allowing one to be missing; NaN if stale."""
-    tail = values[:, -count:]
-    result = median(tail, axis=1)
-    short = np.flatnonzero(np.isnan(tail).any(axis=1))
+    result = _median_of_few(values[:, -count:])
+    short = np.flatnonzero(np.isnan(result))
     if short.size:
         longer = values[short, -count - 2 :]
         enough = np.isfinite(longer).sum(axis=1) >= min(2, values.shape[1])
         result[short] = np.where(enough, median(longer, axis=1), np.nan)
     return result
+
+
+def _median_of_few(values: Floats) -> Floats:
+    """NaN for a row with a gap. Comparing whole columns is far quicker than sorting each row."""
+    if not 0 < values.shape[1] <= 3:
+        return np.where(np.isnan(values).any(axis=1), np.nan, median(values, axis=1))
+    first, last = values[:, 0], values[:, -1]
+    if values.shape[1] < 3:
+        return (first + last) / 2
+    return np.clip(values[:, 1], np.minimum(first, last), np.maximum(first, last))
 
 
 def noise_of_mean(values: Floats) -> float:
