@@ -14,6 +14,8 @@ def print_json(document: Any) -> None:
 @contextmanager
 def file_progress() -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal's standard error, which goes away afterwards."""
+    import logging
+
     from rich.console import Console
     from rich.progress import Progress
 
@@ -25,4 +27,14 @@ def file_progress() -> Iterator[Callable[[str, int, int], None]]:
             stage = "Reading files" if done + 1 < total else "Loading the graph and scoring"
             bar.update(task, description=stage, completed=done, total=total + 1)
 
-        yield show
+        class Loading(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                bar.update(task, description=record.getMessage().capitalize())
+
+        log, handler = logging.getLogger("graphsvc.graph.sync"), Loading()
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        try:
+            yield show
+        finally:
+            log.removeHandler(handler)

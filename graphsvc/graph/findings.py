@@ -76,8 +76,9 @@ class FindingStore:
         changed = [row for part, row in flags.items() if self._flags.get(part) != row]
         self._write("write/flag_parts", "parts", changed)
         cleared = self._flags.keys() - flags.keys()
-        healthy = ((seen_parts - self._scored) | (cleared & seen_parts)) - flags.keys()
-        unknown = ((self._scored | cleared) - seen_parts) - flags.keys()
+        differing = (set() if seen_parts == self._scored else seen_parts ^ self._scored) | cleared
+        differing -= flags.keys()
+        healthy, unknown = differing & seen_parts, differing - seen_parts
         self._write("write/clear_parts", "names", sorted(healthy), score=0.0)
         self._write("write/clear_parts", "names", sorted(unknown), score=None)
         self._flags, self._scored = flags, seen_parts

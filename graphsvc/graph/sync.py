@@ -4,14 +4,19 @@ Memory holds one digest a node. A node whose digest is new or has changed is com
 stored, so a restart and a change are the same case.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
+from graphsvc.graph.backlog import Backlog
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.join.drawing import INWARD, Edge, Node, Relationship, labels_of
 from graphsvc.model import names
 from graphsvc.model.errors import DatabaseError
+
+log = logging.getLogger(__name__)
 
 BATCH = 10_000
 
@@ -28,6 +33,7 @@ class Sync:
         self._types_seen: set[str] = set()
         self._types_drawn: set[str] = set()
         self._wrote = False
+        self._batches_done = 0
 
     def __contains__(self, name: object) -> bool:
         return name in self._digests
@@ -40,7 +46,7 @@ class Sync:
         """Ends an update, and says whether it wrote anything."""
         wrote, self._wrote = self._wrote, False
         self.empty = self.empty and not wrote
-        self._element_ids = {}
+        self._element_ids, self._batches_done = {}, 0
         self._types_seen |= self._types_drawn
         return wrote
 
@@ -56,19 +62,22 @@ class Sync:
     def write(self, nodes: Iterable[Node], now: float) -> None:
         pending: dict[str, Node] = {}
         unread: list[str] = []
-        for node in nodes:
-            digest = hash((tuple(node.properties.items()), node.edges))
-            before = self._digests.get(node.name)
-            if before == digest:
-                continue
-            if node.name not in pending and (before is not None or not self.empty):
-                unread.append(node.name)
-            self._digests[node.name] = digest
-            pending[node.name] = node
-            if len(pending) == BATCH:
-                self._flush(pending, unread, now)
-                pending, unread = {}, []
-        self._flush(pending, unread, now)
+        with Backlog() as backlog:
+            for node in nodes:
+                digest = hash((tuple(node.properties.items()), node.edges))
+                before = self._digests.get(node.name)
+                if before == digest:
+                    continue
+                if node.name not in pending and (before is not None or not self.empty):
+                    unread.append(node.name)
+                self._digests[node.name] = digest
+                pending[node.name] = node
+                if len(pending) == BATCH:
+                    self._flush(pending, unread, now, backlog)
+                    pending, unread = {}, []
+                    self._batches_done += 1
+                    log.info("loading the graph: %s nodes", f"{self._batches_done * BATCH:,}")
+            self._flush(pending, unread, now, backlog)
 
     def relate(self, relationships: Iterable[Relationship]) -> None:
         by_type = defaultdict(list)
@@ -90,8 +99,13 @@ class Sync:
             by_label[labels_of(names.kind_of(name))[0]].append(name)
         return self._database.read(statement, cluster=self._cluster, names=dict(by_label))
 
-    def _flush(self, nodes: dict[str, Node], unread: list[str], now: float) -> None:
-        found = self._read("read/stored_nodes", unread) if unread else []
+    def _flush(
+        self, nodes: dict[str, Node], unread: list[str], now: float, backlog: Backlog
+    ) -> None:
+        found = []
+        if unread:
+            backlog.wait()
+            found = self._read("read/stored_nodes", unread)
         stored = {row["properties"]["name"]: row for row in found}
         self._create([node for name, node in nodes.items() if name not in stored])
         missing = [(name, e) for name in nodes if name not in stored for e in nodes[name].edges]
@@ -113,7 +127,8 @@ class Sync:
         if not self.empty:
             moved = [edge.other for _, edge in missing if edge.type == "INSTALLED_IN"]
             self.run("write/uninstall_devices", moved, now=now)
-        self.relate(self._dated(missing, now))
+        if missing:
+            backlog.add(partial(self.relate, self._dated(missing, now)))
 
     def _create(self, nodes: list[Node]) -> None:
         by_kind = defaultdict(list)

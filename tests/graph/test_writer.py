@@ -166,3 +166,12 @@ def test_prune_takes_only_what_had_ended(site, database, cluster):
     assert UPLINK not in site.nodes("link")
     site.update(3000.0, files=rails(), slurm=Records(jobs=[job(start=2900.0), job("2")]))
     assert len(site.current("RUNS_ON")) == 8
+
+
+def test_a_load_of_many_batches_says_how_far_it_is(site, monkeypatch, caplog):
+    monkeypatch.setattr("graphsvc.graph.sync.BATCH", 5)
+    with caplog.at_level("INFO", "graphsvc.graph.sync"):
+        site.update(**full())
+    assert caplog.messages[:2] == ["loading the graph: 5 nodes", "loading the graph: 10 nodes"]
+    counts = [len(site.history(kind)) for kind in ("PLUGGED_INTO", "RUNS_ON", "SENDS_TO")]
+    assert counts == [12, 4, 4]
