@@ -31,7 +31,8 @@ def _of_places(seen: Observations, hosts: Sequence[Row]) -> Iterator[Row | None]
     blocks = [series.values for series in (of_hosts, of_gpus) if series]
     if not blocks:
         return
-    values, metered = np.concatenate(blocks), len(of_hosts.parts) if of_hosts else 0
+    values = np.ascontiguousarray(np.concatenate(blocks))  # it is read by rows
+    metered = len(of_hosts.parts) if of_hosts else 0
     reports = np.isfinite(values).sum(axis=1) > 0
     meters: dict[str, list[int]] = defaultdict(list)
     for row, gpu in enumerate(of_gpus.parts if of_gpus else (), metered):
@@ -63,8 +64,10 @@ def _draw(part: str, values: Floats, basis: str, coverage: float) -> Row | None:
     slots = 2 * known.sum(axis=0) > len(values)
     if not slots.any():
         return None
-    means = np.where(known, values, 0).sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
-    filled = np.where(known, values, means)[:, slots]
+    filled = values
+    if not known.all():
+        means = np.where(known, values, 0).sum(axis=1) / known.sum(axis=1)
+        filled = np.where(known, values, means[:, None])[:, slots]
     total, spread = filled.sum(axis=0) / 1000, filled.std(axis=1).sum() / 1000
     newest = _newest(values)
     return {

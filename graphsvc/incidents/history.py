@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from graphsvc.graph.database import Database, Row
@@ -211,7 +211,9 @@ def _row(tracked: Tracked, jobs: Mapping[str, JobHealth], links: set[str]) -> Ro
         tracked.harms[job] = {"job": job, "from": since, "until": None}
         tracked.harms[job] |= {"state": health.state, "slowdown": health.slowdown}
     tracked.linked |= links
-    detail = {name: value for name, value in asdict(incident).items() if name != "explains"}
+    # `asdict` would copy a storm's alerts one by one.
+    detail = asdict(replace(incident, alerts=[], explains=[])) | {"alerts": incident.alerts}
+    del detail["explains"]
     properties = {
         "name": f"incident/{incident.id}",
         "id": incident.id,

@@ -102,13 +102,21 @@ class Window:
         self._last += by
         for track in self._tracks.values():
             track.advance(by)
-        if len(self._names) > 2 * sum(map(len, self._tracks.values())):
+        if len(self._names) > 2 * self.series_count():
             self._names.clear()
 
     def forget_names(self) -> None:
         """The join has changed. The next `add` resolves every key afresh; history follows it."""
         self._names.clear()
         self._names_are_stale = True
+
+    def settle(self) -> None:
+        """From now until the next change, any number of threads may `get`."""
+        for track in filter(None, self._tracks.values()):
+            track.by_part()
+
+    def series_count(self) -> int:
+        return sum(map(len, self._tracks.values()))
 
     def signal_names(self) -> list[str]:
         return sorted(name for name, track in self._tracks.items() if len(track))

@@ -1,6 +1,7 @@
 """The one flow, from records to incidents. A folder runs it once; the service, on a schedule."""
 
 import json
+import threading
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -12,6 +13,7 @@ from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
 from graphsvc.incidents.evidence import evidence_series
 from graphsvc.incidents.history import IncidentHistory, Transition
+from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
 from graphsvc.model.placement import PlacedJob
@@ -52,6 +54,7 @@ class Flow:
         signals: Mapping[str, Signal] = SIGNALS,
     ) -> None:
         self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
+        self.window_lock = threading.Lock()  # held while the window changes
         self.journal = Journal()
         self.multivariate = True
         self.spread: Spread | None = None  # with one, scoring is done by workers
@@ -124,20 +127,23 @@ class Flow:
         self._stores = findings, history
         return Tick(report, assessment, changes)
 
+    @collector_paused()
     def ingest(self, now: float) -> None:
         """Brings the graph, the window and the journal up to date with what was fed."""
         joined = self.joined = self._writer.update(self._sources, now)
         if joined.changed:
             self._placed = None
         batches = [batch for records in self._unread for batch in records.series]
-        if self.window is None:
-            self.window = Window.covering(batches, joined.resolve, now, self.signals)
-        else:
-            if joined.changed:
-                self.window.forget_names()
-            self.window.advance(now)
-            for batch in batches:
-                self.window.add(batch, joined.resolve, now)
+        with self.window_lock:
+            if self.window is None:
+                self.window = Window.covering(batches, joined.resolve, now, self.signals)
+            else:
+                if joined.changed:
+                    self.window.forget_names()
+                self.window.advance(now)
+                for batch in batches:
+                    self.window.add(batch, joined.resolve, now)
+            self.window.settle()
         for records in self._unread:
             self._unsaved += self.journal.add(records, joined, now)
         self._unread = []

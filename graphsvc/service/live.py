@@ -28,6 +28,8 @@ from graphsvc.service import past
 from graphsvc.service.config import DAY_S, Config
 from graphsvc.service.flow import Flow, Tick
 from graphsvc.service.intake import Intake
+from graphsvc.service.interpreter import Interpreter
+from graphsvc.service.memo import Memo
 from graphsvc.service.meters import Meters
 from graphsvc.service.notifications import Notifier
 from graphsvc.service.polling import Poller, SourceStatus
@@ -66,6 +68,8 @@ class LiveService:
         self.flow = Flow(database, self.cluster, window, signals)
         self.lock = threading.RLock()
         self.latest: Tick | None = None
+        self.memo = Memo()
+        self._window, self._interpreter = window, Interpreter()
         self._failure: str | None = None
         self._pruned = -math.inf
         self._listeners: list[Callable[[Transition, Incident], object]] = []
@@ -123,6 +127,8 @@ class LiveService:
         except DatabaseError as error:
             self._failure = str(error)
             raise
+        finally:
+            self.memo.forget()
         self._meters.last_cycle.set(now)
         self._meters.open_incidents.set(len(tick.report.incidents))
         for transition, incident in tick.changes:
@@ -197,6 +203,7 @@ class LiveService:
             begin_live(self.database, self.cluster)  # fails before anything is taken from disk
             self._intake.feed(self.flow, now)
             self.flow.ingest(now)
+            self._interpreter.fit(self._window.series_count())
             self._intake.settle(self.flow, now)
             failing = {status.name for status in self.sources() if not status.healthy}
             cut_off = self._intake.cut_off(failing, now)

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    was_on = gc.isenabled()
+    if not gc.isenabled():  # whoever paused it, in any thread, will resume it
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()

@@ -99,8 +99,9 @@ def test_reads_go_on_during_a_diagnosis(api, broken):
     with broken.service.lock:
         found = api.ask(
             f"""{{ overview {{ incidents {{ alerts {{ totalCount }} series {{ signal }} }} }}
-              job(id: "{JOB}") {{ series {{ signal }} }} }}"""
+              job(id: "{JOB}") {{ series {{ signal }} }} rankMap(job: "{JOB}") {{ measures }} }}"""
         )
+    assert "clock" in found["rankMap"]["measures"]
     assert found["overview"]["incidents"][0]["alerts"]["totalCount"] and found["job"]["series"]
 
 

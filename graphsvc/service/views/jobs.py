@@ -104,7 +104,11 @@ class JobViews(Scope):
             ranks = [Rank(self.cluster, **each) for each in row["page"]]
             return page_of(ranks, row["total"], first, lambda rank: [rank.rank])
 
-        found = self._read_each("ranks", ids, build, at=at, **bounds(first, after, int))
+        wanted, page = tuple(ids), bounds(first, after, int)
+        found = self._until_next_diagnosis(
+            ("ranks", wanted, at, first, after),
+            lambda: self._read_each("ranks", wanted, build, at=at, **page),
+        )
         return {job: pages[0] if pages else Page([], [], 0, False) for job, pages in found.items()}
 
 

@@ -1,6 +1,8 @@
 """One number for each rank of a job, compact enough for 32,768 of them."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,10 @@ class RankMap:
 class RankMapViews(Scope):
     def rank_map(self, job_id: str, measure: str | None = None, at: float | None = None) -> RankMap:
         """Each rank's recent level. Without samples, its anomaly score."""
+        work = partial(self._rank_map, job_id, measure, at)
+        return self._until_next_diagnosis(("rank map", job_id, measure, at), work)
+
+    def _rank_map(self, job_id: str, measure: str | None, at: float | None) -> RankMap:
         rows = self._read("rank_map", job=job_id, at=at)
         if not rows:
             raise NotFoundError(f"there is no job {job_id!r} in {self.cluster}")
@@ -82,7 +88,7 @@ def _tail(window: Window, signal: str, gpus: list[str], until: float) -> Floats:
     series = window.get(signal)
     if series is None:
         return np.empty((len(gpus), 0))
-    rows = np.array([series.row_of.get(gpu, -1) for gpu in gpus], np.intp)
+    rows = np.fromiter(map(series.row_of.get, gpus, repeat(-1)), np.intp, len(gpus))
     end = int(np.searchsorted(series.times, until, side="right"))
     tail = series.values[rows, max(0, end - FRESH_SLOTS) : end]
     tail[rows < 0] = np.nan

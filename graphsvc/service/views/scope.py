@@ -1,7 +1,7 @@
 """What every view stands on: one cluster's graph and, where they are at hand, its samples."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -58,11 +58,15 @@ class Scope:
             found[row.pop("key")].append(build(row))
         return found
 
+    def _until_next_diagnosis(self, question: Hashable, work: Callable[[], T]) -> T:
+        """For an answer that reads all of a job's ranks. It is shared, so never change it."""
+        return self.live.memo.get(question, work) if self.live else work()
+
     def _steps(self, job_id: str) -> pd.DataFrame | None:
         return self._flow.journal.steps.get(job_id) if self._flow else None
 
     @contextmanager
     def _window(self) -> Iterator[Window | None]:
         """Ingest waits for this block, so copy what is needed and leave."""
-        with self.live.lock if self.live else nullcontext():
+        with self._flow.window_lock if self._flow else nullcontext():
             yield self._flow.window if self._flow else None
