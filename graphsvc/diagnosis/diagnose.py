@@ -7,14 +7,14 @@ from graphsvc.diagnosis.advice import ADVICE
 from graphsvc.diagnosis.blind_spots import blind_spots, sees_pressure, what_to_collect
 from graphsvc.diagnosis.choosing import Choice, choose, ruled_out
 from graphsvc.diagnosis.corruption import corroborate
-from graphsvc.diagnosis.describing import describe, summarise
+from graphsvc.diagnosis.describing import describe, in_words, summarise
 from graphsvc.diagnosis.fabric_suspects import fabric_suspects
 from graphsvc.diagnosis.host_suspects import Layout, host_suspects
 from graphsvc.diagnosis.pressure import Pressure
 from graphsvc.diagnosis.suspect import Suspect
 from graphsvc.diagnosis.walks import Walks
 from graphsvc.diagnosis.warnings import warnings
-from graphsvc.diagnosis.weighing import Scales
+from graphsvc.diagnosis.weighing import Scales, Weight
 from graphsvc.graph.database import Database
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
@@ -23,6 +23,8 @@ from graphsvc.scoring.health import JobStanding, harm_finding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.pace import SLOW
 from graphsvc.scoring.score import Scores
+
+_WORTH_A_TRIAL = -2.0  # log odds: about one chance in eight
 
 
 @dataclass
@@ -162,6 +164,11 @@ def _unexplained(
         Evidence(event.part, f"NCCL reports: {event.text[:160]}")
         for event in seen.job_events(standing.placed, ("rdma_error",))[:2]
     ]
+    confirm = what_to_collect(standing, seen, scores)
+    nearest, weight = max(rivals, key=lambda rival: rival[1].points, default=(None, Weight()))
+    if nearest and nearest.root.startswith("link/") and weight.points > _WORTH_A_TRIAL:
+        cable = in_words(nearest.root)
+        confirm = f"Run the job clear of {cable}: if it speeds up, that is the cause. {confirm}"
     return Incident(
         names.job(job),
         "unexplained",
@@ -174,7 +181,7 @@ def _unexplained(
         evidence=evidence[:4],
         alternatives=ruled_out(rivals, total),
         action=advice.action,
-        confirm=what_to_collect(standing, seen, scores),
+        confirm=confirm,
     )
 
 

@@ -54,12 +54,21 @@ def test_a_job_without_logs_is_judged_by_its_gpus(diagnose):
 
 
 def test_errors_that_hold_nothing_up_do_not_explain_a_slowdown(diagnose):
-    decoys = [Fault("harmless_errors", job="1"), Fault("unused_errors")]
+    decoys = [Fault("noisy_cable", job="1"), Fault("unused_errors")]
     case = diagnose(two_jobs(Fault("unexplained", job="1"), *decoys))
 
     (incident,) = case.report.incidents
     assert (incident.root, incident.kind, incident.blame) == ("job/1", "unexplained", "unknown")
-    assert any("holds nothing up" in each.why_not for each in incident.alternatives)
+    assert "holds nothing up" in incident.alternatives[0].why_not
+
+
+def test_a_lossy_cable_with_nothing_waiting_behind_it_is_offered_but_not_blamed(diagnose):
+    case = diagnose(two_jobs(Fault("uplink_errors", job="1", back_pressure=False)))
+
+    (incident,) = case.report.incidents
+    assert incident.kind == "unexplained"
+    assert incident.alternatives[0].root in case.truth.causes[0].roots
+    assert incident.confirm.startswith("Run the job clear of the cable between")
 
 
 def test_a_host_without_telemetry_is_a_blind_spot(diagnose):

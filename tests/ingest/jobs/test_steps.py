@@ -28,8 +28,10 @@ def test_a_spreadsheets_total_is_no_rank():
 
 
 def test_a_spreadsheets_count_of_days_is_not_read_as_1970():
+    (table,) = read("time,step,rank\n46286.5,1,0\n").steps
+    assert table.rows["time"].tolist() == [1_789_992_000]  # 2026-09-21 12:00 UTC
     with pytest.raises(InputError, match="count of days"):
-        read("time,step,rank\n46286.5833,1,0\n")
+        read("time,step,rank\n46286.5,1,0\n46386.5,2,0\n")
 
 
 def test_a_logged_nan_is_not_an_empty_cell_nor_a_typo():
