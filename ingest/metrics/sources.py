@@ -1,6 +1,7 @@
 """Recognises metrics and alerts. The parsers, which need NumPy and Arrow, load on first use."""
 
 import re
+import threading
 from collections.abc import Sequence
 
 from graphsvc.ingest.metrics import alerts
@@ -50,10 +51,16 @@ def _json_bytes(document: Document) -> bytes:
 
 
 def metric_sources(extra: Sequence[Metric] = ()) -> tuple[Source, ...]:
+    # A folder has a file for each metric, all with the same labels, which one parser reads once.
+    of_thread = threading.local()
+
     def parse_query(document: Document) -> Parsed:
         from graphsvc.ingest.metrics.query import RangeParser
 
-        return RangeParser(extra).parse(_json_bytes(document), document.origin)
+        if not hasattr(of_thread, "parser"):
+            of_thread.parser = RangeParser(extra)
+        parser: RangeParser = of_thread.parser
+        return parser.parse(_json_bytes(document), document.origin)
 
     def parse_text(document: Document) -> Parsed:
         from graphsvc.ingest.metrics.exposition import TextParser
