@@ -6,6 +6,7 @@ python benchmarks/accuracy.py --gpus 512 --cases 152 --healthy-days 30
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
@@ -174,10 +175,12 @@ def main() -> None:
     with connect() as database:
         for gpus in options.gpus:
             print(f"\n{gpus} simulated GPUs")
-            outcomes = [
-                run_case(database, variants[n % len(variants)], gpus, seed, n < baro_cases)
-                for n, seed in enumerate(range(options.seed, options.seed + options.cases))
-            ]
+            outcomes = []
+            with suppress(KeyboardInterrupt):  # Ctrl-C prints the table so far
+                for n in range(options.cases):
+                    variant = variants[n * 7 % len(variants)]  # so that a short run is a mixed one
+                    outcome = run_case(database, variant, gpus, options.seed + n, n < baro_cases)
+                    outcomes.append(outcome)
             print_table(outcomes)
             print_summary(outcomes)
         opened: Counter[str] = Counter()

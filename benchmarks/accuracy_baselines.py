@@ -56,6 +56,7 @@ def by_baro(seen: Observations, onset: float) -> str:
             parts += series.parts
     table = pd.concat(frames, axis=1, ignore_index=True).ffill().fillna(0)
     table.columns = pd.Index([str(number) for number in range(len(parts))])
+    table = table.loc[:, table.max() > table.min()].copy()  # a constant scores 0, and takes time
     table["time"] = seen.times
     # A fault that is older than the data has no onset in it, so the data is cut in half.
     inside = seen.times[3] < onset

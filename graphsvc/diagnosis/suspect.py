@@ -41,7 +41,12 @@ class Suspect:
 
     @property
     def _dating(self) -> list[Finding]:
-        return self.findings or self.blocked
+        own = self.findings or self.blocked
+        timed = [finding for finding in self.stragglers if finding.onset_seen]
+        # Late in all of its telemetry, but not in all of its steps: the telemetry began afterwards.
+        unseen = not any(finding.onset_seen for finding in own)
+        late_throughout = any(not f.onset_seen and "leads" in f.facts for f in self.stragglers)
+        return timed if timed and unseen and late_throughout else own
 
     def has(self, fact: str) -> bool:
         return any(finding.facts.get(fact) for finding in self.findings)

@@ -144,7 +144,9 @@ class Scales:
         elif not direct:
             weight.add(0.5 if suspect.onset_seen else -1.0, "nothing dates the slowdown")
         self._weigh_other_jobs(suspect, weight)
-        if (suspect.root, suspect.kind) in self.incumbents and state == "slow":
+        # A verdict without a reason gives way at once to one that has it.
+        stands = state == "slow" and suspect.kind != "slow_rank"
+        if stands and (suspect.root, suspect.kind) in self.incumbents:
             weight.add(2.5)
 
     def _measured_cost(self, suspect: Suspect, standing: JobStanding) -> float | None:

@@ -21,8 +21,19 @@ from graphsvc.scoring.shifts import (
 
 # A job's first minutes are spent loading, compiling and warming up.
 START_UP_S = 180.0
+_WARM_AFTER_STEPS = 20
 # Below this share of its usual activity, a job is doing no work.
 STANDSTILL = 0.1
+
+
+def _warm_at(seen: Observations, job: PlacedJob) -> float:
+    """When its start-up was over: after a few minutes, or sooner if its steps say so."""
+    latest = (job.start or -np.inf) + START_UP_S
+    steps = seen.job_steps(job) if len(seen.times) and latest > seen.times[0] else None
+    if steps is None:
+        return latest
+    warm = steps["time"][steps["step"] >= steps["step"].min() + _WARM_AFTER_STEPS].min()
+    return float(np.fmin(latest, warm + seen.step))
 
 
 class JobGpus:
@@ -34,9 +45,7 @@ class JobGpus:
         self.row_of = {name: row for row, name in enumerate(self.names)}
         labels = np.unique(list(group_of.values()), return_inverse=True)[1]
         self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        self.running = (seen.times >= (job.start or -np.inf) + START_UP_S) & (
-            seen.times < (job.end or np.inf)
-        )
+        self.running = (seen.times >= _warm_at(seen, job)) & (seen.times < (job.end or np.inf))
         self._matrices: dict[str, Floats | None] = {}
         self._typical: dict[str, Floats] = {}
 

@@ -1,5 +1,9 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from graphsvc.service.assess import assess
 from graphsvc.sim import DECOYS, Conditions, Fault, JobSpec, Scenario
 from support.simulated import two_jobs
 
@@ -76,6 +80,26 @@ def test_a_host_without_telemetry_is_a_blind_spot(diagnose):
 
     assert case.report.incidents == []
     assert any("has no GPU telemetry" in spot for spot in case.report.blind_spots)
+
+
+def test_a_fault_in_a_jobs_first_minutes_is_named(diagnose):
+    jobs = [JobSpec("1", 32, started=1200), JobSpec("2", 32)]
+    case = diagnose(Scenario(64, jobs=jobs, faults=[Fault("gpu_thermal", onset=1330, job="1")]))
+
+    assert case.verdicts == [("gpu_thermal", "right")]
+
+
+def test_telemetry_that_begins_after_the_onset_still_explains_it(diagnose, database, cluster):
+    case = diagnose(two_jobs(Fault("gpu_thermal", onset=900, job="1")))
+    seen = case.flow.observe(case.report.at)
+    for signal in seen.window.signal_names():
+        series = seen.series(signal)
+        late = np.where(series.times < case.truth.causes[0].since + 300, np.nan, series.values)
+        seen._series[signal] = replace(series, values=late)
+
+    (incident,) = assess(database, cluster, seen).report.incidents
+
+    assert (incident.root, incident.kind) == (case.report.incidents[0].root, "gpu_thermal")
 
 
 def test_a_job_that_is_starting_is_not_slow(diagnose):

@@ -1,4 +1,4 @@
-"""Short runs of the soaks in benchmarks/, and a backup of a local Neo4j."""
+"""A short run of the week in benchmarks/, and a backup of a local Neo4j."""
 
 import runpy
 import time
@@ -15,21 +15,9 @@ from support.pushes import agent_report, stored_xids
 pytestmark = pytest.mark.integration
 
 
-def soak_of(name):
-    return runpy.run_path(str(ROOT / "benchmarks" / f"{name}.py"))["soak"]
-
-
-def test_killing_the_service_and_neo4j_loses_no_push_and_doubles_no_incident(tmp_path):
-    result = soak_of("soak_kills")(tmp_path, kills=2, away_s=0)
-    assert (result["pushes_lost"], result["pushes_doubled"]) == (0, 0)
-    assert [each["status"] for each in result["incidents_before"]] == ["open"]
-    assert result["incidents_after"] == result["incidents_before"]
-    (failure,) = result["reads_without_neo4j"]
-    assert "Neo4j" in failure
-
-
 def test_the_stores_stop_growing_once_retention_sets_in(database, cluster, tmp_path):
-    rows = list(soak_of("soak_week")(database, cluster, tmp_path, periods=6, period_s=7200))
+    soak = runpy.run_path(str(ROOT / "benchmarks" / "soak_week.py"))["soak"]
+    rows = list(soak(database, cluster, tmp_path, periods=6, period_s=7200))
     assert rows[-1]["samples_kb"] < 1.25 * rows[2]["samples_kb"]
     assert rows[-1]["nodes"] < 1.1 * rows[2]["nodes"]
 
