@@ -57,6 +57,7 @@ class Sync:
             answer += self._database.write(
                 statement, cluster=self._cluster, rows=batch, **parameters
             )
+            batch.clear()  # the driver holds it until the cycle collector next runs
         return answer
 
     def write(self, nodes: Iterable[Node], now: float) -> None:
@@ -149,8 +150,8 @@ class Sync:
             yield kind, start, end, properties
 
 
-def _batches(rows: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
+def _batches(rows: Sequence[Item]) -> Iterator[list[Item]]:
+    return (list(rows[start : start + BATCH]) for start in range(0, len(rows), BATCH))
 
 
 def _differ(wanted: Iterable[tuple[str, Any]], stored: Row) -> bool:
