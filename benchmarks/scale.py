@@ -138,7 +138,7 @@ def print_reads(title: str, reads: Sequence[Read]) -> None:
 
 
 def measure(bench: Bench, url: str, options: argparse.Namespace) -> None:
-    print(f"{'seconds':10}{'whole':>7}{'CPU':>7}", *(f"{s:>8}" for *_, s in STAGES), "peak MB")
+    print(f"{'seconds':10}{'whole':>7}{'CPU':>7}", *(f"{s:>8}" for *_, s in STAGES), "peak MiB")
     bench.prepare(SLOTS + 1)
     bench.cycle("start")
     healthy = bench.cycles("healthy", 4)
@@ -162,7 +162,7 @@ def measure(bench: Bench, url: str, options: argparse.Namespace) -> None:
     print(f"diagnosis: {median(each['diagnose'] for each in faulty):.2f} s")
     folded = sum(len(each.alerts) for each in incidents)
     print(f"{STORM_ALERTS:,} more alerts: {folded:,} in all are folded in {storm['fold']:.2f} s")
-    print(f"peak memory: service {peak_mb():,.0f} MB, Neo4j {neo4j_peak_mb():,.0f} MB")
+    print(f"peak memory: service {peak_mb():,.0f} MiB, Neo4j {neo4j_peak_mb():,.0f} MiB")
     if find_spec("baro"):
         ours = sum(map(len, series_in(seen))) / median(each["score"] for each in faulty)
         theirs = baro_rate(seen)

@@ -81,10 +81,10 @@ def main() -> None:
             print(f"\n{gpus:,} GPUs, {load_average()}; {verdict}")
             for *_, stage in STAGES:
                 seconds, peak = stopwatch.seconds[stage], stopwatch.peaks_mb[stage]
-                print(f"{stage:20}{seconds:8.2f} s{peak:8,.0f} MB")
+                print(f"{stage:20}{seconds:8.2f} s{peak:8,.0f} MiB")
             seconds, grown = stopwatch.seconds.total(), max(stopwatch.peaks_mb.values()) - idle_mb
-            print(f"{'all':20}{seconds:8.2f} s{grown:8,.0f} MB above the {idle_mb:.0f} at rest")
-            print(f"Neo4j's peak so far: {neo4j_peak_mb():,.0f} MB", flush=True)
+            print(f"{'all':20}{seconds:8.2f} s{grown:8,.0f} MiB above the {idle_mb:.0f} at rest")
+            print(f"Neo4j's peak so far: {neo4j_peak_mb():,.0f} MiB", flush=True)
             totals.append((gpus, seconds, grown))
     for later in totals[1:]:
         gpus, seconds, memory = (each / first for each, first in zip(later, totals[0], strict=True))
