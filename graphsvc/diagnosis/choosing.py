@@ -34,7 +34,8 @@ def choose(suspects: list[Suspect], scales: Scales) -> list[Choice]:
         choice.rivals = [(other, _best(weights[other])) for other in affected]
         choices.append(choice)
         scales.explained.findings.update(map(id, best.findings + best.blocked + best.stragglers))
-        for job in choice.weights:
+        for job, weight in choice.weights.items():
+            scales.explained.costs[job] = scales.explained.costs.get(job, 0) + (weight.costs or 1)
             scales.explained.onsets.setdefault(job, []).append(best.since)
         weights.update((other, _weigh_all(other, scales)) for other in affected)
     chosen = {choice.suspect for choice in choices}

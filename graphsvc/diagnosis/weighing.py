@@ -20,6 +20,7 @@ from graphsvc.scoring.pace import MEASURED_SLOW
 LEAD_S, LAG_S = 150.0, 100.0
 CREEPING_S = 600.0
 IMPOSSIBLE = -20.0
+_ROOM_FOR_ANOTHER = 1.15
 _CLEAR_PRESSURE = 10.0  # times the usual
 
 _PRIORS = {
@@ -55,6 +56,8 @@ class Explained:
 
     findings: set[int] = field(default_factory=set)  # by id()
     onsets: dict[str, list[float]] = field(default_factory=dict)  # of the causes, by job
+    # By job, the share of its time that they are measured to waste; 1 if any is not measured.
+    costs: dict[str, float] = field(default_factory=dict)
 
     def fresh(self, findings: list[Finding]) -> list[Finding]:
         return [finding for finding in findings if id(finding) not in self.findings]
@@ -249,7 +252,11 @@ class Scales:
         gaps = [onset - suspect.since for onset in standing.onsets]
         rise = standing.pace.rise_at(suspect.since) if standing.pace else np.nan
         matched = any(-LAG_S <= gap <= LEAD_S for gap in gaps)
-        if any(abs(suspect.since - other) <= LEAD_S for other in taken) and not direct:
+        # Two faults can begin together. Then the first is too small for the whole slowdown.
+        left = (standing.health.slowdown or 1) * (1 - self.explained.costs.get(job, 1))
+        is_second = suspect.kind in ("pcie", "nvlink") and left >= _ROOM_FOR_ANOTHER
+        coincides = any(abs(suspect.since - other) <= LEAD_S for other in taken)
+        if coincides and not (direct or is_second):
             weight.add(-1.5, "another cause accounts for that slowdown")
         elif matched:
             weight.add(3.0 - min(abs(gap) for gap in gaps) / LEAD_S)

@@ -30,6 +30,7 @@ def test_decoys_and_flawed_monitoring_raise_no_incident(diagnose, fabric):
         [Fault("uplink_errors", error_counter="saturated", job="1")],
         [Fault("host_link_errors", error_counter="missing", job="1")],
         [Fault("gpu_thermal", 0.3, 600, job="1"), Fault("host_link_errors", 0.5, 1100, job="1")],
+        [Fault("gpu_thermal", 0.3, job="1"), Fault("pcie", 0.5, job="1")],
         [Fault("pcie", 0.3, job="1"), Fault("host_input_stall", 0.3, job="2")],
     ],
     ids=[
@@ -40,7 +41,8 @@ def test_decoys_and_flawed_monitoring_raise_no_incident(diagnose, fabric):
         "saturated counter",
         "missing counter",
         "two faults on one job",
-        "two faults at once",
+        "two faults on one job at once",
+        "two faults on two jobs",
     ],
 )
 def test_hard_faults_are_named(diagnose, faults):
