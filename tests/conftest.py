@@ -27,6 +27,8 @@ def away_from_the_users_data(tmp_path_factory):
         for variable in USERS_OWN:
             patch.delenv(variable, raising=False)
         patch.setenv("GRAPHSVC_HOME", str(tmp_path_factory.mktemp("home")))
+        # A Neo4j that lives for minutes never earns back Java's optimising compiler.
+        patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
         yield
 
 
