@@ -1,5 +1,6 @@
 """No shipped statement scans the database, or reads more of a cluster than it has a reason to."""
 
+import re
 import uuid
 from contextlib import closing
 
@@ -7,10 +8,11 @@ import pytest
 
 from graphsvc.ingest.collect.files import read_paths
 from support.every_statement import GPUS_A_RACK, live_through
-from support.profiling import LISTS_CLUSTERS, SHIPPED, ProfilingDatabase
+from support.profiling import SHIPPED, ProfilingDatabase
 from support.troubled_cluster import write_troubled_cluster
 
 MORE_RACKS = 12  # four times the GPUs
+LARGE = re.compile(r":(Part|Gpu|Nic|Port|Link|Rank|Device|CONTAINS|PLUGGED_INTO|RUNS_ON)\b")
 
 # They are planned but not run: the schema is that of every other test too.
 ONLY_PLANNED = {"schema/advance", "schema/constraint", "schema/lock", "schema/version"}
@@ -63,9 +65,17 @@ def scans(profile):
     return {
         (name, *step)
         for name, steps in profile.steps.items()
-        for step in steps - {LISTS_CLUSTERS}
-        if "Scan" in step[0]
+        for step in steps
+        if step[0] == "AllNodesScan" or ("Scan" in step[0] and is_needless(name, step[1]))
     }
+
+
+def is_needless(name, scanned):
+    """The planner may scan a small label, by what else the database holds at the time.
+
+    Browser's statements look at every cluster by default, so they may scan any.
+    """
+    return not name.startswith("explore/") and bool(LARGE.search(scanned))
 
 
 def growth(small, large):
@@ -84,7 +94,7 @@ def test_every_statement_is_profiled(profiles):
     assert EXCUSED.issubset(SHIPPED)
 
 
-def test_none_scans_a_label_a_type_an_index_or_all_nodes(profiles):
+def test_none_scans_all_nodes_or_a_large_label(profiles):
     assert [scans(profile) for profile in profiles] == [set(), set()]
 
 

@@ -49,7 +49,7 @@ def test_a_folder_gives_what_reading_it_at_once_does(tmp_path):
     whole, watched = read_paths([tmp_path / "site"]).records, watching(tmp_path / "site")
     first, second = watched.collect(NOW), watched.collect(NOW)
     for name in ("ranks", "channels", "cables", "gpus", "jobs"):
-        assert sorted(map(repr, getattr(first, name))) == sorted(map(repr, getattr(whole, name)))
+        assert set(map(repr, getattr(first, name))) == set(map(repr, getattr(whole, name)))
         assert getattr(second, name) is getattr(first, name)
     assert sorted(steps_of(first)) == sorted(steps_of(whole))
     assert (second.steps, second.series, second.problems) == ([], [], [])

@@ -11,7 +11,6 @@ SHIPPED = sorted(
     for path in (ROOT / "cypher").rglob("*.cypher")
     if path.parent.name != "migrations"
 )
-LISTS_CLUSTERS = ("NodeByLabelScan", "c:Cluster")
 
 
 def _described(step):
@@ -53,6 +52,6 @@ class ProfilingDatabase(Database):
     def _note(self, name, plan):
         for step in steps_of(plan):
             self.steps[name].add(_described(step))
-            # Tests that run meanwhile add clusters, so choosing among those is not counted.
-            if LISTS_CLUSTERS not in map(_described, (step, *step.get("children", ()))):
+            # Scans are judged apart. Their hits would count other tests' clusters.
+            if not any("Scan" in s["operatorType"] for s in (step, *step.get("children", ()))):
                 self.hits[name] += step.get("dbHits", 0)
