@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model.findings import Event, Finding
-from graphsvc.scoring.integrity_grid import Floats, make_grid
+from graphsvc.scoring.integrity_grid import make_grid
 from graphsvc.scoring.integrity_loss import judge_curves
 from graphsvc.scoring.integrity_outliers import find_outliers
 from graphsvc.scoring.integrity_probe import judge_probe
 from graphsvc.scoring.integrity_ranks import judge_outliers
 from graphsvc.scoring.integrity_shift import find_shifts
 from graphsvc.scoring.integrity_signs import MIN_RECURRENCES, Sign, to_finding
+from graphsvc.scoring.shifts import Floats
 
 
 def score_numbers(

@@ -10,23 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphsvc.model.records import WHOLE_JOB
+from graphsvc.scoring.shifts import Floats, median
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 MEASURES = ("loss", "val_loss", "grad_norm", "activation_max", "activation_mean", "loss_scale")
-MAD_TO_SIGMA = 1.4826
 MAX_CELLS = 1 << 26  # beyond this, the oldest steps are left out
-
-
-def median(values: Floats, axis: int) -> Floats:
-    """The median of what is not NaN. One sort is much faster than `np.nanmedian`."""
-    ordered = np.sort(values, axis=axis)
-    count = np.sum(~np.isnan(values), axis=axis, keepdims=True)
-    low = np.take_along_axis(ordered, np.maximum(count - 1, 0) // 2, axis)
-    high = np.take_along_axis(ordered, count // 2, axis)
-    middle: Floats = (low / 2 + high / 2).squeeze(axis)
-    return middle
 
 
 def logarithm(values: Floats) -> Floats:

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, Ints, logarithm
+from graphsvc.scoring.integrity_grid import Grid, Ints, logarithm
 from graphsvc.scoring.integrity_signs import CLIMB, COLLAPSE, SILENT, SPIKE, Sign, note_recurrence
+from graphsvc.scoring.shifts import MAD_TO_SIGMA, Floats
 
 WINDOW = 20
 MIN_SIGMAS = 8.0

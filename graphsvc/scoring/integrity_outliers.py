@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model.findings import Event
-from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, logarithm, median
+from graphsvc.scoring.integrity_grid import Grid, logarithm
 from graphsvc.scoring.integrity_probe import by_rank
+from graphsvc.scoring.shifts import MAD_TO_SIGMA, Floats, median, middle
 
 # Times the peers' value: to be an outlier at all, and to be more than a batch could do.
 RATIOS = {
@@ -68,7 +69,7 @@ def _in_group(name: str, values: Floats) -> pd.DataFrame:
     peers = median(logs, 1)
     excess = logs - peers[:, None]
     excess -= median(excess, 0)  # a rank that is always higher is doing other work
-    sigma = MAD_TO_SIGMA * np.nan_to_num(median(median(np.abs(excess), 0), 0))
+    sigma = MAD_TO_SIGMA * np.nan_to_num(middle(median(np.abs(excess), 0)))
     outlier, wild = np.log(RATIOS[name])
     worst = np.sort(np.fmax.reduce(excess, axis=0, initial=0.0))[::-1]
     usual_worst = worst[min(most_suspects(len(worst)), len(worst) - 1)]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from graphsvc.scoring.integrity_grid import MAD_TO_SIGMA, Floats, Grid, Ints, logarithm, median
+from graphsvc.scoring.integrity_grid import Grid, Ints, logarithm
 from graphsvc.scoring.integrity_outliers import most_suspects
 from graphsvc.scoring.integrity_signs import SILENT, TITLES, Sign
+from graphsvc.scoring.shifts import MAD_TO_SIGMA, Floats, median, middle
 
 MIN_SHIFTS = {"activation_mean": 0.007, "activation_max": 0.1, "grad_norm": 0.25}
 MIN_PEERS = 3
@@ -124,7 +125,7 @@ def _changes(excess: Floats) -> _Changes:
     count = min(MAX_BLOCKS, len(excess) // MIN_BLOCK_STEPS)
     blocks = np.stack([median(block, 0) for block in np.array_split(excess, count)])
     sigma = MAD_TO_SIGMA * np.sqrt(0.5) * median(np.abs(np.diff(blocks, axis=0)), 0)
-    sigma = np.fmax(np.fmax(sigma, median(sigma, 0)), 1e-4)
+    sigma = np.fmax(np.fmax(sigma, middle(sigma)), 1e-4)
     sums = np.nancumsum(blocks, axis=0)
     early = np.cumsum(~np.isnan(blocks), axis=0)
     late = early[-1] - early

@@ -39,13 +39,14 @@ def quantile(values: Floats, share: float, axis: int) -> Floats:
         return np.full(count, np.nan)
     ordered.sort()
     place = (width - 1) * share
-    result: Floats = (ordered[:, floor(place)] + ordered[:, ceil(place)]) / 2
+    # Halved first: the sum of two corrupt values can overflow.
+    result: Floats = ordered[:, floor(place)] / 2 + ordered[:, ceil(place)] / 2
     # NaN sorts last, so only rows that end in it need counting.
     gapped = np.isnan(ordered[:, -1]).nonzero()[0]
     if gapped.size:
         places = np.maximum(width - 1 - np.isnan(ordered[gapped]).sum(axis=1), 0) * share
         low, high = places.astype(np.intp), np.ceil(places).astype(np.intp)
-        result[gapped] = (ordered[gapped, low] + ordered[gapped, high]) / 2
+        result[gapped] = ordered[gapped, low] / 2 + ordered[gapped, high] / 2
     return result
 
 
