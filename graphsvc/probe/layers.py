@@ -9,9 +9,7 @@ from torch import Tensor, nn
 
 from graphsvc.probe.profiles import Profile
 from graphsvc.probe.replay import Replay
-from graphsvc.probe.tensors import local
-
-_WRAPPERS = ("module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
+from graphsvc.probe.tensors import local, plain_name
 
 
 @dataclass
@@ -22,10 +20,6 @@ class Readings:
     places: list[tuple[str, str]] = field(default_factory=list)  # phase and layer
     extremes: list[Tensor] = field(default_factory=list)  # the least and greatest of each place
     means: list[Tensor] = field(default_factory=list)
-
-
-def plain_name(name: str) -> str:
-    return ".".join(part for part in name.split(".") if part not in _WRAPPERS) or "model"
 
 
 def _is_linear(module: nn.Module) -> bool:
@@ -61,11 +55,13 @@ class LayerWatch:
         def after_forward(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
             if torch.compiler.is_compiling() or not torch.is_grad_enabled():
                 return
+            scan = self.readings.scan
             output = output[0] if isinstance(output, tuple) else output
-            if (sampled or self.readings.scan) and isinstance(output, Tensor):
+            if (sampled or scan) and isinstance(output, Tensor):
                 self._measure("forward", name, output)
                 self._replay.after_forward(name, layer, inputs, output)
-                if output.requires_grad:
+                # Between scans, a wild gradient shows in the norm of the layer that it enters.
+                if scan and output.requires_grad:
                     output.register_hook(lambda grad: self._measure("backward", name, grad))
 
         return after_forward

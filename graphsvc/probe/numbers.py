@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 from torch import Tensor
 
+from graphsvc.probe.gradients import Part
 from graphsvc.probe.layers import Readings
 from graphsvc.probe.sink import Record
 from graphsvc.probe.tensors import Fetch
@@ -34,25 +35,27 @@ class Usual:
 
 class Numbers:
     def __init__(
-        self, readings: Readings, norm: Tensor | None, scale: Tensor | None, usual: Usual
+        self, readings: Readings, gradient: list[Part], scale: Tensor | None, usual: Usual
     ) -> None:
         self._usual = usual
         self.columns: Record = {}
         self.bad: Record | None = None  # the facts of a `bad_numbers` event
         self.overflowed = False  # under loss scaling, where that is routine
         self._places, self._scan = readings.places, readings.scan
-        pairs = {"grad_norm": norm, "loss_scale": scale}
-        named = {name: value for name, value in pairs.items() if value is not None}
-        self._names = list(named)
-        self._fetch: Fetch | None = Fetch([*named.values(), *readings.extremes, *readings.means])
+        self._gradient, self._scaled = gradient, scale is not None
+        scalars = [] if scale is None else [scale]
+        scalars += [*(part.norm for part in gradient), *readings.extremes, *readings.means]
+        self._fetch: Fetch | None = Fetch(scalars)
 
     def judge(self) -> None:
         """Waits for the device, if it has not got there yet."""
         if self._fetch is None:
             return
         values, self._fetch = iter(self._fetch.values()), None
-        self.columns = {name: next(values) for name in self._names}
+        if self._scaled:
+            self.columns["loss_scale"] = next(values)
         scale = self.columns.get("loss_scale") or 1.0
+        norms = [(part, next(values) / scale) for part in self._gradient]
         peaks: dict[str, list[tuple[str, float]]] = {"forward": [], "backward": []}
         for phase, layer in self._places:
             peak = _magnitude(next(values), next(values))
@@ -61,11 +64,11 @@ class Numbers:
             self.columns["activation_max"] = max(peak for _, peak in peaks["forward"])
         if means := list(values):
             self.columns["activation_mean"] = fmean(means)
-        if "grad_norm" in self.columns:
-            self.columns["grad_norm"] /= scale
-        self._look_for_bad(peaks)
+        self._look_at_layers(peaks)
+        if norms:
+            self._look_at_gradient(norms)
 
-    def _look_for_bad(self, peaks: dict[str, list[tuple[str, float]]]) -> None:
+    def _look_at_layers(self, peaks: dict[str, list[tuple[str, float]]]) -> None:
         usual = self._usual
         for phase, layers in peaks.items():
             highest = max((peak for _, peak in layers), default=0.0)
@@ -73,13 +76,23 @@ class Numbers:
             bound = max(usual.limit, OVER_USUAL_PEAK * level) if level else math.inf
             for layer, peak in layers:
                 if peak >= bound:
-                    self._note(phase, peak, layer)
+                    where = "in" if self._scan else "in or before"
+                    self._note(phase, peak, layer, "", f" {where} {layer}, in the {phase} pass")
                     break
-        norm = _magnitude(self.columns.get("grad_norm", 0.0))
-        if norm >= (OVER_USUAL_NORM * usual.level("grad_norm", norm) or math.inf):
-            self._note("backward", norm, None)
 
-    def _note(self, phase: str, magnitude: float, layer: str | None) -> None:
+    def _look_at_gradient(self, norms: list[tuple[Part, float]]) -> None:
+        latest = {part.parameter: norm for part, norm in norms}
+        # If an earlier microbatch was averaged and cleared, its NaN must still show.
+        lost = [norm for _, norm in norms if not math.isfinite(norm)]
+        self.columns["grad_norm"] = lost[0] if lost else math.hypot(*latest.values())
+        whole = _magnitude(self.columns["grad_norm"])
+        bound = OVER_USUAL_NORM * self._usual.level("grad_norm", whole) or math.inf
+        if whole >= bound:
+            layer = next((part.layer for part, norm in norms if not norm < bound), None)
+            where = f", first in {layer}" if layer else ""
+            self._note("backward", whole, layer, "the gradient norm was ", where)
+
+    def _note(self, phase: str, magnitude: float, layer: str | None, lead: str, tail: str) -> None:
         finite = math.isfinite(magnitude)
         if phase == "backward" and not finite and "loss_scale" in self.columns:
             self.overflowed = True
@@ -87,10 +100,9 @@ class Numbers:
         if self.bad:
             return
         what = f"{magnitude:.3g}" if finite else "NaN or Inf"
-        self.bad = {"phase": phase, "text": f"the gradient norm was {what}"}
+        self.bad = {"phase": phase, "text": f"{lead}{what}{tail}"}
         if layer:
-            where = "in" if self._scan else "in or before"
-            self.bad |= {"layer": layer, "text": f"{what} {where} {layer}, in the {phase} pass"}
+            self.bad["layer"] = layer
         if finite:
             self.bad["magnitude"] = magnitude
 

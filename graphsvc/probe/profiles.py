@@ -11,7 +11,7 @@ class Profile:
     replay_every: int = 500
     replicas_every: int = 1000
     hunt_steps: int = 20  # how long suspicion makes every step a scan and a replay
-    sampled_layers: int = 16
+    sampled_layers: int = 4
     limit: float = 1e4  # the magnitude over which a value may be bad
     clip: float = 1.0  # the gradient norm that the "clip" policy keeps to
     break_graphs: bool = False  # watch layers inside `torch.compile`, at the cost of its fusion

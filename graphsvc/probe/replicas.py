@@ -8,9 +8,8 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from graphsvc.probe.layers import plain_name
 from graphsvc.probe.sink import Record
-from graphsvc.probe.tensors import bits, checksum, is_sharded, local
+from graphsvc.probe.tensors import bits, checksum, is_sharded, local, plain_name
 
 
 class Replicas:

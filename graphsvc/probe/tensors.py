@@ -9,6 +9,7 @@ from torch import Tensor
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _CHUNK = 1 << 22
+_WRAPPERS = ("", "module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 
 
 class Fetch:
@@ -28,7 +29,7 @@ class Fetch:
     def values(self) -> list[float]:
         if self._arrival is not None:
             self._arrival.synchronize()
-        return [float(value) for value in self._values.tolist()]
+        return list(map(float, self._values.tolist()))
 
 
 def distributed() -> bool:
@@ -46,6 +47,10 @@ def any_rank(flag: bool, device: torch.device) -> Fetch:
 def is_sharded(module: torch.nn.Module) -> bool:
     """By `fully_shard`, which swaps whole parameters in for each pass."""
     return hasattr(type(module), "unshard")
+
+
+def plain_name(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in _WRAPPERS) or "model"
 
 
 def local(tensor: Tensor) -> Tensor:

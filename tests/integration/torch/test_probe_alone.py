@@ -85,6 +85,14 @@ def test_the_first_bad_layer_is_named(tmp_path, phase, layer):
     assert (event["step"], event["phase"], event["layer"]) == (6, phase, layer)
 
 
+def test_between_scans_the_gradient_norm_names_the_layer(tmp_path):
+    train(network(), tmp_path, 6, fault={**HUGE, "phase": "backward"}, bad_steps=[6])
+    (event,) = records(tmp_path, "bad_numbers")
+    assert (event["step"], event["phase"]) == (6, "backward")
+    assert event["text"].endswith(f"first in {event['layer']}")
+    assert event["layer"] == "3"
+
+
 @pytest.mark.parametrize("phase", ["forward", "backward"])
 def test_replay_finds_one_flip_of_the_lowest_bit(tmp_path, phase):
     fault = {"rank": 0, "phase": phase, "bit": "mantissa"}
