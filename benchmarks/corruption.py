@@ -51,7 +51,7 @@ CLEAN = ("clean", "bad batches", "learning rate too high")
 WAYS_IN = {  # from training to the probe's work; none calls another
     Probe: ("step", "_before_forward", "_before_update"),
     LayerWatch: ("_measure",),
-    GradientWatch: ("_measure",),
+    GradientWatch: ("_note", "_measure"),
     Replay: ("after_forward", "_after_backward"),
 }
 TEXT = torch.tensor(list(inspect.getsource(argparse).encode())).clamp(max=127)
@@ -197,7 +197,7 @@ def detection(arguments):
 def overhead(arguments):
     """The time inside the probe's hooks and calls, since a step's own varies by more than that."""
     torch.set_num_threads(1)
-    model = transformer(256, 4, 0)
+    model = transformer(256, arguments.blocks, 0)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     tokens = batch(8, 128, torch.Generator().manual_seed(0))
     kinds = {
@@ -239,9 +239,9 @@ def clocks():
 
 def timed(method, spent):
     def run(*arguments):
-        began = clocks()
+        cpu, wall = time.thread_time(), time.perf_counter()
         method(*arguments)
-        spent[:] += clocks() - began
+        spent[:] += time.thread_time() - cpu, time.perf_counter() - wall
 
     return run
 
@@ -257,6 +257,7 @@ def main():
     command.set_defaults(run=detection)
     command = commands.add_parser("overhead")
     command.add_argument("--steps", type=int, default=10)
+    command.add_argument("--blocks", type=int, default=4, help="of the transformer")
     command.set_defaults(run=overhead)
     arguments = parser.parse_args()
     arguments.run(arguments)

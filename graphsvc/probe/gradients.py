@@ -1,12 +1,13 @@
-"""The norm of this rank's own gradient, taken as each part is ready and before it is averaged."""
+"""The norm of this rank's own gradient, taken before it is averaged."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from graphsvc.probe.tensors import is_sharded, local, plain_name
+from graphsvc.probe.tensors import distributed, is_sharded, local, plain_name
 
 
 class Part(NamedTuple):
@@ -25,6 +26,24 @@ def _own_parameters(module: nn.Module, name: str) -> Iterator[tuple[str, Tensor]
             yield from _own_parameters(child, f"{name}.{child_name}")
 
 
+def _averaged_afterwards(model: nn.Module) -> bool:
+    """Plain DDP averages copies, and writes them back only after our callback has run."""
+    if any(is_sharded(module) or hasattr(module, "_flat_param") for module in model.modules()):
+        return False
+    wrapper = getattr(model, "_orig_mod", model)
+    if type(wrapper) is not DistributedDataParallel:
+        return not distributed()
+    in_place = ("gradient_as_bucket_view", "static_graph", "mixed_precision", "_use_python_reducer")
+    return not any(getattr(wrapper, option, None) for option in in_place)
+
+
+def _norms(gradients: list[Tensor]) -> list[Tensor]:
+    wide = torch.float32 if all(gradient.itemsize <= 4 for gradient in gradients) else torch.float64
+    if any(gradient.is_complex() for gradient in gradients):
+        gradients = [each.abs() if each.is_complex() else each for each in gradients]
+    return list(torch._foreach_norm(gradients, 2, dtype=wide))
+
+
 class GradientWatch:
     """Hooks parameters rather than DDP's buckets, which leaves the averaging itself untouched."""
 
@@ -34,6 +53,10 @@ class GradientWatch:
         self._hooked: dict[int, tuple[str, Tensor]] = {}
         self._units: dict[nn.Module, str] = {}
         self._parts: list[Part] = []
+        self._ready: list[Tensor] = []
+        # One call for all parameters costs far less than one for each, and on a GPU is one kernel.
+        self._at_once = _averaged_afterwards(model)
+        self._pass: int | None = None
         if not is_sharded(model):
             self._hook(_own_parameters(model, ""))
         for name, module in model.named_modules():
@@ -57,18 +80,27 @@ class GradientWatch:
         for layer, parameter in parameters:
             if id(parameter) not in self._hooked and parameter.requires_grad and parameter.is_leaf:
                 self._hooked[id(parameter)] = plain_name(layer), parameter
-                self.handles.append(parameter.register_post_accumulate_grad_hook(self._measure))
+                self.handles.append(parameter.register_post_accumulate_grad_hook(self._note))
 
-    def _measure(self, parameter: Tensor) -> None:
-        gradient = parameter.grad
-        if gradient is None:
-            return
-        # This runs for every parameter at every step, so the plain case makes one call to torch.
-        if type(gradient) is not Tensor or gradient.requires_grad:
-            gradient = local(gradient)
-        if gradient.is_sparse:
-            gradient = gradient.coalesce().values()
-        wide = torch.float32 if gradient.itemsize < 4 else None
-        norm = torch.linalg.vector_norm(gradient, dtype=wide)
-        self._parts.append(Part(id(parameter), self._hooked[id(parameter)][0], norm))
-        self._on_gradient()
+    def _note(self, parameter: Tensor) -> None:
+        self._ready.append(parameter)
+        if not self._at_once or (current := torch._C._current_graph_task_id()) < 0:
+            self._measure()
+        elif current != self._pass:  # activation checkpointing can nest one pass in another
+            self._pass = current
+            torch.autograd.Variable._execution_engine.queue_callback(lambda: self._measure())
+
+    def _measure(self) -> None:
+        ready, self._ready = self._ready, []
+        keys, gradients = [], []
+        for parameter in ready:
+            if (gradient := parameter.grad) is None:
+                continue
+            if type(gradient) is not Tensor or gradient.requires_grad:
+                gradient = local(gradient)
+            keys.append(id(parameter))
+            gradients.append(gradient.coalesce().values() if gradient.is_sparse else gradient)
+        if gradients:
+            norms = zip(keys, _norms(gradients), strict=True)
+            self._parts += [Part(key, self._hooked[key][0], norm) for key, norm in norms]
+            self._on_gradient()

@@ -8,10 +8,10 @@ class Profile:
     """Periods are in steps, and 0 turns a check off. Every rank must use the same profile."""
 
     scan_every: int = 100  # every value of every layer, rather than a sample
-    replay_every: int = 500
+    replay_every: int = 1000
     replicas_every: int = 1000
     hunt_steps: int = 20  # how long suspicion makes every step a scan and a replay
-    sampled_layers: int = 4
+    sampled_layers: int = 2
     limit: float = 1e4  # the magnitude over which a value may be bad
     clip: float = 1.0  # the gradient norm that the "clip" policy keeps to
     break_graphs: bool = False  # watch layers inside `torch.compile`, at the cost of its fusion

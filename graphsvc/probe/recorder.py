@@ -47,7 +47,7 @@ class Recorder:
         tensors = {}
         for name, value in losses.items():
             if isinstance(value, Tensor) and value.device == self._device:
-                tensors[name] = local(value).float().mean()
+                tensors[name] = local(value).float().mean() if value.ndim else local(value)
             elif value is not None:
                 record[name] = float(torch.as_tensor(value).detach().float().mean())
         fetch = Fetch(list(tensors.values()) or [torch.zeros((), device=self._device)])

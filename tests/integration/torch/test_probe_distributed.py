@@ -35,6 +35,10 @@ def ddp():
     return DistributedDataParallel(network())
 
 
+def in_buckets():
+    return DistributedDataParallel(network(), gradient_as_bucket_view=True)
+
+
 def sharded(shape=(RANKS,), names=("shard",)):
     model, mesh = network(), init_device_mesh("cpu", shape, mesh_dim_names=names)
     fully_shard(model[3], mesh=mesh)
@@ -66,6 +70,7 @@ def with_bad_data():
 
 CLEAN = {
     "ddp": (ddp, {"microbatches": 2}),
+    "buckets": (in_buckets, {}),
     "fp16": (ddp, {"dtype": torch.float16, "profile": OFTEN}),
     "fsdp": (sharded, {"profile": OFTEN}),
     "compiled": (compiled, {"profile": OFTEN}),
@@ -133,7 +138,9 @@ def test_clean_training_is_bit_identical_and_raises_nothing(folder, name):
     assert verdicts(folder / name) == []
 
 
-@pytest.mark.parametrize(("name", "microbatches"), [("ddp", 2), ("fsdp", 1)])
+@pytest.mark.parametrize(
+    ("name", "microbatches"), [("ddp", 2), ("buckets", 1), ("compiled", 1), ("fsdp", 1)]
+)
 def test_the_gradient_norm_is_each_ranks_own(folder, name, microbatches):
     norms = [row["grad_norm"] for row in records(folder / name) if row["step"] == 1]
     assert norms == pytest.approx([float(n) for n in results(folder, f"norm-{microbatches}")], 1e-5)
