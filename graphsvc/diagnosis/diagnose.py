@@ -25,6 +25,7 @@ from graphsvc.scoring.pace import SLOW
 from graphsvc.scoring.score import Scores
 
 _WORTH_A_TRIAL = -2.0  # log odds: about one chance in eight
+_WITH_A_LEAD = 0.5  # the most confidence in `unexplained` while a sign points into the fabric
 
 
 @dataclass
@@ -166,14 +167,15 @@ def _unexplained(
     ]
     confirm = what_to_collect(standing, seen, scores)
     nearest, weight = max(rivals, key=lambda rival: rival[1].points, default=(None, Weight()))
-    if nearest and nearest.root.startswith("link/") and weight.points > _WORTH_A_TRIAL:
-        cable = in_words(nearest.root)
-        confirm = f"Run the job clear of {cable}: if it speeds up, that is the cause. {confirm}"
+    promising = nearest and nearest.root.startswith("link/") and weight.points > _WORTH_A_TRIAL
+    on_trial = in_words(nearest.root) if nearest and promising else ""
+    if on_trial:
+        confirm = f"Run the job clear of {on_trial}: if it speeds up, that is the cause. {confirm}"
     return Incident(
         names.job(job),
         "unexplained",
         "unknown",
-        round(min(0.9, 1 / total), 2),
+        round(min(_WITH_A_LEAD if evidence or on_trial else 0.9, 1 / total), 2),
         standing.health.since,
         [job],
         summary=summarise([standing], advice.verdict),

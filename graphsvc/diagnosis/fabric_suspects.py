@@ -7,8 +7,8 @@ from math import comb
 import numpy as np
 
 from graphsvc.diagnosis.pressure import Pressure
-from graphsvc.diagnosis.suspect import TOGETHER_S, Suspect, together
-from graphsvc.diagnosis.walks import Cable, Walks, device_of
+from graphsvc.diagnosis.suspect import CREEPING_S, TOGETHER_S, Suspect, together
+from graphsvc.diagnosis.walks import Cable, Crossing, Walks, device_of
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.fabric import RESENDING
@@ -30,8 +30,9 @@ def fabric_suspects(
         suspect.blocked = pressure.findings(ends)
     suspects = _lift_to_switches(cables, walks, seen, pressure)
     suspects += _where_pressure_ends(findings, walks, seen, pressure, suspects)
-    _expose(suspects, walks, pressure)
-    _add_retransmissions(suspects, findings, walks)
+    crossings = walks.crossings(cable.link for s in suspects for cable in s.cables)
+    _expose(suspects, crossings, walks, pressure)
+    _add_retransmissions(suspects, findings, crossings, walks)
     return suspects
 
 
@@ -214,11 +215,11 @@ def _match_pattern(suspect: Suspect, senders: set[str], pressure: Pressure) -> N
     suspect.pattern = (2 * covered + confirmed) / 3
 
 
-def _expose(suspects: list[Suspect], walks: Walks, pressure: Pressure) -> None:
-    crossings = walks.crossings(cable.link for s in suspects for cable in s.cables)
+def _expose(
+    suspects: list[Suspect], crossings: dict[str, Crossing], walks: Walks, pressure: Pressure
+) -> None:
     for suspect in suspects:
-        senders = set().union(*(crossings[cable.link].senders(cable) for cable in suspect.cables))
-        _match_pattern(suspect, senders, pressure)
+        _match_pattern(suspect, _senders(suspect, crossings), pressure)
     loose = [s.root for s in suspects if not s.cables and s.root.startswith("nic/")]
     blocked = [f.part for s in suspects for f in s.blocked if f.part.startswith("nic/")]
     users = walks.nic_users([*loose, *blocked])
@@ -233,7 +234,10 @@ def _expose(suspects: list[Suspect], walks: Walks, pressure: Pressure) -> None:
 
 
 def _add_retransmissions(
-    suspects: list[Suspect], findings: Sequence[Finding], walks: Walks
+    suspects: list[Suspect],
+    findings: Sequence[Finding],
+    crossings: dict[str, Crossing],
+    walks: Walks,
 ) -> None:
     """A lossy cable need not cause pauses. It does make the senders on its paths send again."""
     resending = [finding for finding in findings if finding.signal in RESENDING]
@@ -241,11 +245,24 @@ def _add_retransmissions(
     for suspect in suspects:
         if suspect.kind not in ("link_errors", "link_flap", "switch") or suspect.blocked:
             continue
-        own_nics = {end for c in suspect.cables for end in (c.end, c.far) if end.startswith("nic/")}
-        suspect.blocked = [
+        found = [
             finding
             for finding in resending
             if suspect.jobs.keys() & users.get(finding.part, {}).keys()
-            and abs(finding.since - suspect.since) <= TOGETHER_S
-            and (suspect.kind == "switch" or not own_nics or len(resending) <= 4)
+            and finding.onset_seen == suspect.onset_seen
+            and -TOGETHER_S <= finding.since - suspect.since <= CREEPING_S
         ]
+        senders = _senders(suspect, crossings)
+        if suspect.cables and all(cable.end.startswith("nic/") for cable in suspect.cables):
+            found = [finding for finding in found if finding.part in senders]
+        elif senders:
+            # Logs show only some of the flows, so a sender on the same rail counts too.
+            rails = set(map(names.local_of, senders))
+            found = [finding for finding in found if names.local_of(finding.part) in rails]
+        suspect.blocked = found
+        if found and senders:
+            suspect.pattern = (1 + len(senders & {f.part for f in found}) / len(senders)) / 2
+
+
+def _senders(suspect: Suspect, crossings: dict[str, Crossing]) -> set[str]:
+    return set().union(*(crossings[cable.link].senders(cable) for cable in suspect.cables))

@@ -7,6 +7,8 @@ from graphsvc.model.findings import Finding
 
 # Parts fail "together" when their onsets are this close.
 TOGETHER_S = 240.0
+# A fault that creeps in may do harm only this long after its first sign.
+CREEPING_S = 600.0
 
 
 @dataclass(eq=False)

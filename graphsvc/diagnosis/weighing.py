@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphsvc.diagnosis.pressure import severity
-from graphsvc.diagnosis.suspect import TOGETHER_S, Suspect
+from graphsvc.diagnosis.suspect import CREEPING_S, TOGETHER_S, Suspect
 from graphsvc.model.findings import Finding
 from graphsvc.model.times import duration
 from graphsvc.scoring.health import JobStanding
@@ -18,7 +18,6 @@ from graphsvc.scoring.pace import MEASURED_SLOW
 
 # A cause may come this long before the harm is measured, and be dated this long after it.
 LEAD_S, LAG_S = 150.0, 100.0
-CREEPING_S = 600.0
 IMPOSSIBLE = -20.0
 _ROOM_FOR_ANOTHER = 1.15
 _CLEAR_PRESSURE = 10.0  # times the usual

@@ -14,6 +14,7 @@ class HarmlessErrors(CableFault):
 
     kind, slows = "link_errors", "nothing"
     scale = 0.01
+    lost_share = 0.05  # the link mends the rest
 
     def candidates(self, place: Placement) -> Ints:
         return place.gpus
@@ -25,7 +26,7 @@ class HarmlessErrors(CableFault):
         return int(lower ^ self.rng.integers(2))
 
     def apply(self, effects: Effects, level: float) -> None:
-        effects.link_errors[self.end ^ 1] += self.scale * self.error_rate * level
+        self.corrupt(effects, self.scale * self.error_rate * level)
 
 
 class NoisyCable(HarmlessErrors):

@@ -36,6 +36,7 @@ class Effects:
         self.stretch = np.ones(ends)  # times the usual time to send over this end
         self.blocked = np.zeros(ends)  # share of the time that it has data and may not send
         self.link_errors = np.zeros(ends)
+        self.lost_packets = np.zeros(ends)  # of those that this NIC sent, anywhere on their path
         self.link_downs = np.zeros(ends)
         self.discards = np.zeros(ends)
         self.speed = np.ones(ends)

@@ -15,6 +15,7 @@ from graphsvc.sim.mechanism import Mechanism
 class CableFault(Mechanism):
     slows, needs = "transfer", ("history",)
     uplink = False
+    lost_share = 1.0  # of its errors, those that cost a packet
 
     def candidates(self, place: Placement) -> Ints:
         used, cluster = place.traffic[0], self.world.cluster
@@ -48,6 +49,19 @@ class CableFault(Mechanism):
                 held = np.maximum(held, self.world.network.behind(end, job.place.flows))
         return held
 
+    @cached_property
+    def senders(self) -> Floats:
+        """Each NIC's share of the traffic that enters the fault."""
+        sent = np.zeros(self.cluster.ends)
+        for job in self.world.scheduler.jobs:
+            if self.end in job.place.traffic[0]:
+                sent += self.world.network.senders(self.end, job.place.flows)
+        return sent / (float(sent.sum()) or 1.0)
+
+    def corrupt(self, effects: Effects, per_second: float) -> None:
+        effects.link_errors[self.end ^ 1] += per_second
+        effects.lost_packets += self.senders * per_second * self.lost_share
+
     def roots(self) -> list[str]:
         return [self.cluster.link_name(self.end), *map(self.cluster.end_name, self.both_ends)]
 
@@ -66,10 +80,12 @@ class LossyCable(CableFault):
     def apply(self, effects: Effects, level: float) -> None:
         factor = self.transfer_factor(level)
         effects.stretch[self.end] *= factor
-        effects.link_errors[self.end ^ 1] += self.error_rate * factor * level
+        self.corrupt(effects, self.error_rate * factor * level)
         effects.light_loss[self.end ^ 1] += 4 + 2 * level
         if self.fault.back_pressure:
             self.hold_back(effects, factor)
+            if self.cluster.end_switch[self.end] == NIC:  # the only queue behind it is its own
+                effects.blocked[self.end] = blocked_share(factor)
 
 
 class LossyUplink(LossyCable):

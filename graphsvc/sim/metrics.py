@@ -63,7 +63,7 @@ _HOSTS = (
     Metric("node_infiniband_rate_bytes_per_second", "nic", "link_speed", scale=_GBPS),
     Metric("node_infiniband_port_data_received_bytes_total", "nic", "received_bytes", FULL),
     Metric("node_infiniband_port_discards_transmitted_total", "nic", "discards", FULL),
-    Metric("node_infiniband_packet_sequence_errors_total", "nic", "retransmits", FULL),
+    Metric("node_infiniband_packet_sequence_errors_total", "nic", "retransmits", USUAL),
     Metric("node_infiniband_rp_cnp_packets_handled_total", "nic", "slowdown_requests", FULL),
 )
 _IB_PORT = "infiniband_switch_port"

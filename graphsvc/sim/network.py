@@ -61,6 +61,12 @@ class Network:
             np.maximum.at(pressure, self._switch[ends], held[ends] * SPREAD_PER_HOP)
         return held
 
+    def senders(self, end: int, flows: Flows) -> Floats:
+        """For the end of each NIC, how much of what `end` sends comes from that NIC."""
+        crossing = flows.only(self._cross(end, flows))
+        sent = np.bincount(2 * crossing.source, crossing.weight, self._cluster.ends)
+        return np.asarray(sent, np.float64)
+
     def uplinks_above(self, nic: int) -> Ints:
         ends: Ints = np.flatnonzero(self._rises & (self._switch == self._leaf[nic]))
         return ends

@@ -58,7 +58,8 @@ def random_scenario(
     site = _draw_site(gpus, fabric or fabrics[rng.integers(len(fabrics))], seed, rng)
     faults = _draw_faults(name, site, rng) if name else []
     needs = {need for each in faults for need in variant_of(each.name).needs}
-    if "extra_counters" in needs and site.series == "default":
+    resent_only = not all(each.back_pressure for each in faults)
+    if ("extra_counters" in needs or resent_only) and site.series == "default":
         site = replace(site, series="usual")
     jobs = list(site.jobs)
     if not needs & {"logs", "step_records"} and rng.random() < 0.3:

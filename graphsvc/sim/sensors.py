@@ -19,6 +19,7 @@ TENSOR_SHARE = 0.8  # of the time spent computing
 LINE_SHARE = 0.8  # of a link's speed, while a transfer runs
 WAIT_TICKS_PER_S, PAUSES_PER_S = 2.5e8, 24_000.0  # when blocked all of the time
 BLOCKED_WHEN_HEALTHY = 2e-4
+RESENT_PER_LOSS = 3  # those in flight behind a lost packet go again too
 
 
 @dataclass(slots=True)
@@ -152,7 +153,7 @@ class Sensors:
             "link_errors": errors,
             "link_downs": downs,
             "discards": self._count(effects.discards),
-            "retransmits": 3 * errors[far],
+            "retransmits": self._count(RESENT_PER_LOSS * effects.lost_packets),
             "slowdown_requests": np.floor(pauses / 4),
         }
 

@@ -153,6 +153,8 @@ def _why_unsolvable(
             return lacks[need][1]
     if fault.error_counter != "working" and not fault.back_pressure:
         return "its error counter is blind, and nothing queues behind it"
+    if not fault.back_pressure and scenario.series == "default":
+        return "nothing queues behind it, and retransmissions are not exported"
     if isinstance(each, Hang) and not each.reported:
         return "no watchdog has timed out yet"
     if each.slows == "checkpoints" and elapsed - fault.onset < CHECKPOINT_PERIOD_S * (

@@ -13,6 +13,7 @@ _CELLS_A_SAMPLE, _FREE_CELLS = 8, 1 << 22
 # DCGM's "blank", "not found", "not supported" and "no permission", as int32 and as double.
 _BLANKS = (2147483632, 140737488355328)
 _HUGE = 9.2e18  # from here up: DCGM's 64-bit blanks, and -1 printed without its sign
+_FULL_COUNTER = 2.0**32 - 1  # a counter that merely passes this value loses one sample
 _DARK_DBM = -40.0
 # By unit. A sensor that is not fitted reads 0, and a failed read is often all ones.
 _PLAUSIBLE = {
@@ -44,6 +45,8 @@ def in_signal_units(raw: Floats, metric: Metric) -> Floats:
             known &= (raw < blank) | (raw > blank + 3)
     if metric.saturates is not None:
         known &= raw != metric.saturates
+    if signal and signal.counter:
+        known &= raw != _FULL_COUNTER
     with np.errstate(over="ignore"):
         values = raw * metric.scale if metric.equals is None else (raw == metric.equals) * 1.0
     known &= (values >= low) & (values <= high)

@@ -68,11 +68,26 @@ def test_errors_that_hold_nothing_up_do_not_explain_a_slowdown(diagnose):
     assert "holds nothing up" in incident.alternatives[0].why_not
 
 
-def test_a_lossy_cable_with_nothing_waiting_behind_it_is_offered_but_not_blamed(diagnose):
-    case = diagnose(two_jobs(Fault("uplink_errors", job="1", back_pressure=False)))
+@pytest.mark.parametrize("variant", ["uplink_errors", "host_link_errors"])
+def test_resending_tells_a_lossy_cable_from_one_whose_errors_began_with_it(diagnose, variant):
+    lossy, decoy = Fault(variant, job="1", back_pressure=False), Fault("noisy_cable", job="1")
+    case = diagnose(two_jobs(lossy, decoy))
+
+    assert case.verdicts == [("link_errors", "right")]
+
+
+def test_an_ethernet_counter_that_is_stuck_at_its_maximum_clears_no_cable(diagnose):
+    fault = Fault("uplink_errors", job="1", error_counter="saturated")
+
+    assert diagnose(two_jobs(fault, fabric="roce")).verdicts == [("link_errors", "right")]
+
+
+def test_a_lossy_cable_with_no_sign_behind_it_is_offered_but_not_blamed(diagnose):
+    fault = Fault("uplink_errors", job="1", back_pressure=False)
+    case = diagnose(two_jobs(fault, series="default"))
 
     (incident,) = case.report.incidents
-    assert incident.kind == "unexplained"
+    assert (incident.kind, incident.confidence) == ("unexplained", 0.5)
     assert incident.alternatives[0].root in case.truth.causes[0].roots
     assert incident.confirm.startswith("Run the job clear of the cable between")
 
