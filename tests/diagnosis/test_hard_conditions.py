@@ -59,6 +59,14 @@ def test_a_job_without_logs_is_judged_by_its_gpus(diagnose):
     assert case.report.jobs[0].slowdown == pytest.approx(1.5, abs=0.1)
 
 
+def test_an_nvl72_job_without_logs_depends_on_the_cables_of_all_its_hosts(diagnose):
+    job = JobSpec("1", 128, logs=False, step_records=False)
+    fault = Fault("host_link_errors", job="1", near="gpu/n0007/1")
+    case = diagnose(Scenario(144, "nvl72", jobs=[job], faults=[fault]))
+
+    assert case.verdicts == [("link_errors", "right")]
+
+
 def test_errors_that_hold_nothing_up_do_not_explain_a_slowdown(diagnose):
     decoys = [Fault("noisy_cable", job="1"), Fault("unused_errors")]
     case = diagnose(two_jobs(Fault("unexplained", job="1"), *decoys))

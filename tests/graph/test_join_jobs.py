@@ -37,7 +37,8 @@ def test_rings_skip_hops_inside_an_nvlink_domain(site):
     records = rails("abc", gpus=1)
     records.hosts = [HostRecord(host, nvlink_domain="block") for host in "ab"]
     site.update(files=records, slurm=Records(jobs=[job(hosts="abc", gpus=(0,))]))
-    assert site.current("SENDS_TO") == [("rank/1/1", "rank/1/2"), ("rank/1/2", "rank/1/0")]
+    hops = [(0, 2), (1, 2), (2, 0), (2, 1)]
+    assert site.current("SENDS_TO") == [(f"rank/1/{a}", f"rank/1/{b}") for a, b in hops]
 
 
 def test_a_partial_log_is_filled_in_from_the_allocation(site):

@@ -56,7 +56,7 @@ def flows(fabric: Fabric, ranks: dict[int, Rank], channels: list[ChannelRecord])
         return logged
     return logged + [
         Flow(sender, receiver, *pair, inferred=True)
-        for sender, receiver in _ring_hops(ranks)
+        for sender, receiver in _ring_hops(ranks, island)
         if island[sender] != island[receiver] and (sender in silent or receiver in silent)
         for pair in _pairs(nics[sender], nics[receiver])
     ]
@@ -92,18 +92,20 @@ def _pairs(ours: list[str], theirs: list[str]) -> Iterator[tuple[str | None, str
         yield one or next(iter(ours), None), other or next(iter(theirs), None)
 
 
-def _ring_hops(ranks: dict[int, Rank]) -> Iterator[tuple[int, int]]:
+def _ring_hops(ranks: dict[int, Rank], island: dict[int, str]) -> Iterator[tuple[int, int]]:
+    """Each rank sends to its like on the next host, or in the next domain of several hosts."""
     on_host: defaultdict[str, list[int]] = defaultdict(list)
     for number, rank in ranks.items():
         if rank.host:
             on_host[rank.host.host].append(number)
-    hosts = [
-        sorted(numbers, key=lambda n: gpu.index if (gpu := ranks[n].gpu) else 0)
-        for numbers in on_host.values()
-    ]
-    if len(hosts) < 2:
+    in_island: defaultdict[str, list[int]] = defaultdict(list)
+    for numbers in on_host.values():
+        numbers.sort(key=lambda n: gpu.index if (gpu := ranks[n].gpu) else 0)
+        in_island[island[numbers[0]]] += numbers
+    stops = list(in_island.values())
+    if len(stops) < 2:
         return
-    for ours, theirs in zip(hosts, [*hosts[1:], hosts[0]], strict=True):
+    for ours, theirs in zip(stops, [*stops[1:], stops[0]], strict=True):
         for rail in range(max(len(ours), len(theirs))):
             yield ours[rail % len(ours)], theirs[rail % len(theirs)]
 
