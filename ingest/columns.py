@@ -164,7 +164,9 @@ def _regular_columns(body: memoryview, header: Header) -> list[pa.Array]:
 
 def _decimal_mark(cells: pa.Array) -> str:
     """The mark that most of the cells with only one reading use, or ""."""
-    telling = _matches(cells, "[.,]") & ~_matches(cells, _EITHER)
+    if not (marked := _matches(cells, "[.,]")).any():
+        return ""
+    telling = marked & ~_matches(cells, _EITHER)
     dots, commas = (int((telling & _matches(cells, _SPELLED[mark])).sum()) for mark in ".,")
     return "" if dots == commas else "." if dots > commas else ","
 

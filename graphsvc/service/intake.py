@@ -54,7 +54,7 @@ class Intake:
     def push(self, kind: PushKind, body: bytes, now: float) -> None:
         most = int(self._config.pushes.max_body_mb * MIB)
         push = Push(kind, now, document_from_bytes(body, self.site.origin(kind, now), most).raw())
-        self._pushes.parse(push)
+        self._pushes.check(push)
         try:
             self.inbox.put(push)
         except BusyError:

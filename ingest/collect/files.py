@@ -17,13 +17,14 @@ from graphsvc.ingest.collect import archives
 from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
 from graphsvc.ingest.collect.owners import Owners, name_jobs, ownerless_parts
+from graphsvc.ingest.collect.walking import is_hidden, walk
 from graphsvc.ingest.document import StoredDocument, document_from_bytes, document_from_path
 from graphsvc.ingest.jobs.merge import merge_job_records
-from graphsvc.ingest.limits import MAX_FILES, MIB
+from graphsvc.ingest.limits import MIB
 from graphsvc.ingest.read import UnrecognisedError, is_log, parse
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
-from graphsvc.model.errors import InputError, LimitError
+from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
 from graphsvc.model.tasks import Spread
 
@@ -223,42 +224,16 @@ def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem])
         raise InputError(error.strerror or str(error), str(path)) from error
     if path.is_dir():
         for inner in walk(path, problems):
-            relative = inner.relative_to(path)
-            parts = (*folder_parts(path), *relative.parts)
-            yield file(inner, relative.as_posix(), parts, inner.stat().st_mtime)
+            parts = (*folder_parts(path), *inner.parts)
+            yield file(Path(inner.path), "/".join(inner.parts), parts, inner.status.st_mtime)
     elif archives.is_archive(path):
         members = archives.unpack(path, Path(mkdtemp(dir=scratch)), problems)
         for member in members:
             parts = PurePosixPath(member.name).parts
-            if parts and not any(map(_is_hidden, parts)):
+            if parts and not any(map(is_hidden, parts)):
                 yield file(member.path, "/".join(parts), parts, member.modified)
     else:
         yield file(path, str(path), (*folder_parts(path.parent), path.name), modified)
-
-
-def walk(folder: Path, problems: list[Problem]) -> Iterator[Path]:
-    def report(error: OSError) -> None:
-        problems.append(Problem(str(error.filename), error.strerror or str(error)))
-
-    seen: set[str] = set()
-    count = 0
-    for parent, folders, names in os.walk(folder, onerror=report, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:  # a link that leads back
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        if (count := count + len(names)) > MAX_FILES:
-            raise LimitError(f"holds more than {MAX_FILES:,} files", str(folder))
-        for path in (Path(parent, name) for name in sorted(names) if not _is_hidden(name)):
-            if os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
-                yield path
-            else:
-                problems.append(Problem(str(path), "is not a file that can be read"))
-
-
-def _is_hidden(name: str) -> bool:
-    return name == "__MACOSX" or (name.startswith(".") and name != "..")
 
 
 def _name_of(paths: list[Path]) -> str:

@@ -42,6 +42,10 @@ def identity(status: os.stat_result) -> Identity:
     return status.st_dev, status.st_ino
 
 
+def _version(status: os.stat_result) -> tuple[Identity, int, int]:
+    return identity(status), status.st_size, status.st_mtime_ns
+
+
 class Follower:
     """Keeps its parsers across rotations: a log names each rank's GPU only in its first lines."""
 
@@ -59,12 +63,13 @@ class Follower:
         """Whether each result tells of its own rows only, and not of the whole file."""
         return self._way == _ROWS
 
+    def has_news(self, status: os.stat_result) -> bool:
+        return self._seen != _version(status)
+
     def read(
         self, status: os.stat_result, cursors: dict[Identity, Cursor], now: float
     ) -> list[Parsed]:
-        before, self._seen = self._seen, (identity(status), status.st_size, status.st_mtime_ns)
-        if before == self._seen:
-            return []
+        before, self._seen = self._seen, _version(status)
         written = now if before else min(now, status.st_mtime)
         if written - (self._origin.near or 0) > _YEAR_KNOWN_FOR_S:
             self._origin = replace(self._origin, near=written)

@@ -13,6 +13,7 @@ from graphsvc.ingest.collect.step_times import stamp
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.hosts.agent_report import ReportParser
 from graphsvc.ingest.jobs import step_lines, step_records
+from graphsvc.ingest.limits import MIB
 from graphsvc.ingest.metrics.alerts import parse_alerts
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
@@ -22,6 +23,7 @@ PushKind = Literal["alerts", "steps", "agent"]
 
 STEPS_SOURCE = "push/steps"
 _MOST_AHEAD_S = 300.0
+_MOST_KEPT_BYTES = 64 * MIB
 
 
 class Push(NamedTuple):
@@ -36,9 +38,19 @@ class PushReader:
         self._reports, self._reporting = ReportParser(site.metrics), threading.Lock()
         self._placement = Placement(site)
         self._jobs: dict[str, tuple[Ranks, float]] = {}  # each with when it last pushed
+        # What `check` has parsed, so that `read` need not do it again.
+        self._kept: dict[Push, Records] = {}
+        self._kept_bytes, self._keeping = 0, threading.Lock()
 
-    def parse(self, push: Push) -> Records:
+    def check(self, push: Push) -> None:
         """Raises `InputError` if nothing in it can be used. Any thread may call it."""
+        records = self._parse(push)
+        with self._keeping:
+            if self._kept_bytes + len(push.body) <= _MOST_KEPT_BYTES:
+                self._kept_bytes += len(push.body)
+                self._kept[push] = records
+
+    def _parse(self, push: Push) -> Records:
         origin = self._site.origin(push.kind, push.received)
         document = document_from_bytes(push.body, origin)
         if push.kind == "alerts":
@@ -58,9 +70,11 @@ class PushReader:
         """By source. Each host's agent is one, since a report describes its own host only."""
         sources: dict[str, Records] = {}
         read: dict[PushKind, list[Records]] = {"alerts": [], "steps": []}
+        with self._keeping:
+            kept, self._kept, self._kept_bytes = self._kept, {}, 0
         for push in pushes:
             try:
-                records = self.parse(push)
+                records = kept.pop(push) if push in kept else self._parse(push)
             except InputError as error:  # It was taken under another configuration.
                 records = Records(problems=[Problem(push.kind, error.cause)])
             if push.kind != "agent":

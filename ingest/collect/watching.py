@@ -10,13 +10,14 @@ from pathlib import Path
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import SAMPLES, only, together
-from graphsvc.ingest.collect.files import NO_OWNER, walk
+from graphsvc.ingest.collect.files import NO_OWNER
 from graphsvc.ingest.collect.following import Cursor, Follower, Identity, identity
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
 from graphsvc.ingest.collect.owners import ownerless_parts
 from graphsvc.ingest.collect.placement import Placement
 from graphsvc.ingest.collect.ranks import Ranks
 from graphsvc.ingest.collect.settings import FilesSource
+from graphsvc.ingest.collect.walking import Found, walk
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.read import UnrecognisedError
 from graphsvc.ingest.source import Origin
@@ -39,19 +40,19 @@ class FilesCollector(Collector):
         self._settings, self._site = settings, site
         self._placement = Placement(site)
         self._scrapes = TextParser(site.metrics)
-        self._watched: dict[Path, _Watched] = {}
+        self._watched: dict[str, _Watched] = {}
+        self._origins: dict[str, Origin] = {}
         self._cursors: dict[Identity, Cursor] = {}
 
     def collect(self, now: float) -> Records:
         news = Records()
-        found = dict(self._matches(news.problems))
+        found = {each.path: each for each in self._matches(news.problems)}
         if not found and news.problems:
             raise SourceError(str(news.problems[0]))
-        files = []
+        known = self._origins
+        self._origins = {path: known.get(path) or self._origin(found[path]) for path in found}
         # In order of name, so that a log is read to its end before its rotated self is met.
-        for path, parts in sorted(found.items()):
-            with suppress(FileNotFoundError):
-                files.append((path, path.stat(), self._origin(path, parts)))
+        files = [(path, found[path].status, self._origins[path]) for path in sorted(found)]
         # A folder of logs holds those of years. A hung job's are silent too, but it is listed.
         current = {"", *self._running()}
         current |= {
@@ -60,8 +61,16 @@ class FilesCollector(Collector):
             if now - status.st_mtime <= self._site.window_s
         }
         for path, status, origin in files:
-            if origin.job in current:
-                news.extend(self._read(path, status, origin, now))
+            if origin.job not in current:
+                continue
+            if path not in self._watched:
+                follower = Follower(Path(path), origin, self._site, self._scrapes)
+                self._watched[path] = _Watched(follower, now)
+            watched = self._watched[path]
+            watched.found = now
+            if watched.follower.has_news(status):
+                news.extend(self._read(watched, status, origin, now))
+            news.problems += watched.trouble
         present = {identity(status): path for path, status, _ in files}
         self._forget(now)
         self._cursors = {
@@ -74,11 +83,9 @@ class FilesCollector(Collector):
             if job.status == "running":
                 yield from (job.job, str(job.facts.get("array", "")))
 
-    def _read(self, path: Path, status: os.stat_result, origin: Origin, now: float) -> Records:
-        if path not in self._watched:
-            self._watched[path] = _Watched(Follower(path, origin, self._site, self._scrapes), now)
-        watched = self._watched[path]
-        watched.found = now
+    def _read(
+        self, watched: _Watched, status: os.stat_result, origin: Origin, now: float
+    ) -> Records:
         try:
             results = watched.follower.read(status, self._cursors, now)
         except UnrecognisedError:
@@ -90,13 +97,13 @@ class FilesCollector(Collector):
             if watched.follower.is_rows:
                 watched.ranks.add(parsed.records)
                 parsed.records = watched.ranks.of(parsed.records)
-            self._placement.put((path, parsed.format), parsed.records)
+            self._placement.put((origin.file, parsed.format), parsed.records)
             watched.formats.add(parsed.format)
         read = together(parsed.records for parsed in results)
         if results:
             is_ownerless = any(not part.uid for part in ownerless_parts(read))
             watched.trouble = [Problem(origin.file, NO_OWNER)] if is_ownerless else []
-        return replace(only(read, SAMPLES), problems=read.problems + watched.trouble)
+        return only(read, (*SAMPLES, "problems"))
 
     def _forget(self, now: float) -> None:
         """A file is away for a moment while it is rotated."""
@@ -105,12 +112,12 @@ class FilesCollector(Collector):
                 for format_name in self._watched.pop(path).formats:
                     self._placement.drop((path, format_name))
 
-    def _origin(self, path: Path, parts: tuple[str, ...]) -> Origin:
-        origin = origin_of(str(path), parts, self._site.timezone, None)
+    def _origin(self, file: Found) -> Origin:
+        origin = origin_of(file.path, file.parts, self._site.timezone, None)
         host = origin.host or names.short_host(self._settings.host)
         return replace(origin, host=host, job=origin.job or self._settings.job)
 
-    def _matches(self, problems: list[Problem]) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    def _matches(self, problems: list[Problem]) -> Iterator[Found]:
         """Each file, with the end of its path that may name its host or job."""
         for pattern in self._settings.paths:
             paths = [pattern] if pattern.exists() else _expanded(pattern)
@@ -118,11 +125,13 @@ class FilesCollector(Collector):
                 problems.append(Problem(str(_fixed_part(pattern)), "no such file or folder"))
             for path in paths:
                 with suppress(FileNotFoundError):
-                    mode = path.stat().st_mode
-                    if stat.S_ISREG(mode):
-                        yield path, (*folder_parts(path.parent), path.name)
-                    for inner in walk(path, problems) if stat.S_ISDIR(mode) else ():
-                        yield inner, (*folder_parts(path), *inner.relative_to(path).parts)
+                    status = path.stat()
+                    if stat.S_ISREG(status.st_mode):
+                        yield Found(str(path), (*folder_parts(path.parent), path.name), status)
+                    elif stat.S_ISDIR(status.st_mode):
+                        above = folder_parts(path)
+                        for inner in walk(path, problems):
+                            yield Found(inner.path, above + inner.parts, inner.status)
 
 
 def _expanded(pattern: Path) -> list[Path]:
