@@ -42,6 +42,13 @@ class Layout:
     def host_of(self, part: str) -> str:
         return self.place_of(part)[1] if part.startswith("rank/") else names.owner_of(part)
 
+    def stage_of(self, job: str, rank: int) -> set[str]:
+        """The GPUs of a rank's pipeline stage."""
+        placed = self._standings[job].placed
+        own = placed.stages.get(rank, 0)
+        places = zip(placed.ranks, placed.gpus, strict=True)
+        return {gpu for each, gpu in places if gpu and placed.stages.get(each, 0) == own}
+
     @cached_property
     def ranks_on_host(self) -> Counter[str]:
         return Counter(host for job in self._jobs for host in job.hosts)
@@ -84,6 +91,7 @@ def host_suspects(findings: Sequence[Finding], walks: Walks, layout: Layout) -> 
     suspects = _lift_to_storage(suspects, {p: place.storage for p, place in around.items()})
     _expose(suspects, walks, layout)
     _attach_stragglers(suspects, causes, layout)
+    _attach_slow_stages(suspects, causes, layout)
     return suspects
 
 
@@ -123,8 +131,10 @@ def _lift_fleet_cap(
         jobs = [s.root for s in group if s.root.startswith("job/")]
         gpus = [s.root for s in group if s.root.startswith("gpu/")]
         places = {racks.get(gpu) for gpu in gpus}
-        most = len(gpus) > 0.7 * layout.ranks_on_host.total()
-        if not jobs and not (len(places) > 1 and most):
+        share = len(gpus) / max(layout.ranks_on_host.total(), 1)
+        # Jobs that have just begun show no fall. A failed supply would pull the power brake.
+        widely = len(places) > 2 and share > 0.4 and not any(s.has("reported") for s in group)
+        if not (jobs or widely or (len(places) > 1 and share > 0.7)):
             return None
         return _merged("", "power_cap", family, "clocks fell across racks at once, without heat")
 
@@ -273,3 +283,14 @@ def _attach_stragglers(suspects: list[Suspect], causes: list[Finding], layout: L
         found = {id(f): f for part in parts for f in late.get(part, ()) if id(f) not in own}
         starved = suspect.kind in ("disk", "input_stall")
         suspect.stragglers = [f for f in found.values() if starved == (f.kind == "input_stall")]
+
+
+def _attach_slow_stages(suspects: list[Suspect], causes: list[Finding], layout: Layout) -> None:
+    """A stage that runs on slowed GPUs looks as if it had been given more work."""
+    slowed = [each for each in suspects if each.kind in (*_CLOCK_KINDS, "cooling", "power")]
+    for finding in causes if slowed else ():
+        if finding.kind == "stage_imbalance":
+            stage = layout.stage_of(names.job_of(finding.part), int(finding.facts["rank"]))
+            for suspect in slowed:
+                if len(stage.intersection([suspect.root, *suspect.members])) >= len(stage) / 2 > 0:
+                    suspect.stragglers.append(finding)

@@ -4,6 +4,8 @@ When one GPU is slow, all the others wait: their power and activity fall and the
 They are victims. The straggler is the one that keeps its activity.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphsvc.model import names
@@ -92,20 +94,23 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     for late in stragglers:
         if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
             del slow[late.row]
-    shared = _shared_clock_drop(gpus, standing, clock)
-    if shared is not None and len(gpus.names) > MOST_SHARED:
-        finding = _clock_finding(gpus, shared, clock, peers)
+    drops = _shared_clock_drops(gpus, standing, peers)
+    known = np.isfinite(latest(clock)) if drops else np.zeros(0, np.bool_)
+    shared = {
+        row: replace(drop, row=row)
+        for group, drop in drops.items()
+        for row in gpus.groups[group][known[gpus.groups[group]]].tolist()
+    }
+    if len(shared) > max(MOST_SHARED, 0.7 * known.sum()):
+        finding = _clock_finding(gpus, next(iter(shared.values())), clock, peers)
         finding.part = names.job(gpus.job.id)
         return [finding]
-    if shared is not None:
-        for row in np.flatnonzero(np.isfinite(latest(clock))):
-            slow.setdefault(int(row), Shift(int(row), shared.slot, shared.before, shared.after))
-    findings = [_clock_finding(gpus, shift, clock, peers) for shift in slow.values()]
-    if shared is not None:
-        for finding in findings:
+    findings = [_clock_finding(gpus, shift, clock, peers) for shift in (shared | slow).values()]
+    for finding in findings:
+        if gpus.row_of[finding.part] in shared:
             finding.facts["whole_job"] = True
     held_down = {shift.row for shift in throttled} | _at_thermal_limit(gpus)
-    if len(held_down) > len(gpus.names) / 2 and shared is None:
+    if len(held_down) > len(gpus.names) / 2 and not shared:
         findings += _throttled_from_the_start(gpus, sorted(held_down - slow.keys()))
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
 
@@ -144,21 +149,21 @@ def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
     return findings
 
 
-def _shared_clock_drop(gpus: JobGpus, standing: JobStanding, clock: Floats) -> Shift | None:
-    """Peers cannot show a fault that they all share; the job's own past can."""
+def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> dict[int, Shift]:
+    """Peers cannot show a fault that they all share; their own past can. By group of peers."""
     if standing.health.state != "slow":
-        return None
-    fastest = -log(gpus.peers(clock, 0.7)[:1])
-    held = [
-        float(finding.facts["reference"])
-        for part in (names.job(gpus.job.id), *gpus.names[:MOST_SHARED])
-        if (finding := gpus.seen.open_findings.get((part, "clock")))
-        and float(finding.facts["reference"]) < -1
-    ]
-    for shift in rises(fastest, 0.04, {0: held[0]} if held else None):
-        seen_rows = np.flatnonzero(np.isfinite(latest(clock)))
-        return Shift(int(seen_rows[0]), shift.slot, shift.before, shift.after)
-    return None
+        return {}
+    drops = {}
+    for group, rows in enumerate(gpus.groups):
+        held = [
+            float(finding.facts["reference"])
+            for part in (names.job(gpus.job.id), *(gpus.names[row] for row in rows[:MOST_SHARED]))
+            if (finding := gpus.seen.open_findings.get((part, "clock")))
+            and float(finding.facts["reference"]) < -1
+        ]
+        for shift in rises(-log(peers[rows[:1]]), 0.04, {0: held[0]} if held else None):
+            drops[group] = shift
+    return drops
 
 
 def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArray[np.int64] | None:

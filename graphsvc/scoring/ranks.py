@@ -101,8 +101,14 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
             punctual = values.copy()
             punctual[[shift.row for shift in late]] = np.nan
             imbalance = _stage_imbalance(timings, punctual) + _moving_straggler(timings, punctual)
-            findings += imbalance
+            findings = _not_hidden_by(imbalance, findings) + imbalance
     return _main_reason_only(findings)
+
+
+def _not_hidden_by(imbalance: list[Finding], late: list[Finding]) -> list[Finding]:
+    """A rank holds nobody up if, in most steps, a longer batch elsewhere ends after its own."""
+    uneven = [each.facts["costs"] for each in imbalance if each.kind == "sequence_imbalance"]
+    return [finding for finding in late if finding.facts["costs"] >= max(uneven, default=0)]
 
 
 def _main_reason_only(findings: list[Finding]) -> list[Finding]:
@@ -228,7 +234,9 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
         f"for {recent[heaviest]:.3g} s a step, against {np.nanmin(recent):.3g} s in the lightest"
     )
     part = names.job(timings.job)
-    return [timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)]
+    finding = timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)
+    finding.facts["rank"] = int(member)
+    return [finding]
 
 
 def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:

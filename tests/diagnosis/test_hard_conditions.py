@@ -67,6 +67,22 @@ def test_an_nvl72_job_without_logs_depends_on_the_cables_of_all_its_hosts(diagno
     assert case.verdicts == [("link_errors", "right")]
 
 
+@pytest.mark.parametrize("near", ["gpu/n0001/0", "gpu/n0009/0"])
+def test_a_stage_that_runs_in_a_faulty_rack_is_no_imbalance(diagnose, near):
+    jobs = [JobSpec("1", 128, stages=4)]
+    case = diagnose(Scenario(128, jobs=jobs, faults=[Fault("power", near=near)]))
+
+    assert case.verdicts == [("power", "right")]
+    assert "power" not in {warning.kind for warning in case.report.warnings}
+
+
+def test_a_power_cap_is_one_incident_though_new_jobs_show_no_fall(diagnose):
+    jobs = [JobSpec(str(n), 32, started=-7200 if n < 3 else 1000) for n in range(5)]
+    case = diagnose(Scenario(160, jobs=jobs, faults=[Fault("power_cap")]))
+
+    assert case.verdicts == [("power_cap", "right")]
+
+
 def test_errors_that_hold_nothing_up_do_not_explain_a_slowdown(diagnose):
     decoys = [Fault("noisy_cable", job="1"), Fault("unused_errors")]
     case = diagnose(two_jobs(Fault("unexplained", job="1"), *decoys))
