@@ -83,6 +83,7 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     peers = gpus.peers(clock, 0.7)
     deficit = log(peers / np.maximum(clock, 1))
     slow = {s.row: s for s in departures(deficit, SLOWER, gpus.seen.held("clock", gpus.row_of))}
+    slow = {row: _from_its_start(deficit, shift) for row, shift in slow.items()}
     usual = middle(mean(deficit, axis=1))
     # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
     throttled = _throttled(gpus)
@@ -113,6 +114,15 @@ def _slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) 
     if len(held_down) > len(gpus.names) / 2 and not shared:
         findings += _throttled_from_the_start(gpus, sorted(held_down - slow.keys()))
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
+
+
+def _from_its_start(deficit: Floats, shift: Shift) -> Shift:
+    """A fall that creeps in is best split in its middle, but began where it left the old level."""
+    slot, own = shift.slot, deficit[shift.row]
+    left = middle(own[: slot // 2]) + max(SLOWER * 0.7, shift.size / 6)
+    while slot > 2 * PERSISTENCE and middle(own[slot - PERSISTENCE + 1 : slot + 1]) > left:
+        slot -= 1
+    return replace(shift, slot=slot) if slot < shift.slot - 1 else shift
 
 
 def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:

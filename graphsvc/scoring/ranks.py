@@ -107,8 +107,8 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
 
 def _not_hidden_by(imbalance: list[Finding], late: list[Finding]) -> list[Finding]:
     """A rank holds nobody up if, in most steps, a longer batch elsewhere ends after its own."""
-    uneven = [each.facts["costs"] for each in imbalance if each.kind == "sequence_imbalance"]
-    return [finding for finding in late if finding.facts["costs"] >= max(uneven, default=0)]
+    uneven = [float(f.facts["costs"]) for f in imbalance if f.kind == "sequence_imbalance"]
+    return [finding for finding in late if float(finding.facts["costs"]) >= max(uneven, default=0)]
 
 
 def _main_reason_only(findings: list[Finding]) -> list[Finding]:

@@ -15,9 +15,7 @@ RETURN pair
 @pytest.mark.parametrize("variant", FAULTS)
 def test_each_fault_is_named_among_decoys(diagnose, database, cluster, variant):
     fabric = "nvl72" if variant in ("nvlink_domain", "nvlink_xid") else None
-    # With seed 6, nothing queues behind that cable: see test_hard_conditions.py.
-    seed = 7 if variant == "host_link_errors" else 6
-    case = diagnose(random_scenario(variant, 144 if fabric else 96, seed, fabric))
+    case = diagnose(random_scenario(variant, 144 if fabric else 96, 6, fabric))
 
     assert case.wanted
     assert case.verdicts == case.wanted
