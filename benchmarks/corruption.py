@@ -199,7 +199,7 @@ def overhead(arguments):
     torch.set_num_threads(1)
     model = transformer(256, arguments.blocks, 0)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    tokens = batch(8, 128, torch.Generator().manual_seed(0))
+    tokens = batch(arguments.tokens // 128, 128, torch.Generator().manual_seed(0))
     kinds = {
         "a sample": (RELIABLE, 1),
         "a scan": (replace(RELIABLE, scan_every=1), RELIABLE.scan_every),
@@ -258,6 +258,7 @@ def main():
     command = commands.add_parser("overhead")
     command.add_argument("--steps", type=int, default=10)
     command.add_argument("--blocks", type=int, default=4, help="of the transformer")
+    command.add_argument("--tokens", type=int, default=1024, help="in a step")
     command.set_defaults(run=overhead)
     arguments = parser.parse_args()
     arguments.run(arguments)
