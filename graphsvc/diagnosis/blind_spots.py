@@ -41,6 +41,8 @@ def what_to_collect(standing: JobStanding, seen: Observations, scores: Scores) -
         wanted.append("dcgm-exporter metrics")
     if not sees_pressure(scores.coverage):
         wanted.append("the switches' and NICs' error, wait and pause counters")
+    elif "retransmits" not in scores.coverage and standing.health.state == "slow":
+        wanted.append("the NICs' retransmission counters (`packet_seq_err`)")
     wanted.append("what changed at the onset in the job's code, data and settings")
     return f"Collect {'; '.join(wanted)}."
 
