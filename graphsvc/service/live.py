@@ -73,7 +73,6 @@ class LiveService:
         self._failure: str | None = None
         self._pruned = -math.inf
         self._listeners: list[Callable[[Transition, Incident], object]] = []
-        self._after_tick: list[Callable[[Tick], object]] = []
         self._schedule: Schedule | None = None
         self._past = threading.Lock()  # each past diagnosis holds a window of its own
         with ExitStack() as cleanup:
@@ -141,7 +140,6 @@ class LiveService:
         else:
             self._notify()
             _call_each([self._attend])
-        _call_each(self._after_tick, tick)
         if now - self._pruned >= _PRUNE_EVERY_S:
             self._pruned = now
             _call_each([self._prune], now)
@@ -169,9 +167,6 @@ class LiveService:
 
         self._listeners.append(callback)
         return stop_listening
-
-    def after_tick(self, callback: Callable[[Tick], object]) -> None:
-        self._after_tick.append(callback)
 
     def diagnose(self, job_id: str, at: float) -> Report:
         """The window that ended at `at`, from Prometheus and from our own store."""

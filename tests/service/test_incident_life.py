@@ -164,12 +164,11 @@ def test_what_is_past_its_retention_goes(database, cluster, tmp_path):
 
 
 def test_a_failing_listener_stops_nothing(live):
-    ticks = []
+    heard = []
     live.service.listen(lambda *_: 1 / 0)
-    live.service.after_tick(lambda _: 1 / 0)
-    live.service.after_tick(ticks.append)
+    live.service.listen(lambda _, incident: heard.append(incident.id))
     incident = live.break_cable()
-    assert (ticks[-1].report.incidents, live.service.not_ready()) == ([incident], None)
+    assert (heard, live.service.not_ready()) == ([incident.id], None)
 
 
 def test_a_job_that_could_not_push_while_the_service_was_away_has_not_hung(
