@@ -24,6 +24,13 @@ START_UP_S = 180.0
 _WARM_AFTER_STEPS = 20
 # Below this share of its usual activity, a job is doing no work.
 STANDSTILL = 0.1
+_ENOUGH_SAMPLES = 8
+
+
+def doubt(values: Floats) -> float:
+    """How much more a GPU must differ from its peers while there are few samples of them."""
+    slots = int(np.isfinite(sample(values)).any(axis=0).sum())
+    return float(np.sqrt(max(1.0, _ENOUGH_SAMPLES / max(slots, 1))))
 
 
 def _warm_at(seen: Observations, job: PlacedJob) -> float:

@@ -67,12 +67,19 @@ def test_an_nvl72_job_without_logs_depends_on_the_cables_of_all_its_hosts(diagno
     assert case.verdicts == [("link_errors", "right")]
 
 
-@pytest.mark.parametrize("near", ["gpu/n0001/0", "gpu/n0009/0"])
-def test_a_stage_that_runs_in_a_faulty_rack_is_no_imbalance(diagnose, near):
-    jobs = [JobSpec("1", 128, stages=4)]
-    case = diagnose(Scenario(128, jobs=jobs, faults=[Fault("power", near=near)]))
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault("power", near="gpu/n0001/0"),
+        Fault("power", near="gpu/n0009/0"),
+        Fault("cooling", onset=-3600, near="gpu/n0001/0"),
+    ],
+)
+def test_a_stage_that_runs_in_a_faulty_rack_is_no_imbalance(diagnose, fault):
+    jobs = [JobSpec("1", 128, stages=4), JobSpec("2", 32)]
+    case = diagnose(Scenario(160, jobs=jobs, faults=[fault]))
 
-    assert case.verdicts == [("power", "right")]
+    assert case.verdicts == [(fault.name, "right")]
     assert "power" not in {warning.kind for warning in case.report.warnings}
 
 
@@ -141,6 +148,21 @@ def test_telemetry_that_begins_after_the_onset_still_explains_it(diagnose, datab
     (incident,) = assess(database, cluster, seen).report.incidents
 
     assert (incident.root, incident.kind) == (case.report.incidents[0].root, "gpu_thermal")
+
+
+def test_one_odd_sample_of_a_new_job_blames_no_gpu(diagnose, database, cluster):
+    case = diagnose(
+        Scenario(32, jobs=[JobSpec("1", 8, logs=False, step_records=False, started=1600)])
+    )
+    seen = case.flow.observe(case.report.at)
+    for signal, factor in (("clock", 0.93), ("tensor_activity", 1.06)):
+        series = seen.series(signal)
+        values = series.values.copy()
+        rows = [series.row_of[gpu] for gpu in seen.jobs[0].gpus]
+        values[rows[1]] = factor * np.median(values[rows], axis=0)
+        seen._series[signal] = replace(series, values=values)
+
+    assert assess(database, cluster, seen).report.incidents == []
 
 
 def test_a_job_that_is_starting_is_not_slow(diagnose):
