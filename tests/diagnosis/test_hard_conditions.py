@@ -150,10 +150,9 @@ def test_telemetry_that_begins_after_the_onset_still_explains_it(diagnose, datab
     assert (incident.root, incident.kind) == (case.report.incidents[0].root, "gpu_thermal")
 
 
-def test_one_odd_sample_of_a_new_job_blames_no_gpu(diagnose, database, cluster):
-    case = diagnose(
-        Scenario(32, jobs=[JobSpec("1", 8, logs=False, step_records=False, started=1600)])
-    )
+def test_the_first_odd_samples_of_a_new_job_blame_no_gpu(diagnose, database, cluster):
+    job = JobSpec("1", 8, logs=False, step_records=False, started=1560)
+    case = diagnose(Scenario(32, jobs=[job]))
     seen = case.flow.observe(case.report.at)
     for signal, factor in (("clock", 0.93), ("tensor_activity", 1.06)):
         series = seen.series(signal)
