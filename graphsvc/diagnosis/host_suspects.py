@@ -274,7 +274,9 @@ def _attach_stragglers(suspects: list[Suspect], causes: list[Finding], layout: L
         if suspect.kind == "disk":
             parts = [names.host(names.owner_of(suspect.root))]
         elif suspect.kind in ("cooling", "power"):
-            parts += [names.host(layout.host_of(member)) for member in suspect.members]
+            # Hosts without telemetry show no low clock, but their ranks are late all the same.
+            ranks = [names.rank(job, rank) for job, e in suspect.jobs.items() for rank in e.ranks]
+            parts += [names.host(layout.host_of(each)) for each in (*suspect.members, *ranks)]
         elif suspect.root.startswith("storage/"):
             parts += [names.job(job) for job in suspect.jobs]
         elif suspect.root.startswith("job/") and suspect.kind != "input_stall":

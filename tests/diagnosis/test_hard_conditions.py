@@ -83,6 +83,15 @@ def test_a_stage_that_runs_in_a_faulty_rack_is_no_imbalance(diagnose, fault):
     assert "power" not in {warning.kind for warning in case.report.warnings}
 
 
+def test_a_host_without_telemetry_in_a_faulty_rack_is_no_second_cause(diagnose):
+    dark = Conditions(hosts_without_telemetry=1)
+    fault = Fault("power", near="gpu/n0002/0")
+    case = diagnose(Scenario(96, seed=4, faults=[fault], jobs=[JobSpec("1", 96)], conditions=dark))
+
+    assert case.verdicts == [("power", "right")]
+    assert case.report.blind_spots[0].startswith("host/n0003")
+
+
 def test_a_power_cap_is_one_incident_though_new_jobs_show_no_fall(diagnose):
     jobs = [JobSpec(str(n), 32, started=-7200 if n < 3 else 1000) for n in range(5)]
     case = diagnose(Scenario(160, jobs=jobs, faults=[Fault("power_cap")]))
@@ -151,8 +160,8 @@ def test_telemetry_that_begins_after_the_onset_still_explains_it(diagnose, datab
 
 
 def test_the_first_odd_samples_of_a_new_job_blame_no_gpu(diagnose, database, cluster):
-    job = JobSpec("1", 8, logs=False, step_records=False, started=1560)
-    case = diagnose(Scenario(32, jobs=[job]))
+    job = JobSpec("1", 8, logs=False, step_records=False, started=1590)
+    case = diagnose(Scenario(32, seed=1, jobs=[job]))
     seen = case.flow.observe(case.report.at)
     for signal, factor in (("clock", 0.93), ("tensor_activity", 1.06)):
         series = seen.series(signal)
