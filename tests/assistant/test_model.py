@@ -14,7 +14,7 @@ from support.action_site import PERSON, ActionSite
 from support.troubled_cluster import ROOTS
 
 WHY = "Why is job 4101 slow?"
-SOUND = "Job 4101 is about 40% slower: GPU 4 of n0009 fell to 1,050 MHz. Drain n0009."
+SOUND = "Job 4101 is about 40% slower: GPU 4 of n0009 fell to 1,065 MHz. Drain n0009."
 
 
 def says(text=None, **more):
