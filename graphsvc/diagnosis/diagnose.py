@@ -167,15 +167,15 @@ def _unexplained(
     ]
     confirm = what_to_collect(standing, seen, scores)
     nearest, weight = max(rivals, key=lambda rival: rival[1].points, default=(None, Weight()))
-    promising = nearest and nearest.root.startswith("link/") and weight.points > _WORTH_A_TRIAL
-    on_trial = in_words(nearest.root) if nearest and promising else ""
-    if on_trial:
-        confirm = f"Run the job clear of {on_trial}: if it speeds up, that is the cause. {confirm}"
+    has_lead = bool(evidence)
+    if nearest and nearest.root.startswith("link/") and weight.points > _WORTH_A_TRIAL:
+        has_lead, cable = True, in_words(nearest.root)
+        confirm = f"Run the job clear of {cable}: if it speeds up, that is the cause. {confirm}"
     return Incident(
         names.job(job),
         "unexplained",
         "unknown",
-        round(min(_WITH_A_LEAD if evidence or on_trial else 0.9, 1 / total), 2),
+        round(min(_WITH_A_LEAD if has_lead else 0.9, 1 / total), 2),
         standing.health.since,
         [job],
         summary=summarise([standing], advice.verdict),

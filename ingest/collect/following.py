@@ -10,6 +10,7 @@ from typing import IO
 from graphsvc.ingest import limits, registry
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.step_times import stamp
+from graphsvc.ingest.collect.walking import Identity, identity
 from graphsvc.ingest.document import document_from_bytes, document_from_path
 from graphsvc.ingest.jobs.json_lines import json_object
 from graphsvc.ingest.metrics.exposition import TextParser
@@ -19,8 +20,6 @@ from graphsvc.ingest.source import Origin, Parsed, Source
 from graphsvc.ingest.text import decode, wide_encoding
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
-
-Identity = tuple[int, int]  # device and inode
 
 _BLOCK_BYTES = 32 * limits.MIB
 _MARK_BYTES = 256
@@ -36,10 +35,6 @@ class Cursor:
 
     offset: int = 0
     mark: bytes = b""  # what stood just before the offset
-
-
-def identity(status: os.stat_result) -> Identity:
-    return status.st_dev, status.st_ino
 
 
 def _version(status: os.stat_result) -> tuple[Identity, int, int]:

@@ -11,6 +11,8 @@ from graphsvc.ingest.limits import MAX_FILES
 from graphsvc.model.errors import LimitError
 from graphsvc.model.records import Problem
 
+Identity = tuple[int, int]  # device and inode
+
 
 class Found(NamedTuple):
     path: str
@@ -18,16 +20,20 @@ class Found(NamedTuple):
     status: os.stat_result
 
 
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
 def walk(folder: Path, problems: list[Problem]) -> Iterator[Found]:
     """In order of name, and each folder's own files first. Links are followed."""
-    seen: set[tuple[int, int]] = set()
+    seen: set[Identity] = set()
     count = 0
     waiting = [Found(str(folder), (), folder.stat())]
     while waiting:
         parent = waiting.pop()
-        if (identity := (parent.status.st_dev, parent.status.st_ino)) in seen:  # a link leads back
+        if identity(parent.status) in seen:  # a link leads back
             continue
-        seen.add(identity)
+        seen.add(identity(parent.status))
         folders = []
         for found in _entries(parent, problems):
             if stat.S_ISDIR(found.status.st_mode):

@@ -11,13 +11,13 @@ from pathlib import Path
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import SAMPLES, only, together
 from graphsvc.ingest.collect.files import NO_OWNER
-from graphsvc.ingest.collect.following import Cursor, Follower, Identity, identity
+from graphsvc.ingest.collect.following import Cursor, Follower
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
 from graphsvc.ingest.collect.owners import ownerless_parts
 from graphsvc.ingest.collect.placement import Placement
 from graphsvc.ingest.collect.ranks import Ranks
 from graphsvc.ingest.collect.settings import FilesSource
-from graphsvc.ingest.collect.walking import Found, walk
+from graphsvc.ingest.collect.walking import Found, Identity, identity, walk
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.read import UnrecognisedError
 from graphsvc.ingest.source import Origin
