@@ -22,7 +22,7 @@ import pandas as pd
 from measuring import Stopwatch, load_average, neo4j_peak_mb, new_home, peak_mb
 from scale_site import Read, Site
 
-from graphsvc.cli import hosting
+from graphsvc.cli.serving import hosting
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.connection import connect
 from graphsvc.graph.writer import TopologyWriter

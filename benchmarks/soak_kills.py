@@ -21,7 +21,7 @@ import httpx
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from graphsvc.cli.simulated import SimulatedSite
+from graphsvc.cli.serving.simulated_cluster import SimulatedSite
 from graphsvc.graph.connection import verified
 from graphsvc.graph.local.server import LocalServer
 from graphsvc.sim import Simulation, demo_scenario

@@ -1,19 +1,18 @@
-"""The service's HTTP application."""
+"""The routes that programs call. `graphsvc.web.app` adds the pages."""
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from graphsvc.api.access import AccessLayer
-from graphsvc.api.endpoint import GraphqlEndpoint
+from graphsvc.api.graphql.endpoint import GraphqlEndpoint
 from graphsvc.api.mcp import mcp_routes
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens
 from graphsvc.service.live import LiveService
-from graphsvc.web.app import add_pages
 
 
-def create_app(live: LiveService) -> FastAPI:
+def create_api(live: LiveService) -> FastAPI:
     """It neither starts nor stops `live`. Raises ConfigError if the tokens will not do."""
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="graphsvc", openapi_url=None)
@@ -23,7 +22,6 @@ def create_app(live: LiveService) -> FastAPI:
     app.include_router(push_routes(live))
     app.include_router(GraphqlEndpoint(live))
     app.include_router(mcp_routes(live))
-    add_pages(app, live)
     return app
 
 

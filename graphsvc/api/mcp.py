@@ -9,8 +9,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
 from graphsvc.assistant.answer import Asker
-from graphsvc.assistant.mcp_server import mcp_server
-from graphsvc.assistant.tools import Tools
+from graphsvc.assistant.mcp.server import mcp_server
+from graphsvc.assistant.mcp.tools import Tools
 from graphsvc.service.live import LiveService
 from graphsvc.service.views import Views
 

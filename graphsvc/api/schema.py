@@ -11,19 +11,19 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
 from strawberry.types import ExecutionContext
 
-from graphsvc.api.actions import ActionMutations, ActionQueries
-from graphsvc.api.assistant import AssistantMutations, AssistantQueries
-from graphsvc.api.errors import public_errors
-from graphsvc.api.fleet import FleetQueries
-from graphsvc.api.guards import Guards
-from graphsvc.api.incident_feed import IncidentSubscriptions
-from graphsvc.api.incidents import IncidentMutations, IncidentQueries
-from graphsvc.api.jobs import JobQueries
-from graphsvc.api.overview import OverviewQueries
-from graphsvc.api.part_kinds import PART_TYPES
-from graphsvc.api.parts import PartQueries
-from graphsvc.api.reach import ReachQueries
-from graphsvc.api.scalars import SCALARS
+from graphsvc.api.graphql.errors import public_errors
+from graphsvc.api.graphql.guards import Guards
+from graphsvc.api.types.actions import ActionMutations, ActionQueries
+from graphsvc.api.types.assistant import AssistantMutations, AssistantQueries
+from graphsvc.api.types.fleet import FleetQueries
+from graphsvc.api.types.incident_feed import IncidentSubscriptions
+from graphsvc.api.types.incidents import IncidentMutations, IncidentQueries
+from graphsvc.api.types.jobs import JobQueries
+from graphsvc.api.types.overview import OverviewQueries
+from graphsvc.api.types.part_kinds import PART_TYPES
+from graphsvc.api.types.parts import PartQueries
+from graphsvc.api.types.reach import ReachQueries
+from graphsvc.api.types.scalars import SCALARS
 
 QUERIES = (
     OverviewQueries,

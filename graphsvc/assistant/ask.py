@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from graphsvc.assistant.answer import Answer, Asker, Turn
+from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.builtin import answer_builtin
-from graphsvc.assistant.inquiry import Inquiry
-from graphsvc.assistant.question import read_question
+from graphsvc.assistant.reading.question import read_question
 from graphsvc.model.errors import InputError, LimitError
 from graphsvc.service.config import Config
 from graphsvc.service.views import Views
@@ -33,7 +33,7 @@ def ask(
     if config.assistant is None:
         return answer_builtin(inquiry)
     # The MCP library takes a second to import.
-    from graphsvc.assistant.with_model import answer_with_model
+    from graphsvc.assistant.llm.with_model import answer_with_model
 
     return answer_with_model(inquiry, config.assistant, question, turns)
 

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 
-from graphsvc.assistant import about_actions, about_cluster, about_fleet, about_jobs, about_parts
 from graphsvc.assistant.answer import Answer
-from graphsvc.assistant.inquiry import Inquiry
-from graphsvc.assistant.subjects import MOST_SUBJECTS
+from graphsvc.assistant.answers import (
+    about_actions,
+    about_cluster,
+    about_fleet,
+    about_jobs,
+    about_parts,
+)
+from graphsvc.assistant.answers.inquiry import Inquiry
+from graphsvc.assistant.reading.subjects import MOST_SUBJECTS
 
 
 def answer_builtin(inquiry: Inquiry) -> Answer:

@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.assistant.answer import Asker
         from graphsvc.assistant.ask import ask, checked
-        from graphsvc.assistant.clusters import choose_cluster
+        from graphsvc.assistant.reading.clusters import choose_cluster
         from graphsvc.assistant.voice import Voice
         from graphsvc.service.config import load_config
         from graphsvc.service.views import Views

@@ -44,8 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     with starting() as pending, ExitStack() as cleanup:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.cli.terminal import print_report
+        from graphsvc.service.runtime.dask_workers import Workers
         from graphsvc.service.snapshot import diagnose_paths
-        from graphsvc.service.workers import Workers
 
         workers = None
         if arguments.dask_scheduler is not None:

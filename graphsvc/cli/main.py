@@ -9,7 +9,7 @@ from importlib import import_module
 from graphsvc import __version__
 from graphsvc.model.errors import DatabaseError, GraphsvcError
 
-# Each names a module of this package with `add_arguments(parser)` and `run(arguments) -> int`.
+# Each names a module, here or in a folder below, with `add_arguments(parser)` and `run(arguments)`.
 COMMANDS = {
     "demo": "watch a fault begin on a simulated cluster",
     "diagnose": "name the faulty part from an incident folder, archive or files",
@@ -32,6 +32,11 @@ COMMANDS = {
     "restore": "put a backup back",
     "db": "start, stop or check the local Neo4j",
 }
+_FOLDERS = {
+    **dict.fromkeys(("demo", "init", "mcp", "serve"), "serving."),
+    **dict.fromkeys(("goodput", "plan", "power", "reliability", "spares"), "fleet."),
+    **dict.fromkeys(("backup", "capture", "cluster", "db", "restore"), "data."),
+}
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -43,7 +48,7 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == chosen:
-            module = import_module(f"graphsvc.cli.{name}")
+            module = import_module(f"graphsvc.cli.{_FOLDERS.get(name, '')}{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

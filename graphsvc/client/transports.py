@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import httpx
 
-from graphsvc.api.context import READS_AT_ONCE, Context
+from graphsvc.api.graphql.context import READS_AT_ONCE, Context
 from graphsvc.api.schema import schema
 from graphsvc.api.tokens import Caller
 from graphsvc.graph.database import Row

@@ -34,7 +34,7 @@ from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.ingest.text import decode, wide_encoding
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import ConfigError, GraphsvcError
-from graphsvc.service.workers import checked_address
+from graphsvc.service.runtime.dask_workers import checked_address
 
 DAY_S = 86_400.0
 _FEWEST_SLOTS, _MOST_SLOTS = 10, 2880

@@ -27,16 +27,16 @@ from graphsvc.series.window import Window
 from graphsvc.service import past
 from graphsvc.service.config import DAY_S, Config
 from graphsvc.service.flow import Flow, Tick
-from graphsvc.service.intake import Intake
-from graphsvc.service.interpreter import Interpreter
-from graphsvc.service.memo import Memo
-from graphsvc.service.meters import Meters
-from graphsvc.service.notifications import Notifier
-from graphsvc.service.polling import Poller, SourceStatus
+from graphsvc.service.intake.intake import Intake
+from graphsvc.service.intake.polling import Poller, SourceStatus
+from graphsvc.service.notify.notifier import Notifier
 from graphsvc.service.remediation import Remediation
-from graphsvc.service.schedule import Schedule
-from graphsvc.service.storage import LOCK, live_folder
-from graphsvc.service.workers import Workers
+from graphsvc.service.runtime.dask_workers import Workers
+from graphsvc.service.runtime.gc_tuning import GcTuning
+from graphsvc.service.runtime.own_metrics import OwnMetrics
+from graphsvc.service.runtime.schedule import Schedule
+from graphsvc.service.stores.sqlite import LOCK, live_folder
+from graphsvc.service.stores.tick_cache import TickCache
 
 __all__ = ["LiveService", "SourceStatus"]
 
@@ -68,8 +68,8 @@ class LiveService:
         self.flow = Flow(database, self.cluster, window, signals)
         self.lock = threading.RLock()
         self.latest: Tick | None = None
-        self.memo = Memo()
-        self._window, self._interpreter = window, Interpreter()
+        self.tick_cache = TickCache()
+        self._window, self._gc_tuning = window, GcTuning()
         self._failure: str | None = None
         self._pruned = -math.inf
         self._listeners: list[Callable[[Transition, Incident], object]] = []
@@ -88,12 +88,12 @@ class LiveService:
         self._notifier = Notifier(database, self.cluster, config.notifications)
         self.remediation = Remediation.configured(config, database, clock=clock)
         self._acting = threading.Lock()
-        self._meters = Meters(self._intake)
-        self.registry = self._meters.registry
+        self._metrics = OwnMetrics(self._intake)
+        self.registry = self._metrics.registry
         site = replace(self._intake.site, spread=self._workers)
         self._pollers = [Poller(source, site, self._intake.deliver) for source in config.sources]
         for poller in self._pollers:
-            self._meters.watch(poller)
+            self._metrics.watch(poller)
 
     def start(self) -> None:
         schedule = self._schedule = Schedule()
@@ -121,15 +121,15 @@ class LiveService:
             for poller in sorted(self._pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
                 poller.poll(now)
         try:
-            with self._meters.failed_cycles.count_exceptions(), self._meters.cycle.time():
+            with self._metrics.failed_cycles.count_exceptions(), self._metrics.cycle.time():
                 tick = self._diagnose_now(now)
         except DatabaseError as error:
             self._failure = str(error)
             raise
         finally:
-            self.memo.forget()
-        self._meters.last_cycle.set(now)
-        self._meters.open_incidents.set(len(tick.report.incidents))
+            self.tick_cache.forget()
+        self._metrics.last_cycle.set(now)
+        self._metrics.open_incidents.set(len(tick.report.incidents))
         for transition, incident in tick.changes:
             about = {"incident": incident.id, "root": incident.root, "kind": incident.kind}
             log.info("incident %s: %s", transition, incident.summary, extra=about)
@@ -153,9 +153,9 @@ class LiveService:
             self._intake.push(kind, body, self.clock())
         except (InputError, BusyError) as error:
             outcome = "busy" if isinstance(error, BusyError) else "refused"
-            self._meters.pushes.labels(kind, outcome).inc()
+            self._metrics.pushes.labels(kind, outcome).inc()
             raise
-        self._meters.pushes.labels(kind, "kept").inc()
+        self._metrics.pushes.labels(kind, "kept").inc()
 
     def sources(self) -> list[SourceStatus]:
         return [poller.status for poller in self._pollers]
@@ -198,7 +198,7 @@ class LiveService:
             begin_live(self.database, self.cluster)  # fails before anything is taken from disk
             self._intake.feed(self.flow, now)
             self.flow.ingest(now)
-            self._interpreter.fit(self._window.series_count())
+            self._gc_tuning.fit(self._window.series_count())
             self._intake.settle(self.flow, now)
             failing = {status.name for status in self.sources() if not status.healthy}
             cut_off = self._intake.cut_off(failing, now)
@@ -250,7 +250,7 @@ class LiveService:
         schedule = self._schedule
         with self._acting, suppress(DatabaseError):  # the next diagnosis reports that
             self.remediation.attend(lambda: schedule is not None and schedule.stopping.is_set())
-            self._meters.breaker_tripped.set(self.remediation.breaker().tripped is not None)
+            self._metrics.breaker_tripped.set(self.remediation.breaker().tripped is not None)
 
     def _prune(self, now: float) -> None:
         retention = self.config.retention

@@ -1,4 +1,4 @@
-"""Joins the web pages to the service's application."""
+"""The service's HTTP application: the API, and the pages behind the same access layer."""
 
 from pathlib import Path
 
@@ -8,19 +8,22 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from graphsvc.api.app import create_api
 from graphsvc.model.errors import NotFoundError
 from graphsvc.service.live import LiveService
 from graphsvc.web import ask_page, fleet_page, incident_page, login, pages
 from graphsvc.web.routing import error_page
 
 
-def add_pages(app: FastAPI, live: LiveService) -> None:
-    """The application's access layer must be in place, since the pages ask it who is calling."""
+def create_app(live: LiveService) -> FastAPI:
+    """It neither starts nor stops `live`. Raises ConfigError if the tokens will not do."""
+    app = create_api(live)
     app.state.live = live
     for module in (pages, incident_page, fleet_page, ask_page, login):
         app.include_router(module.router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))
     app.exception_handler(404)(_no_such_page)
+    return app
 
 
 async def _no_such_page(request: Request, error: HTTPException) -> Response:

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Form, Response
 
 from graphsvc.model.errors import NotFoundError
 from graphsvc.service.remediation import Action, Breaker, Caller, RefusedError, Remediation
+from graphsvc.web.incident_view import incident_view
 from graphsvc.web.routing import PageRoute
-from graphsvc.web.sheet import incident_sheet
 from graphsvc.web.visit import PageVisit, Visit, go_to
 
 router = APIRouter(route_class=PageRoute, prefix="/incidents/{incident_id}")
@@ -90,18 +90,18 @@ def set_breaker(visit: Visit, incident_id: str, tripped: Annotated[bool, Form()]
 
 
 def _page(visit: PageVisit, incident_id: str, note: str = "") -> Response:
-    sheet = incident_sheet(visit.views, incident_id, visit.links)
+    view = incident_view(visit.views, incident_id, visit.links)
     remedy = None
     if live := visit.views.live:
         source = live.remediation
         remedy = Remedy(source.actions(incident_id), source.breaker(), source.dry_run, note)
     return visit.show(
         "incident.html",
-        sheet=sheet,
+        view=view,
         now=visit.views.now(),
-        browser=visit.views.browser_link(sheet.incident),
+        browser=visit.views.browser_link(view.incident),
         remedy=remedy,
-        blind_spots=visit.views.overview().blind_spots if sheet.incident.status == "open" else [],
+        blind_spots=visit.views.overview().blind_spots if view.incident.status == "open" else [],
     )
 
 

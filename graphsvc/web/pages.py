@@ -6,9 +6,9 @@ from fastapi.responses import PlainTextResponse
 from graphsvc.model import names
 from graphsvc.service.views import Series
 from graphsvc.web.drawings import neighbour_drawing
+from graphsvc.web.incident_view import Charts
 from graphsvc.web.odd_ranks import odd_ranks
 from graphsvc.web.routing import PageRoute
-from graphsvc.web.sheet import Charts
 from graphsvc.web.visit import Visit, go_to
 
 router = APIRouter(route_class=PageRoute)

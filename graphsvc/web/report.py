@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from graphsvc.model.report import Report
 from graphsvc.service.views import Views
-from graphsvc.web.sheet import incident_sheet
+from graphsvc.web.incident_view import incident_view
 from graphsvc.web.templating import render
 
 _STATIC = files("graphsvc.web") / "static"
@@ -32,7 +32,7 @@ def html_report(views: Views, report: Report) -> bytes:
     return render(
         "report.html",
         report=report,
-        sheets=[incident_sheet(views, each.id, None) for each in report.incidents],
+        incident_views=[incident_view(views, each.id, None) for each in report.incidents],
         links=None,
         policy=policy,
         style=style,

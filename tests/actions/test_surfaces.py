@@ -9,12 +9,12 @@ import pytest
 from fastapi.testclient import TestClient
 from filelock import FileLock
 
-from graphsvc.api.app import create_app
 from graphsvc.cli.main import main
 from graphsvc.graph.clusters import prune_incidents
 from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
 from graphsvc.sim import Fault
+from graphsvc.web.app import create_app
 from support.action_site import PERSON, ActionSite, approve_first
 from support.components.daemons import eventually
 from support.live_cluster import JOB, live_cluster

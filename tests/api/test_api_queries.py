@@ -9,8 +9,8 @@ from graphql import (
     is_required_argument,
 )
 
-from graphsvc.api.part_kinds import PART_TYPES
 from graphsvc.api.schema import COMMITTED, schema
+from graphsvc.api.types.part_kinds import PART_TYPES
 from graphsvc.model import names
 from graphsvc.model.records import Records
 from graphsvc.model.times import iso

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from graphsvc.assistant.clusters import choose_cluster
+from graphsvc.assistant.reading.clusters import choose_cluster
 from graphsvc.cli.main import main
 from support.troubled_cluster import ROOTS
 

@@ -8,8 +8,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from graphsvc.assistant.answer import Asker
-from graphsvc.assistant.mcp_server import mcp_server
-from graphsvc.assistant.tools import Tools
+from graphsvc.assistant.mcp.server import mcp_server
+from graphsvc.assistant.mcp.tools import Tools
 from graphsvc.service.config import Config
 from graphsvc.service.views import Views
 from support.action_site import ActionSite

@@ -7,7 +7,7 @@ import pytest
 
 from graphsvc.assistant.answer import Asker
 from graphsvc.assistant.ask import ask
-from graphsvc.assistant.grounding import Ground
+from graphsvc.assistant.llm.grounding import Ground
 from graphsvc.service.config import Config
 from graphsvc.service.views import Views
 from support.action_site import PERSON, ActionSite

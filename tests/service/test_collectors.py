@@ -9,7 +9,7 @@ from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.kinds import collector_for
 from graphsvc.model.errors import GraphsvcError, SourceError
 from graphsvc.service.config import Config
-from graphsvc.service.polling import Poller
+from graphsvc.service.intake.polling import Poller
 from support import FIXTURES
 from support.components.daemons import eventually
 from support.http_server import http_server

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from graphsvc.cli.hosting import until_signalled
 from graphsvc.cli.main import main
+from graphsvc.cli.serving.hosting import until_signalled
 from graphsvc.service.config import Config, load_config, template
 from graphsvc.service.live import LiveService
 from support import ROOT

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from graphsvc.model.errors import NotFoundError
-from graphsvc.service.capture import capture
 from graphsvc.service.snapshot import diagnose_paths
+from graphsvc.service.stores.capture import capture
 from graphsvc.service.views import Views
 from graphsvc.sim import Fault, JobSpec, demo_scenario
 from support.http_server import http_server

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import uvicorn
 from fastapi.testclient import TestClient
 
-from graphsvc.api.app import create_app
 from graphsvc.service.config import Config
+from graphsvc.web.app import create_app
 
 
 def app_of(service, **settings):

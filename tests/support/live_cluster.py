@@ -9,7 +9,7 @@ with live_cluster(database, cluster, tmp_path) as live:
 from contextlib import contextmanager
 from dataclasses import replace
 
-from graphsvc.cli.simulated import SimulatedSite
+from graphsvc.cli.serving.simulated_cluster import SimulatedSite
 from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
 from graphsvc.sim import Fault, Simulation, demo_scenario

@@ -60,7 +60,7 @@ class Scope:
 
     def _until_next_diagnosis(self, question: Hashable, work: Callable[[], T]) -> T:
         """For an answer that reads all of a job's ranks. It is shared, so never change it."""
-        return self.live.memo.get(question, work) if self.live else work()
+        return self.live.tick_cache.get(question, work) if self.live else work()
 
     def _steps(self, job_id: str) -> pd.DataFrame | None:
         return self._flow.journal.steps.get(job_id) if self._flow else None

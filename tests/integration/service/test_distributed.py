@@ -12,11 +12,11 @@ import pytest
 
 from graphsvc.cli.main import main
 from graphsvc.model.errors import ConfigError
-from graphsvc.service import workers as workers_module
 from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
+from graphsvc.service.runtime import dask_workers
+from graphsvc.service.runtime.dask_workers import Workers
 from graphsvc.service.snapshot import diagnose_paths
-from graphsvc.service.workers import Workers
 from graphsvc.sim import Fault, Simulation
 from graphsvc.sim.folder import FolderWriter
 from support.components.daemons import free_ports
@@ -108,7 +108,7 @@ def test_a_worker_that_is_killed_in_a_task_loses_no_verdict(
 def test_the_service_agrees_with_one_process_and_outlives_the_cluster(
     database, cluster, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(workers_module, "REST_S", 0)
+    monkeypatch.setattr(dask_workers, "REST_S", 0)
     simulation = Simulation(two_buildings(Fault("gpu_thermal", 0.4, onset=600, job=SPANNING)))
     writer, answers = FolderWriter(simulation, tmp_path / "site"), {}
 
@@ -154,13 +154,13 @@ def test_the_service_agrees_with_one_process_and_outlives_the_cluster(
         dask.wait_for_workers(1)
         assert advance(1) == ""
 
-        monkeypatch.setattr(workers_module, "REST_S", 3600)
+        monkeypatch.setattr(dask_workers, "REST_S", 3600)
         os.kill(scheduler, signal.SIGKILL)
         assert "so its work is done in this process" in advance(1)
 
 
 def test_a_worker_of_another_version_is_refused(dask, monkeypatch):
-    monkeypatch.setattr(workers_module, "__version__", "0.0.0")
+    monkeypatch.setattr(dask_workers, "__version__", "0.0.0")
     with pytest.raises(ConfigError, match=r"a worker has graphsvc .*, not 0\.0\.0"):
         Workers(dask.address)
 

@@ -1,0 +1,1 @@
+"""The GraphQL types, each module with the queries and mutations that return them."""

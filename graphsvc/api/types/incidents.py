@@ -1,0 +1,166 @@
+"""Incidents, and what people add to them."""
+
+from typing import TypeAlias
+
+import strawberry
+
+from graphsvc.api.graphql.context import Cluster, Info
+from graphsvc.api.types.causes import Cause
+from graphsvc.api.types.jobs import Job, load_job
+from graphsvc.api.types.paging import After, Connection, First, connection
+from graphsvc.api.types.parts import Part, load_part, load_parts
+from graphsvc.api.types.scalars import Blame, IncidentStatus, JobState, Time
+from graphsvc.api.types.series import Series
+from graphsvc.service import views
+from graphsvc.service.views import Views
+from graphsvc.service.views.paging import PAGE
+
+_Incident: TypeAlias = strawberry.Parent[views.StoredIncident]
+
+
+@strawberry.type
+class Note:
+    by: str
+    time: Time
+    text: str
+
+
+@strawberry.type
+class Alert:
+    fingerprint: str
+    name: str
+    part: str = strawberry.field(description="Empty if its labels name no known part.")
+    summary: str
+    firing: bool
+    start: Time | None
+    end: Time | None
+
+
+@strawberry.type(description="One harmed job, standing for all its ranks.")
+class Victim:
+    job_id: str
+    gpus: int
+    hosts: int
+    state: JobState
+    slowdown: float | None
+    since: Time | None
+    until: Time | None
+
+    @strawberry.field(graphql_type=Job | None)
+    @staticmethod
+    async def job(victim: strawberry.Parent[views.Victim], info: Info) -> object:
+        return await load_job(info, victim.cluster, victim.job_id)
+
+
+@strawberry.type(description="A cause, followed from its first sign until it is gone.")
+class Incident(Cause):
+    id: str
+    cluster: str
+    status: IncidentStatus
+    opened: Time
+    last_seen: Time
+    until: Time | None
+    victims: list[Victim]
+    acknowledged_by: str | None
+    acknowledged_at: Time | None
+    silenced_until: Time | None
+    resolved_by: str | None = strawberry.field(description="Only if it was resolved by hand.")
+    notes: list[Note]
+    cypher: str = strawberry.field(description="Draws the incident in Neo4j Browser.")
+
+    @strawberry.field(graphql_type=Part | None)
+    @staticmethod
+    async def root_part(incident: _Incident, info: Info) -> object:
+        return await load_part(info, incident.cluster, incident.root)
+
+    @strawberry.field(graphql_type=list[Part], description="Those of `path` still in the graph.")
+    @staticmethod
+    async def path_parts(incident: _Incident, info: Info) -> object:
+        return await load_parts(info, incident.cluster, incident.path)
+
+    @strawberry.field(
+        graphql_type=list[Series],
+        description="Kept with the incident: its job's `pace`, then the culprit's signals.",
+    )
+    @staticmethod
+    async def series(incident: _Incident, info: Info) -> object:
+        return await info.context.load(incident.cluster, Views.evidence_series, incident.id)
+
+    @strawberry.field(description="Those that the live service still holds, oldest first.")
+    @staticmethod
+    async def alerts(
+        incident: _Incident, info: Info, first: First = PAGE, after: After = None
+    ) -> Connection[Alert]:
+        page = await info.context.read(incident.cluster, Views.alerts, incident, first, after)
+        return connection(page)
+
+
+@strawberry.type
+class IncidentQueries:
+    @strawberry.field(graphql_type=Incident | None)
+    async def incident(self, info: Info, id: str, cluster: Cluster = None) -> object:
+        return (await info.context.read(cluster, Views.incidents_by_id, [id])).get(id)
+
+    @strawberry.field(
+        description="Newest first. `at` keeps those open then; `since` and `until`, those open "
+        "at some time in that period."
+    )
+    async def incidents(
+        self,
+        info: Info,
+        status: IncidentStatus | None = None,
+        kind: str | None = None,
+        blame: Blame | None = None,
+        job: str | None = None,
+        root: str | None = None,
+        at: Time | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        first: First = PAGE,
+        after: After = None,
+        cluster: Cluster = None,
+    ) -> Connection[Incident]:
+        page = await info.context.read(
+            cluster,
+            Views.incidents,
+            status=status,
+            kind=kind,
+            blame=blame,
+            job=job,
+            root=root,
+            at=at,
+            since=since,
+            until=until,
+            first=first,
+            after=after,
+        )
+        return connection(page)
+
+
+@strawberry.type
+class IncidentMutations:
+    @strawberry.mutation(graphql_type=Incident, description="Says that the caller is on it.")
+    async def acknowledge_incident(self, info: Info, id: str, cluster: Cluster = None) -> object:
+        return await info.context.read(cluster, Views.acknowledge, id, info.context.caller.name)
+
+    @strawberry.mutation(
+        graphql_type=Incident, description="No notification for up to 30 days. 0 ends a silence."
+    )
+    async def silence_incident(
+        self, info: Info, id: str, seconds: int, cluster: Cluster = None
+    ) -> object:
+        by = info.context.caller.name
+        return await info.context.read(cluster, Views.silence, id, by, seconds)
+
+    @strawberry.mutation(graphql_type=Incident, description="Adds a note.")
+    async def annotate_incident(
+        self, info: Info, id: str, text: str, cluster: Cluster = None
+    ) -> object:
+        return await info.context.read(cluster, Views.annotate, id, info.context.caller.name, text)
+
+    @strawberry.mutation(
+        graphql_type=Incident,
+        description="If the next diagnosis still finds its cause, it is open again.",
+    )
+    async def resolve_incident(self, info: Info, id: str, cluster: Cluster = None) -> object:
+        return await info.context.read(cluster, Views.resolve, id, info.context.caller.name)

@@ -1,0 +1,1 @@
+"""The built-in answers, one module for each subject."""

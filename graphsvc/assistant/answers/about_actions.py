@@ -1,0 +1,58 @@
+"""What to do. A sentence may be misread, so these answers propose and never run anything."""
+
+import time
+
+from graphsvc.assistant.answer import Answer
+from graphsvc.assistant.answers.inquiry import Inquiry
+from graphsvc.assistant.answers.reasoning import MOST_TOLD, explain, recovery_of
+from graphsvc.service.config import Config
+from graphsvc.service.remediation import Caller, Remediation
+from graphsvc.service.views import StoredIncident, Views
+
+
+def remediation_for(views: Views, config: Config) -> Remediation:
+    clock = views.live.clock if views.live else time.time
+    return Remediation.configured(config, views.database, views.cluster, clock)
+
+
+def advice(inquiry: Inquiry) -> Answer:
+    say = inquiry.say
+    incidents = [each for each in inquiry.incidents() if each.status == "open"]
+    incidents = (inquiry.narrowed(incidents) or incidents)[:MOST_TOLD]
+    if not incidents:
+        about = say.some(inquiry.subjects) or inquiry.views.cluster
+        text = say(
+            f"No open incident involves {about}, so the evidence calls for no action.",
+            f"{about} 没有未解决的故障，现有证据不支持任何操作。",
+        )
+        return Answer(text, parts=inquiry.subjects)
+    answer, lines = explain(say, incidents), []
+    if inquiry.question.topic == "act":
+        lines.append(
+            say("I have run nothing. This is what I advise:", "我没有执行任何操作。建议如下：")
+        )
+    for incident in incidents:
+        todo = say(" ", "").join((say.action(incident), recovery_of(say, incident)))
+        lines += [say.verdict(incident), say("Do now: ", "建议：") + todo.strip()]
+        lines += _proposals(inquiry, incident)
+    answer.answer = "\n".join(lines)
+    return answer
+
+
+def _proposals(inquiry: Inquiry, incident: StoredIncident) -> list[str]:
+    if inquiry.overview.mode != "live":
+        return []
+    say, remediation = inquiry.say, remediation_for(inquiry.views, inquiry.config)
+    if inquiry.question.topic == "act" and inquiry.asker.may_act:
+        actions = remediation.propose(incident.id, Caller(inquiry.asker.name, "assistant")).actions
+    else:
+        actions = remediation.actions(incident.id, limit=MOST_TOLD)[::-1]
+    lines = []
+    for action in actions:
+        line = say(
+            f"Action {action.id} ({action.state}): ", f"操作 {action.id}（{action.state}）："
+        )
+        command = f"graphsvc action approve {action.id} --config FILE"
+        approval = say(f" To approve it: `{command}`", f" 批准：`{command}`") * action.waiting
+        lines.append(f"{line}{action.summary.rstrip('.')}.{approval}")
+    return lines

@@ -1,0 +1,1 @@
+"""The tools that MCP clients and the language model call."""

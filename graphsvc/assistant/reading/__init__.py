@@ -1,0 +1,1 @@
+"""What a question names: its cluster, its period and its subjects."""

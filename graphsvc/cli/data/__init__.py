@@ -1,0 +1,1 @@
+"""The commands that manage what is stored."""

@@ -1,0 +1,42 @@
+"""`graphsvc serve`: the live service."""
+
+import argparse
+import logging
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from graphsvc.cli.serving import hosting
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="`graphsvc init` writes one")
+    hosting.add_address_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with hosting.until_signalled() as pause, ExitStack() as cleanup:
+        from graphsvc.graph.connection import connect, ensure_running
+        from graphsvc.service.config import load_config
+        from graphsvc.service.live import LiveService
+        from graphsvc.service.runtime.logs import start_logging
+
+        config = hosting.at_address(load_config(arguments.config), arguments)
+        listener = cleanup.enter_context(hosting.bound(config.server.host, config.server.port))
+        start_logging(config.server.log_level, plain=sys.stderr.isatty())
+        live = LiveService(config, cleanup.enter_context(connect()), revive=ensure_running)
+        cleanup.callback(live.stop)
+        http = cleanup.enter_context(hosting.serving(live, listener))
+        live.start()
+        url = hosting.url_of(listener)
+        log.info("serving cluster %s at %s", config.cluster, url, extra={"url": url})
+        if not config.sources:
+            log.warning("no source is configured, so only pushes are seen; see `graphsvc init`")
+        cleanup.callback(log.info, "stopping")
+        while http.is_alive():
+            pause(1)
+        log.error("the HTTP server has stopped")
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""How what sources and pushes say reaches the flow."""

@@ -1,0 +1,146 @@
+"""Carries what sources and pushes have said to the flow, by way of the disk."""
+
+import logging
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from graphsvc.ingest.collect.collector import Site
+from graphsvc.ingest.collect.combining import SAMPLES, only, superseding
+from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
+from graphsvc.ingest.document import document_from_bytes
+from graphsvc.ingest.limits import MIB
+from graphsvc.model.errors import BusyError
+from graphsvc.model.records import JobRecord, Records
+from graphsvc.service.config import Config
+from graphsvc.service.flow import Flow
+from graphsvc.service.intake.inbox import Inbox
+from graphsvc.service.stores.archive import Archive
+
+log = logging.getLogger(__name__)
+
+_RESTORED = "push/restored"
+
+
+class Intake:
+    """Any thread may call `deliver` and `push`. The rest is for the one that ticks."""
+
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.site = Site(
+            config.interval_s, config.window_s, config.zone, config.metrics, self._jobs
+        )
+        self.inbox = Inbox(folder, config.pushes)
+        self.archive = Archive(folder, config.retention)
+        self.trouble: str | None = None  # why samples cannot be stored
+        self._config = config
+        self._kinds = {source.name: source.kind for source in config.sources}
+        self._pushes = PushReader(self.site)
+        self._lock = threading.Lock()
+        self._arrived: dict[str, Records] = {}
+        self._unfed: dict[str, Records] = {}
+        self._listed: dict[str, list[JobRecord]] = {}
+        self._heard: dict[str, float] = {}  # of the sources that push
+        self._taken = 0  # the last push that the flow has been fed
+        self._unkept: dict[str, Records] = {}
+        self._restored = False
+        self._turned_away = 0.0  # the last time that a push could not be kept
+
+    def deliver(self, source: str, records: Records) -> None:
+        records = self.archive.without_kept_steps(source, records)
+        with self._lock:
+            self._listed[source] = records.jobs
+            _add(self._arrived, source, records)
+
+    def push(self, kind: PushKind, body: bytes, now: float) -> None:
+        most = int(self._config.pushes.max_body_mb * MIB)
+        push = Push(kind, now, document_from_bytes(body, self.site.origin(kind, now), most).raw())
+        self._pushes.check(push)
+        try:
+            self.inbox.put(push)
+        except BusyError:
+            self._turned_away = now
+            raise
+
+    def store(self, now: float) -> None:
+        """Needs no database. While that is away, memory holds a window of samples at most."""
+        if not self._restored:
+            kept = self.archive.read(now - self._config.window_s, now + self._config.interval_s)
+            self._unfed[_RESTORED] = replace(only(kept, SAMPLES), communicators=kept.communicators)
+            self._restored, self._heard[_RESTORED], self._turned_away = True, now, now
+        with self._lock:
+            arrived, self._arrived = self._arrived, {}
+        start = now - self._config.window_s
+        for source, records in self._unfed.items():
+            series = [batch for batch in records.series if not batch.times[-1] < start]
+            steps = [table for table in records.steps if table.rows["time"].max() >= start]
+            self._unfed[source] = replace(records, series=series, steps=steps)
+        for source, records in arrived.items():
+            _add(self._unfed, source, records)
+        self._keep(
+            {
+                source: replace(said, series=[]) if self._kinds[source] == "prometheus" else said
+                for source, said in arrived.items()
+            },
+            now,
+        )
+
+    def feed(self, flow: Flow, now: float) -> None:
+        # More pushes are taken only once those before them are safe in the graph and on disk.
+        if not self._unkept:
+            pushes, self._taken = self.inbox.after(self._taken)
+            self._unkept = self._pushes.read(pushes, now)
+            self._unfed |= self._unkept
+            self._heard |= dict.fromkeys(self._unkept, now)
+        unfed, self._unfed = self._unfed, {}
+        for source, records in unfed.items():
+            flow.feed(source, records)
+
+    def settle(self, flow: Flow, now: float) -> None:
+        """After the flow has taken in what it was fed."""
+        if self._keep(self._unkept, now):
+            self._unkept = {}
+            try:
+                self.inbox.discard(self._taken, now)
+            except BusyError as error:
+                self._note(str(error))
+        for source, heard in list(self._heard.items()):
+            if now - heard > self._config.window_s:
+                del self._heard[source]
+                flow.drop_source(source)
+
+    def cut_off(self, failing: set[str], now: float) -> set[str]:
+        """The jobs whose steps may not be reaching us: from a failing source, or by a push."""
+        if self._unkept or now - self._turned_away < 2 * self._config.interval_s:
+            failing = failing | {STEPS_SOURCE}
+        return (
+            self.archive.jobs_with_steps_from(failing, now - self._config.window_s)
+            if failing
+            else set()
+        )
+
+    def close(self) -> None:
+        self.inbox.close()
+        self.archive.close()
+
+    def _keep(self, sources: dict[str, Records], now: float) -> bool:
+        try:
+            self.archive.keep(sources, now)
+        except BusyError as error:
+            self._note(str(error))
+            return False
+        if sources:
+            self._note(None)
+        return True
+
+    def _note(self, trouble: str | None) -> None:
+        if trouble != self.trouble:
+            log.warning("%s", trouble or "samples are stored again")
+        self.trouble = trouble
+
+    def _jobs(self) -> list[JobRecord]:
+        with self._lock:
+            return [job for jobs in self._listed.values() for job in jobs]
+
+
+def _add(sources: dict[str, Records], source: str, records: Records) -> None:
+    sources[source] = superseding(sources[source], records) if source in sources else records

@@ -1,0 +1,24 @@
+"""Two settings of Python that matter once a service watches a large cluster."""
+
+import gc
+import sys
+
+_MANY_SERIES = 100_000
+# An answer passes between threads dozens of times, and at each waits this long for a diagnosis.
+_SWITCH_EVERY_S = 0.001
+
+
+class GcTuning:
+    def __init__(self) -> None:
+        self._next_size = _MANY_SERIES
+
+    def fit(self, series: int) -> None:
+        """The cycle collector stops every thread for seconds to walk a large cluster's records.
+
+        So they are put out of its sight. They are still freed when nothing refers to them, and
+        doing this only as the cluster grows bounds the garbage that is hidden with them.
+        """
+        if series >= self._next_size:
+            self._next_size = series * 3 // 2
+            gc.freeze()
+            sys.setswitchinterval(_SWITCH_EVERY_S)

@@ -1,0 +1,1 @@
+"""What a live cluster keeps outside the graph, and copies of it."""
