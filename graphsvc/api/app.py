@@ -5,7 +5,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from graphsvc.api.access import AccessLayer
-from graphsvc.api.graphql.endpoint import GraphqlEndpoint
+from graphsvc.api.graphql_route import GraphqlEndpoint
 from graphsvc.api.mcp import mcp_routes
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens

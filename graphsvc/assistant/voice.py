@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Literal
 
-from graphsvc.assistant.reading.periods import Period
+from graphsvc.assistant.periods import Period
 from graphsvc.diagnosis.describing import in_words
 from graphsvc.model import names
 from graphsvc.model.report import PartWarning

@@ -2,7 +2,7 @@
 
 from graphsvc.actions.model import Action, Breaker, Entry, Proposal
 from graphsvc.model.times import iso
-from graphsvc.service.views.paging import Page
+from graphsvc.service.paging import Page
 
 
 def joined(lines: list[str]) -> str:

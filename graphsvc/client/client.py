@@ -23,9 +23,9 @@ from graphsvc.model.errors import (
     LimitError,
     NotFoundError,
 )
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -30,10 +30,10 @@ from graphsvc.service.flow import Flow, Tick
 from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller, SourceStatus
 from graphsvc.service.notify.notifier import Notifier
+from graphsvc.service.own_metrics import OwnMetrics
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.runtime.dask_workers import Workers
 from graphsvc.service.runtime.gc_tuning import GcTuning
-from graphsvc.service.runtime.own_metrics import OwnMetrics
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.stores.sqlite import LOCK, live_folder
 from graphsvc.service.stores.tick_cache import TickCache

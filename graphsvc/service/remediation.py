@@ -15,7 +15,7 @@ from graphsvc.graph.database import Database
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.service.config import Config
-from graphsvc.service.views.paging import PAGE, Page, bounds, page_of
+from graphsvc.service.paging import PAGE, Page, bounds, page_of
 
 __all__ = ["Action", "Breaker", "Caller", "Proposal", "RefusedError", "Remediation"]
 

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from graphsvc.assistant.reading.periods import take_period
+from graphsvc.assistant.periods import take_period
 
 NOW = datetime(2026, 9, 21, 14, 0, tzinfo=UTC).timestamp()
 

@@ -1,1 +1,1 @@
-"""How a GraphQL operation is received, limited and answered."""
+"""What every GraphQL operation passes through: its context, limits and errors."""

@@ -10,9 +10,9 @@ from graphsvc.actions import model
 from graphsvc.api.graphql.context import Cluster, Info
 from graphsvc.api.types.paging import After, Connection, First, connection
 from graphsvc.api.types.scalars import Time, enum_of
+from graphsvc.service.paging import PAGE
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import PAGE
 
 T = TypeVar("T")
 

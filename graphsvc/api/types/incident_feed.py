@@ -12,8 +12,8 @@ from graphsvc.api.types.scalars import enum_of
 from graphsvc.incidents import history
 from graphsvc.model import report
 from graphsvc.model.errors import BusyError
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import StoredIncident, Views
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 _MOST_WAITING = 1000
 

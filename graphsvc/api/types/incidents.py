@@ -12,8 +12,8 @@ from graphsvc.api.types.parts import Part, load_part, load_parts
 from graphsvc.api.types.scalars import Blame, IncidentStatus, JobState, Time
 from graphsvc.api.types.series import Series
 from graphsvc.service import views
+from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import PAGE
 
 _Incident: TypeAlias = strawberry.Parent[views.StoredIncident]
 

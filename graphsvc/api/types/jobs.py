@@ -10,8 +10,8 @@ from graphsvc.api.types.parts import LaterIncident, load_part
 from graphsvc.api.types.scalars import JobState, Time
 from graphsvc.api.types.series import Series
 from graphsvc.service import views
+from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import PAGE
 
 if TYPE_CHECKING:
     from graphsvc.api.types.part_kinds import Gpu, Host

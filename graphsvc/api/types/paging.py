@@ -4,8 +4,8 @@ from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 import strawberry
 
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Page
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 Node = TypeVar("Node")
 

@@ -11,8 +11,8 @@ from graphsvc.api.types.paging import After, Connection, First, connection
 from graphsvc.api.types.scalars import PartKind, Time
 from graphsvc.api.types.series import Event, Finding, Series
 from graphsvc.service import views
+from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import PAGE
 
 if TYPE_CHECKING:
     from graphsvc.api.types.incidents import Incident

@@ -8,13 +8,13 @@ from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_jobs, about_parts
 from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.answers.reasoning import MOST_TOLD, cost_of, explain
-from graphsvc.assistant.reading.periods import Period
+from graphsvc.assistant.periods import Period
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.model.times import duration
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Change, Overview, Views
 from graphsvc.service.views.overview import CHANGE_KINDS
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 _RECENT_S = 3600.0
 _STALE_S = 600.0

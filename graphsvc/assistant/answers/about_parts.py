@@ -7,8 +7,8 @@ from graphsvc.assistant.answers.reasoning import explain, joined
 from graphsvc.assistant.voice import CHINESE, Voice
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Part, Views
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 _MOST_LINES = 10
 _NOT_PARTS = ("job", "incident")

@@ -10,8 +10,8 @@ from graphsvc.assistant.voice import Voice
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.service.config import Config
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Job, Overview, StoredIncident, Views
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 
 @dataclass

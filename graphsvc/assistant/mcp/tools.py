@@ -18,7 +18,7 @@ from graphsvc.assistant.answers.inquiry import Inquiry, incidents_about
 from graphsvc.assistant.answers.reasoning import recovery_of
 from graphsvc.assistant.mcp import results
 from graphsvc.assistant.mcp.results import MOST_ITEMS, Happening, IncidentBrief, JobResult
-from graphsvc.assistant.reading.periods import Period
+from graphsvc.assistant.periods import Period
 from graphsvc.assistant.reading.question import read_question
 from graphsvc.assistant.reading.subjects import Subjects, find_subjects
 from graphsvc.assistant.voice import Voice

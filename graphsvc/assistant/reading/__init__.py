@@ -1,1 +1,1 @@
-"""What a question names: its cluster, its period and its subjects."""
+"""Reading a question, and finding the cluster and the subjects that it names."""

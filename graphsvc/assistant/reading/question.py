@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from graphsvc.assistant.answer import Turn
-from graphsvc.assistant.reading.periods import Period, take_period
+from graphsvc.assistant.periods import Period, take_period
 from graphsvc.assistant.reading.subjects import Subjects, find_subjects
 from graphsvc.assistant.topics import Cues, read_cues
 from graphsvc.assistant.voice import Voice

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from graphsvc.assistant.topics import is_common_word
 from graphsvc.model import names
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Views
-from graphsvc.service.views.paging import LARGEST_PAGE
 
 MOST_SUBJECTS = 5
 _MOST_WORDS = 40

@@ -1,1 +1,1 @@
-"""The process itself: its threads, workers, memory, log and metrics."""
+"""The process itself: its threads, workers, memory and log."""

@@ -1,9 +1,9 @@
 """The typed reads and incident mutations that every surface is a thin layer over."""
 
+from graphsvc.service.paging import Page
 from graphsvc.service.views.incidents import Note, StoredIncident, Victim
 from graphsvc.service.views.jobs import Attempt, Job, Rank
 from graphsvc.service.views.overview import Change, Overview, OverviewViews
-from graphsvc.service.views.paging import Page
 from graphsvc.service.views.parts import Device, Hit, LoggedEvent, Neighbour, Part
 from graphsvc.service.views.rank_map import RankMap, RankMapViews
 from graphsvc.service.views.reach import BlastRadius, ExposedJob, ReachViews, Route

@@ -13,7 +13,7 @@ from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.findings import Alert
 from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import Incident
-from graphsvc.service.views.paging import PAGE, Page, bounds, checked_size, page_of
+from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 from graphsvc.service.views.subgraph import subgraph_cypher
 

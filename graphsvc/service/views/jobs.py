@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from graphsvc.graph.database import Row
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.kinds import JobState
-from graphsvc.service.views.paging import PAGE, Page, bounds, page_of
+from graphsvc.service.paging import PAGE, Page, bounds, page_of
 from graphsvc.service.views.scope import Scope
 
 

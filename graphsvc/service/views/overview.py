@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from graphsvc.graph.clusters import ClusterInfo, list_clusters
 from graphsvc.graph.database import Row
@@ -12,13 +11,11 @@ from graphsvc.model.findings import JobHealth
 from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.model.report import PartWarning, Report
 from graphsvc.service.assess import assess
+from graphsvc.service.intake.polling import SourceStatus
+from graphsvc.service.paging import LARGEST_PAGE, checked_size
 from graphsvc.service.snapshot import only_job
 from graphsvc.service.views.incidents import IncidentViews, StoredIncident
 from graphsvc.service.views.jobs import Job, JobViews
-from graphsvc.service.views.paging import LARGEST_PAGE, checked_size
-
-if TYPE_CHECKING:
-    from graphsvc.service.live import SourceStatus
 
 CHANGE_KINDS = (
     "cable_plugged",
@@ -45,7 +42,7 @@ class Overview:
     jobs: list[Job]  # those running or harmed by an open incident, the worst first
     warnings: list[PartWarning]
     blind_spots: list[str]
-    sources: list["SourceStatus"]
+    sources: list[SourceStatus]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,7 @@ class OverviewViews(IncidentViews, JobViews):
     def clusters(self) -> list[ClusterInfo]:
         return list_clusters(self.database)
 
-    def sources(self) -> list["SourceStatus"]:
+    def sources(self) -> list[SourceStatus]:
         return self.live.sources() if self.live else []
 
     def overview(self) -> Overview:

@@ -9,7 +9,7 @@ from graphsvc.graph.findings import finding_from
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.model.findings import Finding
-from graphsvc.service.views.paging import PAGE, Page, bounds, checked_size, page_of
+from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 
 _OWN = ("cluster", "name", "caption", "anomaly_score", "anomaly_signal", "anomaly_since")

@@ -7,8 +7,8 @@ from graphsvc.diagnosis.walks import Exposure, Walks
 from graphsvc.graph.database import Row
 from graphsvc.model import names
 from graphsvc.model.errors import NotFoundError
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views.jobs import Job, JobViews
-from graphsvc.service.views.paging import LARGEST_PAGE
 from graphsvc.service.views.parts import PartViews
 
 
