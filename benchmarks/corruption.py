@@ -33,7 +33,7 @@ from graphsvc.probe.gradients import GradientWatch
 from graphsvc.probe.inject import BitFlips
 from graphsvc.probe.layers import LayerWatch
 from graphsvc.probe.replay import Replay
-from graphsvc.scoring.integrity import score_numbers
+from graphsvc.scoring.numerics.corruption import score_numbers
 
 RANKS = 4
 STEPS = 120

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from graphsvc.diagnosis.walks import Walks
 from graphsvc.model import names
-from graphsvc.scoring.fabric import BLOCKED
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.fabric.cable_ends import BLOCKED
+from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores
 

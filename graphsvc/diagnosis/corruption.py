@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graphsvc.diagnosis.suspect import Suspect
 from graphsvc.model.findings import Finding
-from graphsvc.scoring.integrity import lines_up_with
+from graphsvc.scoring.numerics.corruption import lines_up_with
 from graphsvc.scoring.observations import Observations
 
 _IN_STEP = 0.5

@@ -12,7 +12,7 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import Evidence, Incident
 from graphsvc.model.times import clock, duration
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job.health import JobStanding
 
 _SHOWN_FINDINGS = 3
 _HARM = {"slow": "is slow", "hung": "is hung", "failed": "failed", "corrupt": "is corrupt"}

@@ -19,9 +19,9 @@ from graphsvc.graph.database import Database
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.report import Evidence, Incident, Report
-from graphsvc.scoring.health import JobStanding, harm_finding
+from graphsvc.scoring.job.health import JobStanding, harm_finding
+from graphsvc.scoring.job.pace import SLOW
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.pace import SLOW
 from graphsvc.scoring.score import Scores
 
 _WORTH_A_TRIAL = -2.0  # log odds: about one chance in eight

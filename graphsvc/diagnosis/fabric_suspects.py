@@ -11,9 +11,9 @@ from graphsvc.diagnosis.suspect import CREEPING_S, TOGETHER_S, Suspect, together
 from graphsvc.diagnosis.walks import Cable, Crossing, Walks, device_of
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
-from graphsvc.scoring.fabric import RESENDING
+from graphsvc.scoring.fabric.cable_ends import RESENDING
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.shifts import middle
+from graphsvc.scoring.stats.shifts import quantile
 
 # A flapping or retrained cable counts errors too, so the graver sign names the fault.
 _CABLE_KINDS = ("link_speed", "link_flap", "link_errors")
@@ -191,11 +191,11 @@ def _carrying_less(cables: list[Cable], siblings: list[Cable], seen: Observation
         return []
     before, after = sent[:, : sent.shape[1] // 5], sent[:, -3:]
     kept = {
-        cable: middle(after[row]) / middle(before[row])
+        cable: quantile(after[row]) / quantile(before[row])
         for row, cable in enumerate(siblings)
-        if middle(before[row]) > 0
+        if quantile(before[row]) > 0
     }
-    usual = middle(np.array(list(kept.values())), 0.25)
+    usual = quantile(np.array(list(kept.values())), 0.25)
     return [cable for cable in cables if len(kept) > 2 and kept.get(cable, np.inf) < 0.7 * usual]
 
 

@@ -8,7 +8,7 @@ from graphsvc.diagnosis.suspect import Suspect, together
 from graphsvc.diagnosis.walks import Exposure, Walks
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job.health import JobStanding
 
 _OF_THE_FABRIC = ("nic", "port")
 # What is at fault when all of a host's ranks show it is the host.

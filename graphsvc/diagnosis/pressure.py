@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from graphsvc.diagnosis.suspect import TOGETHER_S
 from graphsvc.diagnosis.walks import Cable, Walks
 from graphsvc.model.findings import Finding
-from graphsvc.scoring.fabric import BLOCKED, BLOCKING
+from graphsvc.scoring.fabric.cable_ends import BLOCKED, BLOCKING
 
 # A port that waits this many times less than its feeders is not what holds them back.
 _FAINTER = 12.0

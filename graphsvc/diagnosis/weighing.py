@@ -13,8 +13,8 @@ from graphsvc.diagnosis.pressure import severity
 from graphsvc.diagnosis.suspect import CREEPING_S, TOGETHER_S, Suspect
 from graphsvc.model.findings import Finding
 from graphsvc.model.times import duration
-from graphsvc.scoring.health import JobStanding
-from graphsvc.scoring.pace import MEASURED_SLOW
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.pace import MEASURED_SLOW
 
 # A cause may come this long before the harm is measured, and be dated this long after it.
 LEAD_S, LAG_S = 150.0, 100.0

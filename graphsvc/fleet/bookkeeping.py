@@ -9,7 +9,7 @@ from graphsvc.fleet.account import Account, Attempt, Line
 from graphsvc.fleet.evidence import SLACK_S, STOPPED, Evidence, Harm
 from graphsvc.fleet.legs import Leg, legs_of, usual_pace
 from graphsvc.fleet.progress import Marks
-from graphsvc.scoring.health import LONGEST_CHECKPOINT_S
+from graphsvc.scoring.job.health import LONGEST_CHECKPOINT_S
 
 # A longer wait for the first sign of work is more likely a gap in what we are told.
 LONGEST_START_S = 3600.0

@@ -9,9 +9,9 @@ import numpy as np
 from graphsvc.fleet.cohorts import Span
 from graphsvc.fleet.progress import Marks, marks_of
 from graphsvc.model.findings import Event
-from graphsvc.scoring.health import WAITING_POWER_W, JobStanding
+from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.shifts import median
+from graphsvc.scoring.stats.shifts import median
 
 # The diagnosis dates a harm to within a scrape or two.
 SLACK_S = 120.0

@@ -17,7 +17,7 @@ from graphsvc.fleet.goodput import CATEGORIES, HOUR_S
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
 from graphsvc.model.findings import Event
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 
 COLUMNS = (*CATEGORIES, "inferred", "checkpoints", "restarts", "replica_drops")

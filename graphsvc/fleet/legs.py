@@ -9,8 +9,8 @@ from scipy import ndimage
 from graphsvc.fleet.account import Account
 from graphsvc.fleet.evidence import SLACK_S, Evidence
 from graphsvc.fleet.progress import Marks
-from graphsvc.scoring.pace import MEASURED_SLOW
-from graphsvc.scoring.shifts import Floats
+from graphsvc.scoring.job.pace import MEASURED_SLOW
+from graphsvc.scoring.stats.shifts import Floats
 
 _SMOOTHED_STEPS = 9
 # Over a shorter time, a healthy job's pace wanders by as much as a slow one's.

@@ -8,7 +8,7 @@ import numpy as np
 from graphsvc.graph.database import Row
 from graphsvc.model import names
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
-from graphsvc.scoring.shifts import Floats
+from graphsvc.scoring.stats.shifts import Floats
 
 _MOST_LIMITS = 8
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
 from graphsvc.model.records import WHOLE_JOB
-from graphsvc.scoring.shifts import Floats
+from graphsvc.scoring.stats.shifts import Floats
 
 Ints = NDArray[np.int64]
 

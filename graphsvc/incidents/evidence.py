@@ -6,9 +6,9 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.report import Incident
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.shifts import Floats, quantile, sample
+from graphsvc.scoring.stats.shifts import Floats, quantiles, sample
 
 _MOST_SERIES = 3
 _MOST_POINTS = 240
@@ -59,7 +59,7 @@ def _from_steps(
         index="rank", columns="step", values=signal
     )
     everyone = table.to_numpy(dtype=np.float64)
-    values = quantile(everyone, 0.5, axis=0)
+    values = quantiles(everyone, 0.5, axis=0)
     if part.startswith("rank/") and int(names.local_of(part)) in table.index:
         values = everyone[table.index.get_loc(int(names.local_of(part)))]
     times = rows.groupby("step")["time"].max().to_numpy(dtype=np.float64)
@@ -88,7 +88,7 @@ def _chart(
     chart["values"] = _listed(values[kept])
     if peers is not None and len(peers) > 1:
         band = sample(peers)[:, kept]
-        chart |= {"low": _listed(quantile(band, 0.1, 0)), "high": _listed(quantile(band, 0.9, 0))}
+        chart |= {"low": _listed(quantiles(band, 0.1, 0)), "high": _listed(quantiles(band, 0.9, 0))}
     return chart
 
 

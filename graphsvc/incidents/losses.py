@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from graphsvc.model import names
 from graphsvc.model.report import Incident, Recovery
 from graphsvc.model.times import duration
-from graphsvc.scoring.health import JobStanding
+from graphsvc.scoring.job.health import JobStanding
 
 # Start-up, and the work redone since the last checkpoint.
 RESTART_COST_S = 900.0

@@ -13,7 +13,7 @@ from graphsvc.model.findings import Event, Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
-from graphsvc.scoring.shifts import Floats, Held
+from graphsvc.scoring.stats.shifts import Floats, Held
 from graphsvc.series.window import Series
 
 # A part that has said nothing for this many slots is no longer seen.

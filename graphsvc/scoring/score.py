@@ -7,19 +7,19 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
-from graphsvc.scoring.drift import score_drift
-from graphsvc.scoring.errors import score_errors
-from graphsvc.scoring.events import score_events
-from graphsvc.scoring.fabric import score_fabric
-from graphsvc.scoring.gpus import score_gpus
-from graphsvc.scoring.hangs import score_hang, waits_in_collectives
-from graphsvc.scoring.health import JobStanding, judge_job
-from graphsvc.scoring.integrity import score_numbers
-from graphsvc.scoring.job_gpus import JobGpus
+from graphsvc.scoring.counters import score_errors
+from graphsvc.scoring.fabric.cable_ends import score_fabric
+from graphsvc.scoring.gauges import score_drift
+from graphsvc.scoring.gpu.activity import score_gpus
+from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.host.kernel_events import score_events
+from graphsvc.scoring.host.storage import score_storage
+from graphsvc.scoring.job.hangs import score_hang, waits_in_collectives
+from graphsvc.scoring.job.health import JobStanding, judge_job
+from graphsvc.scoring.job.ranks import score_ranks
+from graphsvc.scoring.job.transport import score_transport
+from graphsvc.scoring.numerics.corruption import score_numbers
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
-from graphsvc.scoring.ranks import score_ranks
-from graphsvc.scoring.storage import score_storage
-from graphsvc.scoring.transport import score_transport
 
 ScoredJob = tuple[JobStanding, list[Finding]]
 

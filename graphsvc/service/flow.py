@@ -22,8 +22,8 @@ from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.model.tasks import Spread
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import score_in_shares
 from graphsvc.scoring.score import score
-from graphsvc.scoring.shares import score_in_shares
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
 from graphsvc.service.journal import Journal

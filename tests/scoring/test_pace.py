@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphsvc.scoring.pace import measure_pace
+from graphsvc.scoring.job.pace import measure_pace
 
 TIMES = np.arange(0.0, 1800, 10)
 

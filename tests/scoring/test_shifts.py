@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from graphsvc.scoring.multivariate import jointly_unusual
-from graphsvc.scoring.shifts import departures, latest, quantile, rises
+from graphsvc.scoring.gpu.multivariate import jointly_unusual
+from graphsvc.scoring.stats.shifts import departures, latest, quantiles, rises
 
 
 def noise(rows=2000, sigma=1.0, seed=0):
@@ -12,7 +12,7 @@ def noise(rows=2000, sigma=1.0, seed=0):
 def test_quantile_ignores_unknown_samples():
     values = np.array([[1, np.nan, 3, 2], [np.nan] * 4])
 
-    np.testing.assert_equal(quantile(values, 0.5, axis=1), [2, np.nan])
+    np.testing.assert_equal(quantiles(values, 0.5, axis=1), [2, np.nan])
 
 
 def test_only_the_row_that_rose_and_stayed_up_is_found():

@@ -13,9 +13,9 @@ from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.saved import dump_records
 from graphsvc.model.errors import ConfigError, InputError
-from graphsvc.scoring import fabric
+from graphsvc.scoring.fabric import cable_ends
+from graphsvc.scoring.partitioning import score_in_shares
 from graphsvc.scoring.score import score
-from graphsvc.scoring.shares import score_in_shares
 from graphsvc.service.config import load_config
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.sim import Fault, Simulation
@@ -43,7 +43,7 @@ def test_scores_are_those_of_one_process(faults, database, cluster, tmp_path, mo
         assert len(whole.findings) > 2
         assert repr(shared) == repr(whole)
 
-    monkeypatch.setattr(fabric, "READS", tuple(set(fabric.READS) - {"sent_bytes"}))
+    monkeypatch.setattr(cable_ends, "READS", tuple(set(cable_ends.READS) - {"sent_bytes"}))
     with pytest.raises(LookupError, match="its task was not given"):
         score_in_shares(through_pickles, buildings, seen)
 

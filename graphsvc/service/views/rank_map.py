@@ -10,7 +10,7 @@ import pandas as pd
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.scoring.observations import FRESH_SLOTS
-from graphsvc.scoring.shifts import Floats, median, middle
+from graphsvc.scoring.stats.shifts import Floats, median, quantile
 from graphsvc.series.window import Window
 from graphsvc.service.views.scope import Scope
 from graphsvc.service.views.signals import listed, step_title, unit_of
@@ -107,5 +107,5 @@ def _over_peers(values: Floats, stages: list[int]) -> Floats:
     stage_of, ratios = np.array(stages), np.full(len(values), np.nan)
     for stage in set(stages):
         peers = stage_of == stage
-        ratios[peers] = values[peers] / (middle(values[peers]) or np.nan)
+        ratios[peers] = values[peers] / (quantile(values[peers]) or np.nan)
     return ratios

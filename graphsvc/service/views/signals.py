@@ -11,7 +11,7 @@ from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import STEP_MEASURES
 from graphsvc.model.signals import SIGNALS, Signal
-from graphsvc.scoring.shifts import Floats, quantile, sample
+from graphsvc.scoring.stats.shifts import Floats, quantiles, sample
 from graphsvc.series.window import Window
 from graphsvc.service.views.scope import Scope
 
@@ -105,7 +105,7 @@ def _ends_of(link: str) -> list[str]:
 
 
 def _of_cut(part: str, about: Signal, times: Floats, values: Floats, peers: Floats) -> Series:
-    band = [listed(quantile(peers, share, 0)) for share in (0.1, 0.9) if len(peers) > 1]
+    band = [listed(quantiles(peers, share, 0)) for share in (0.1, 0.9) if len(peers) > 1]
     titles = about.name, about.title, unit_of(about)
     return Series(part, *titles, "time", times.tolist(), listed(values), *band)
 

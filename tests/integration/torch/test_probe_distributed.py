@@ -18,7 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from graphsvc.model.findings import Event
 from graphsvc.model.records import STEP_MEASURES
 from graphsvc.probe import CorruptionError, Profile
-from graphsvc.scoring.integrity import score_numbers
+from graphsvc.scoring.numerics.corruption import score_numbers
 from support import ROOT
 from support.torch_training import batch, network, records, train
 

@@ -1,0 +1,1 @@
+"""The catalogue: one declaration a fault, and the only home of what is known about each."""

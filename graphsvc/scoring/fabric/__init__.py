@@ -1,0 +1,1 @@
+"""Detectors of the ports and NICs at the ends of cables."""

@@ -1,0 +1,213 @@
+"""Cable ends that are held back, overloaded, slow or down."""
+
+import numpy as np
+import pandas as pd
+
+from graphsvc.model import names
+from graphsvc.model.figures import rounded
+from graphsvc.model.findings import Finding
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.stats.shifts import (
+    PERSISTENCE,
+    Floats,
+    latest,
+    median,
+    quantile,
+    quantiles,
+    rises,
+    sample,
+    strength,
+)
+
+# The end has data and may not send it. The cause lies further along the data's path.
+BLOCKED = ("send_wait", "pauses_received", "paused_time")
+# The end tells its peer to wait.
+BLOCKING = ("pauses_sent", "pausing_time")
+# The end sends again what was lost somewhere on its path.
+RESENDING = ("retransmits",)
+
+# Rates too small to hold anything up, however quiet the other ends are.
+_NEGLIGIBLE = {
+    "send_wait": 1e4,
+    "pauses_received": 5.0,
+    "pauses_sent": 5.0,
+    "paused_time": 2e-3,
+    "pausing_time": 2e-3,
+    "retransmits": 0.2,
+}
+READS = (*_NEGLIGIBLE, "sent_bytes", "link_speed", "link_up")
+GROWTH = 2.0
+# Healthy ports differ tenfold among themselves, so much more is asked where there is no onset.
+OVER_PEERS = 14.0
+FULL = 0.8
+
+
+def score_fabric(seen: Observations) -> list[Finding]:
+    findings = [finding for signal in _NEGLIGIBLE for finding in _pressure(seen, signal)]
+    return findings + _lost_speed(seen) + _down(seen) + _overloaded(seen)
+
+
+def _pressure(seen: Observations, signal: str) -> list[Finding]:
+    series = seen.series(signal)
+    if series is None or len(seen.times) <= PERSISTENCE:
+        return []
+    usual = _usual_level(seen, signal, series.values) + _NEGLIGIBLE[signal]
+    now = latest(series.values)
+    rows = np.flatnonzero(now > 3.5 * usual)
+    values = series.values[rows]
+    # A port that carried nothing was not thereby healthy: it had nothing to wait for.
+    sent = seen.matrix("sent_bytes", [series.parts[row] for row in rows])
+    if sent is not None:
+        values = np.where((values == 0) & (sent == 0), np.nan, values)
+    levels = np.log(values + usual)
+    held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
+    found = {
+        shift.row: (shift.slot, shift.before)
+        for shift in rises(levels, float(np.log(GROWTH)), held)
+    }
+    for i in np.flatnonzero(median(values, axis=1) > OVER_PEERS * usual).tolist():
+        found.setdefault(i, (0, float(np.log(2 * usual))))
+    title = seen.signals[signal].title
+    findings = []
+    for i, (slot, reference) in found.items():
+        value, before = float(now[rows[i]]), max(float(np.exp(reference)) - usual, 0.0)
+        text = f"{title}: {rounded(value, 3)}/s, " + (
+            f"up from {rounded(before)}/s" if slot else f"against a usual {rounded(before)}/s"
+        )
+        findings.append(
+            Finding(
+                series.parts[rows[i]],
+                signal,
+                "symptom",
+                seen.onset_time(slot),
+                text,
+                round(strength(value / usual, 3.5) * 0.7, 2),
+                value=value,
+                baseline=before,
+                onset_seen=slot > 0,
+                facts={"reference": reference, "usual": usual},
+            )
+        )
+    return findings
+
+
+def _usual_level(seen: Observations, signal: str, values: Floats) -> float:
+    """What a busy, healthy end counts. It is frozen while any finding about the signal is open."""
+    levels = quantiles(sample(values), 0.2, axis=1)
+    busy = levels[levels > 0]
+    usual = quantile(busy) if len(busy) >= max(4, len(levels) / 10) else 0.0
+    frozen = (f.facts.get("usual") for f in seen.open_findings.values() if f.signal == signal)
+    return min(usual, float(next(frozen, None) or np.inf))
+
+
+def _lost_speed(seen: Observations) -> list[Finding]:
+    series = seen.series("link_speed")
+    if series is None:
+        return []
+    now = latest(series.values, 2)
+    best = np.fmax.reduce(series.values, axis=1)
+    for row, reference in seen.held("link_speed", series.row_of).items():
+        best[row] = max(best[row], reference)
+    if np.fmin.reduce(now) < np.fmax.reduce(now):
+        best = np.fmax(best, _siblings_speed(series.parts, now))
+    findings = []
+    for row in np.flatnonzero((now > 0) & (now < 0.9 * best)).tolist():
+        part, speeds = series.parts[row], series.values[row]
+        if seen.recent("link_up", part) == 0:
+            continue
+        fast = np.flatnonzero(speeds >= 0.9 * best[row])
+        slot = min(int(fast[-1]) + 1, len(speeds) - 1) if fast.size else 0
+        text = f"speed fell from {best[row]:.0f} to {now[row]:.0f} Gb/s"
+        if not slot:
+            text = f"runs at {now[row]:.0f} Gb/s, against {best[row]:.0f} Gb/s expected"
+        findings.append(
+            Finding(
+                part,
+                "link_speed",
+                "cause",
+                seen.onset_time(slot),
+                text,
+                0.9 if slot else 0.6,
+                kind="link_speed",
+                value=float(now[row]),
+                baseline=float(best[row]),
+                onset_seen=slot > 0,
+                facts={"reference": float(best[row])},
+            )
+        )
+    return findings
+
+
+def _siblings_speed(parts: list[str], speeds: Floats) -> Floats:
+    """The speed of nearly all of a switch's ports, or of the same NIC in nearly all hosts.
+
+    Mixed speeds are often deliberate, so a speed that many siblings share is no fault.
+    """
+    families = [
+        names.local_of(part) if part.startswith("nic/") else "/" + names.owner_of(part)
+        for part in parts
+    ]
+    table = pd.DataFrame({"family": families, "speed": speeds})
+    family = table.groupby("family")["speed"]
+    alike = table.groupby(["family", "speed"], dropna=False)["speed"].transform("size")
+    rare = (alike <= np.maximum(1, family.transform("size") // 16)) & (family.transform("size") > 3)
+    result: Floats = family.transform("median").where(rare).to_numpy()
+    return result
+
+
+def _down(seen: Observations) -> list[Finding]:
+    series = seen.series("link_up")
+    if series is None:
+        return []
+    held = seen.held("link_up", series.row_of)
+    findings = []
+    for row in np.flatnonzero(latest(series.values, 2) == 0):
+        up = np.flatnonzero(series.values[row] > 0)
+        # A port that was never up is merely unused.
+        if up.size or row in held:
+            since = seen.onset_time(int(up[-1]) + 1 if up.size else 0)
+            facts = {"stops": True, "last": since, "count": 2, "reference": 1.0}
+            findings.append(
+                Finding(
+                    series.parts[row],
+                    "link_up",
+                    "cause",
+                    since,
+                    "the link is down",
+                    0.95,
+                    kind="link_flap",
+                    onset_seen=bool(up.size),
+                    facts=dict(facts),
+                )
+            )
+    return findings
+
+
+def _overloaded(seen: Observations) -> list[Finding]:
+    """Switch ports that are full. Such a port holds others back without ever waiting itself."""
+    series = seen.series("sent_bytes")
+    if series is None or len(seen.times) <= PERSISTENCE:
+        return []
+    now = latest(series.values)
+    busy = now[now > 0]
+    rows = np.flatnonzero(now > min(quantile(busy, 0.5) * 1.5, quantile(busy, 0.99)))
+    ports = [row for row in rows if series.parts[row].startswith("port/")]
+    speeds = seen.matrix("link_speed", [series.parts[row] for row in ports])
+    if speeds is None:
+        return []
+    load = series.values[ports] / (np.maximum(latest(speeds), 1e-9)[:, None] * 1.25e8)
+    full = np.flatnonzero(latest(load) >= FULL)
+    onsets = {shift.row: shift.slot for shift in rises(load[full], 0.15)}
+    return [
+        Finding(
+            series.parts[ports[row]],
+            "sent_bytes",
+            "symptom",
+            seen.onset_time(onsets.get(i, 0)),
+            f"sends at {quantile(load[row, -PERSISTENCE:]):.0%} of the link's speed",
+            0.6,
+            kind="congestion",
+            onset_seen=i in onsets,
+        )
+        for i, row in enumerate(full)
+    ]

@@ -1,0 +1,1 @@
+"""Detectors that compare the GPUs of a job."""

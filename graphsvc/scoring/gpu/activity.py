@@ -1,0 +1,99 @@
+"""Scores a job's GPUs against each other and against their own past.
+
+When one GPU is slow, all the others wait: their power and activity fall and their clocks rise.
+They are victims. The straggler is the one that keeps its activity.
+"""
+
+import numpy as np
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding
+from graphsvc.scoring.gpu.clocks import slow_clocks
+from graphsvc.scoring.gpu.idleness import idle_among_waiting, starved
+from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
+from graphsvc.scoring.gpu.multivariate import jointly_unusual
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.stats.shifts import (
+    Floats,
+    Shift,
+    departures,
+    log,
+    rises,
+)
+
+BUSIER = 0.035  # log of activity over the peers'
+SECOND_TENANT_MIB = 400.0
+
+
+def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    if standing.health.state in ("hung", "failed"):
+        return idle_among_waiting(gpus)
+    stragglers = _stragglers(gpus, standing)
+    findings = slow_clocks(gpus, standing, stragglers)
+    if standing.health.state == "slow":
+        findings += starved(gpus, standing) + _activity_fell(gpus, standing)
+    for shift in stragglers:
+        text = f"stays {np.expm1(shift.size):.0%} busier than its peers, which wait for it"
+        signal = gpus.activity_signal or "power"
+        finding = gpus.finding(shift, signal, "cause", "slow_rank", text, BUSIER)
+        # Stages that we were not told of also differ, so this alone proves no harm.
+        finding.facts["leads"] = round(float(-np.expm1(-shift.size)), 4)
+        findings.append(finding)
+    return findings + _second_tenants(gpus)
+
+
+def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | None:
+    values = gpus.working(signal) if signal else None
+    if values is None or np.isfinite(values).any(axis=1).sum() < 2:
+        return None
+    return log(values / np.maximum(gpus.peers(values, share), 1e-9))
+
+
+def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
+    lead = _against_peers(gpus, gpus.activity_signal, 0.3)
+    if lead is None or gpus.activity_signal is None:
+        return []
+    standing.sees_stragglers = True
+    held, unsure = gpus.seen.held(gpus.activity_signal, gpus.row_of), doubt(lead)
+    found = departures(lead, BUSIER, held, BUSIER * unsure)
+    clock, power = (_against_peers(gpus, signal, 0.5) for signal in ("clock", "power"))
+    if found or unsure > 1 or not gpus.seen.multivariate or clock is None or power is None:
+        return found
+    since = standing.health.since if standing.onset_seen else None
+    slot = 0 if since is None else int(np.searchsorted(gpus.seen.times, since))
+    return jointly_unusual(lead, clock, power, slot)
+
+
+def _second_tenants(gpus: JobGpus) -> list[Finding]:
+    findings = []
+    for signal, effect, over_peers, words in (
+        ("memory_used", SECOND_TENANT_MIB, 5 * SECOND_TENANT_MIB, "holds {:,.0f} MiB more memory"),
+        ("processes", 0.9, 0.9, "runs {:.0f} more processes"),
+    ):
+        values = gpus.values(signal)
+        if values is None:
+            continue
+        alone = np.isfinite(values).any(axis=1).sum() < 2
+        extra = values if alone else values - gpus.peers(values, 0.3)
+        held = gpus.seen.held(signal, gpus.row_of)
+        for shift in departures(extra, effect, held, over_peers):
+            than = " than before" if shift.slot or alone else " than its peers"
+            text = words.format(shift.size) + than
+            findings.append(gpus.finding(shift, signal, "cause", "gpu_contention", text, effect))
+    return findings
+
+
+def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    """The symptom that the victims share."""
+    signal = gpus.activity_signal
+    activity = gpus.typical(signal) if signal else None
+    if signal is None or activity is None or not standing.onset_seen:
+        return []
+    findings = []
+    for shift in rises(-log(activity)[None, :], BUSIER):
+        before, after = np.exp(-shift.before), np.exp(-shift.after)
+        text = f"its GPUs' {gpus.seen.signals[signal].title} fell from {before:.0%} to {after:.0%}"
+        finding = gpus.finding(shift, signal, "symptom", "", text, BUSIER)
+        finding.part = names.job(gpus.job.id)
+        findings.append(finding)
+    return findings

@@ -1,0 +1,207 @@
+"""GPUs whose clock is low, and whether heat is the reason."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding
+from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
+from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.stats.shifts import (
+    PERSISTENCE,
+    Floats,
+    Shift,
+    departures,
+    latest,
+    log,
+    mean,
+    quantile,
+    rises,
+    sample,
+)
+
+SLOWER = 0.055  # log of the peers' clock over its own
+HOT_C = 80.0
+HEATED_C = 15.0
+COMPUTING = 0.7  # the usual share of a step that a lower clock stretches
+# Past this size, what all of a job's GPUs share is one finding about the job.
+MOST_SHARED = 256
+
+
+def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -> list[Finding]:
+    clock = gpus.working("clock")
+    if clock is None:
+        return []
+    peers = gpus.peers(clock, 0.7)
+    deficit = log(peers / np.maximum(clock, 1))
+    held = gpus.seen.held("clock", gpus.row_of)
+    falls = departures(deficit, SLOWER, held, SLOWER * doubt(deficit))
+    slow = {shift.row: _from_its_start(deficit, shift) for shift in falls}
+    usual = quantile(mean(deficit, axis=1))
+    # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
+    throttled = _throttled(gpus)
+    for hint in (*stragglers, *throttled):
+        level = quantile(deficit[hint.row, hint.slot :])
+        before = quantile(deficit[hint.row, : hint.slot]) if hint.slot else usual
+        if hint.row not in slow and level - before >= max(0.025, min(hint.size, 0.1) / 2):
+            slow[hint.row] = Shift(hint.row, hint.slot, before, level)
+    for late in stragglers:
+        if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
+            del slow[late.row]
+    drops = _shared_clock_drops(gpus, standing, peers)
+    known = np.isfinite(latest(clock)) if drops else np.zeros(0, np.bool_)
+    shared = {
+        row: replace(drop, row=row)
+        for group, drop in drops.items()
+        for row in gpus.groups[group][known[gpus.groups[group]]].tolist()
+    }
+    if len(shared) > max(MOST_SHARED, 0.7 * known.sum()):
+        finding = _clock_finding(gpus, next(iter(shared.values())), clock, peers)
+        finding.part = names.job(gpus.job.id)
+        return [finding]
+    findings = [_clock_finding(gpus, shift, clock, peers) for shift in (shared | slow).values()]
+    for finding in findings:
+        if gpus.row_of[finding.part] in shared:
+            finding.facts["whole_job"] = True
+    held_down = {shift.row for shift in throttled} | _at_thermal_limit(gpus)
+    for group, rows in enumerate(gpus.groups if held_down else ()):
+        alike = held_down.intersection(rows.tolist())
+        if len(alike) > len(rows) / 2 and group not in drops:
+            findings += _throttled_from_the_start(gpus, sorted(alike - slow.keys()))
+    return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
+
+
+def _from_its_start(deficit: Floats, shift: Shift) -> Shift:
+    """A fall that creeps in is best split in its middle, but began where it left the old level."""
+    slot, own = shift.slot, deficit[shift.row]
+    left = quantile(own[: slot // 2]) + max(SLOWER * 0.7, shift.size / 6)
+    while slot > 2 * PERSISTENCE and quantile(own[slot - PERSISTENCE + 1 : slot + 1]) > left:
+        slot -= 1
+    return replace(shift, slot=slot) if slot < shift.slot - 1 else shift
+
+
+def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:
+    """Any straggler's clock is below that of its victims. A slowed one also draws less power."""
+    power = gpus.working("power")
+    if power is None or slow.size >= 0.9 * late.size:
+        return slow.size >= 0.55 * late.size
+    since = power[:, late.slot :]
+    return quantile(since[late.row]) < quantile(sample(since)) * (1 + 0.15 * late.size)
+
+
+def _at_thermal_limit(gpus: JobGpus) -> set[int]:
+    temperatures = gpus.values("temperature")
+    if temperatures is None:
+        return set()
+    return set(np.flatnonzero(latest(temperatures) >= HOT_C + 2).tolist())
+
+
+def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
+    """With neither healthy peers nor a healthy past, the other jobs' GPUs are the yardstick."""
+    clocks, own = gpus.seen.series("clock"), gpus.working("clock")
+    if clocks is None or own is None:
+        return []
+    others = np.ones(len(clocks.parts), dtype=np.bool_)
+    others[[clocks.row_of[name] for name in gpus.names if name in clocks.row_of]] = False
+    usual = quantile(latest(sample(clocks.values[others])), 0.7)
+    findings = []
+    for row in rows:
+        deficit = float(np.log(usual / max(quantile(own[row, -8:]), 1)))
+        if deficit >= SLOWER:
+            finding = _clock_finding(gpus, Shift(row, 0, 0.0, deficit), own, own)
+            finding.facts |= {"whole_job": True, "costs": round(-COMPUTING * np.expm1(-deficit), 4)}
+            findings.append(finding)
+    return findings
+
+
+def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> dict[int, Shift]:
+    """Peers cannot show a fault that they all share; their own past can. By group of peers."""
+    if standing.health.state != "slow":
+        return {}
+    drops = {}
+    for group, rows in enumerate(gpus.groups):
+        held = [
+            float(finding.facts["reference"])
+            for part in (names.job(gpus.job.id), *(gpus.names[row] for row in rows[:MOST_SHARED]))
+            if (finding := gpus.seen.open_findings.get((part, "clock")))
+            and float(finding.facts["reference"]) < -1
+        ]
+        for shift in rises(-log(peers[rows[:1]]), 0.04, {0: held[0]} if held else None):
+            drops[group] = shift
+    return drops
+
+
+def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArray[np.int64] | None:
+    masks = gpus.values("clock_events")
+    return None if masks is None else np.nan_to_num(masks[rows]).astype(np.int64)
+
+
+def _throttled(gpus: JobGpus) -> list[Shift]:
+    """GPUs that say that something other than the usual power cap holds their clock down."""
+    masks = _reasons(gpus)
+    if masks is None:
+        return []
+    throttled = (masks & (THERMAL | HARDWARE_SLOWDOWN | POWER_BRAKE)) > 0
+    rows = np.flatnonzero(throttled[:, -PERSISTENCE:].sum(axis=1) >= 2)
+    first_seen = int(np.argmax(gpus.running))
+    slots = throttled[rows].argmax(axis=1)
+    return [
+        Shift(int(row), int(slot) if slot > first_seen else 0, 0.0, 0.0)
+        for row, slot in zip(rows, slots, strict=True)
+    ]
+
+
+def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) -> Finding:
+    row, part = shift.row, gpus.names[shift.row]
+    now = quantile(clock[row, max(shift.slot, clock.shape[1] - 8) :])
+    if shift.slot:
+        usual = quantile(clock[row, : shift.slot])
+        text = f"clock fell from {usual:.0f} to {now:.0f} MHz"
+    else:
+        usual = max(quantile(peers[row, -8:]), now * float(np.exp(shift.size)))
+        text = f"clock is {now:.0f} MHz, against {usual:.0f} MHz expected"
+    masks = _reasons(gpus, row)
+    reasons = 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
+    heat = gpus.seen.recent("temperature", part)
+    throttling = (gpus.seen.recent("thermal_throttling", part) or 0) > 0.05
+    hot = bool(reasons & THERMAL) or throttling or _too_hot(gpus, shift, heat)
+    if heat is not None:
+        text += f" at {heat:.0f} °C"
+    if reasons & (THERMAL | POWER_BRAKE):
+        text += "; it reports " + ("thermal throttling" if reasons & THERMAL else "a power brake")
+    kind = "gpu_thermal" if hot else "gpu_clock"
+    finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
+    finding.value, finding.baseline = now, usual
+    finding.facts["temperature"] = heat or 0.0
+    finding.facts["reported"] = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
+    return finding
+
+
+def _too_hot(gpus: JobGpus, shift: Shift, heat: float | None) -> bool:
+    """A GPU that is slowed for any other reason cools down, so heat that came with it tells."""
+    temperatures = gpus.values("temperature")
+    if heat is None or temperatures is None:
+        return False
+    earlier = quantile(temperatures[shift.row, : shift.slot], 0.2)
+    return heat >= HOT_C + 2 or (heat >= HOT_C - 5 and heat - earlier >= HEATED_C)
+
+
+def _hot_but_fast(gpus: JobGpus, slow: set[int]) -> list[Finding]:
+    temperatures = gpus.values("temperature")
+    if temperatures is None:
+        return []
+    now = latest(temperatures)
+    excess = temperatures - gpus.peers(temperatures, 0.3)
+    heating = {shift.row: shift for shift in rises(excess, HEATED_C * 2 / 3)}
+    for row in np.flatnonzero(now >= HOT_C):
+        heating.setdefault(int(row), Shift(int(row), 0, 0.0, float(now[row]) - HOT_C + HEATED_C))
+    findings = []
+    for shift in heating.values():
+        if shift.row not in slow and now[shift.row] >= HOT_C - 10:
+            text = f"runs at {now[shift.row]:.0f} °C, against {quantile(now):.0f} °C on its peers"
+            findings.append(
+                gpus.finding(shift, "temperature", "trend", "gpu_thermal", text, HEATED_C)
+            )
+    return findings

@@ -1,0 +1,102 @@
+"""GPUs that fall idle. Waiting for peers looks busy, whereas waiting for input does not."""
+
+import numpy as np
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding
+from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.stats.shifts import (
+    PERSISTENCE,
+    Floats,
+    Shift,
+    departures,
+    latest,
+    mean,
+    quantile,
+    rises,
+)
+
+STARVED = 0.035
+# A checkpoint idles the GPUs in fewer of the samples than this.
+_OFTEN = 0.4
+
+
+def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    utilization = gpus.values("utilization")
+    if utilization is None:
+        return []
+    job = names.job(gpus.job.id)
+    busiest = gpus.peers(utilization, 0.9)
+    shifts = departures(busiest - utilization, STARVED)
+    shared = rises(-busiest[:1], STARVED, gpus.seen.held("utilization", {job: 0}))
+    # Checkpoints idle the GPUs too, but they end.
+    if shared and quantile(busiest[0, -2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED:
+        shared = []
+    if not shifts and not shared:
+        shifts = _idle_by_turns(gpus, standing, utilization)
+        if len(shifts) > 0.9 * np.isfinite(utilization).any(axis=1).sum():
+            usual = quantile(utilization[shifts[0].row, : shifts[0].slot])
+            shared = [Shift(shifts[0].row, shifts[0].slot, -usual, shifts[0].size - usual)]
+            shifts = []
+    findings = []
+    for shift in (*shifts, *shared):
+        since = utilization[shift.row, shift.slot or -PERSISTENCE :]
+        now = -shift.after if shift in shared else float(mean(since, axis=0))
+        text = f"utilisation is {now:.0%}, against {min(now + shift.size, 1):.0%} expected"
+        finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
+        if shift in shared:
+            finding.part = _owner_of_all_seen(gpus, utilization) or job
+        findings.append(finding)
+    return findings
+
+
+def _idle_by_turns(gpus: JobGpus, standing: JobStanding, utilization: Floats) -> list[Shift]:
+    """A sample is shorter than a step, so a starved GPU may read anything from 0 to 100%.
+
+    Its mean still falls by about the share of the time that the job has lost.
+    """
+    health = standing.health
+    if not (standing.onset_seen and health.since and health.slowdown):
+        return []
+    slot = int(np.searchsorted(gpus.seen.times, health.since)) + 1
+    before, after = utilization[:, :slot], utilization[:, slot:]
+    if min(before.shape[1], after.shape[1]) < 2 * PERSISTENCE:
+        return []
+    usual = mean(before, axis=1)
+    fall = usual - mean(after, axis=1)
+    often = (after < usual[:, None] - STARVED).mean(axis=1) >= _OFTEN
+    enough = fall >= max(STARVED, (1 - 1 / health.slowdown) / 2)
+    return [Shift(int(row), slot, 0.0, float(fall[row])) for row in np.flatnonzero(often & enough)]
+
+
+def _owner_of_all_seen(gpus: JobGpus, values: Floats) -> str:
+    """The one host that all the job's visible GPUs are in, if there is one."""
+    visible = np.flatnonzero(np.isfinite(values).any(axis=1))
+    hosts = {names.owner_of(gpus.names[row]) for row in visible}
+    return names.host(hosts.pop()) if len(hosts) == 1 else ""
+
+
+def idle_among_waiting(gpus: JobGpus) -> list[Finding]:
+    """In a hang, ranks that wait in a collective spin at 100%. One that never arrived is idle."""
+    utilization = gpus.values("utilization")
+    typical = gpus.typical("utilization")
+    if utilization is None or typical is None:
+        return []
+    spinning = np.flatnonzero((typical > 0.9) & (gpus.standstill | (gpus.activity_signal is None)))
+    if len(spinning) < 2:
+        return []
+    idle = np.flatnonzero(latest(utilization[:, spinning]) < 0.1)
+    rank_of = dict(zip(gpus.job.gpus, gpus.job.ranks, strict=True))
+    return [
+        Finding(
+            names.rank(gpus.job.id, rank_of[gpus.names[row]]),
+            "utilization",
+            "cause",
+            gpus.seen.onset_time(int(spinning[0])),
+            f"its GPU, {gpus.names[row]}, is idle while the others spin in a collective",
+            0.85,
+            kind="absent_rank",
+        )
+        for row in idle
+    ]

@@ -1,0 +1,131 @@
+"""The telemetry of one job's GPUs, side by side."""
+
+from functools import cached_property
+
+import numpy as np
+
+from graphsvc.model.findings import Finding, Role
+from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.stats.shifts import (
+    Floats,
+    Rows,
+    Shift,
+    by_group,
+    median,
+    quantile,
+    quantiles,
+    sample,
+    strength,
+)
+
+# A job's first minutes are spent loading, compiling and warming up.
+START_UP_S = 180.0
+_WARM_AFTER_STEPS = 20
+# Below this share of its usual activity, a job is doing no work.
+STANDSTILL = 0.1
+_ENOUGH_SAMPLES = 8
+
+
+def doubt(values: Floats) -> float:
+    """How much more a GPU must differ from its peers while there are few samples of them."""
+    slots = int(np.isfinite(sample(values)).any(axis=0).sum())
+    return float(np.sqrt(max(1.0, _ENOUGH_SAMPLES / max(slots, 1))))
+
+
+def _warm_at(seen: Observations, job: PlacedJob) -> float:
+    """When its start-up was over: after a few minutes, or sooner if its steps say so."""
+    latest = (job.start or -np.inf) + START_UP_S
+    steps = seen.job_steps(job) if len(seen.times) and latest > seen.times[0] else None
+    if steps is None:
+        return latest
+    warm = steps["time"][steps["step"] >= steps["step"].min() + _WARM_AFTER_STEPS].min()
+    return float(np.fmin(latest, warm + seen.step))
+
+
+class JobGpus:
+    def __init__(self, seen: Observations, job: PlacedJob) -> None:
+        self.seen, self.job = seen, job
+        group_of = dict(zip(job.gpus, job.peer_groups, strict=True))
+        group_of.pop("", None)
+        self.names = list(group_of)
+        self.row_of = {name: row for row, name in enumerate(self.names)}
+        labels = np.unique(list(group_of.values()), return_inverse=True)[1]
+        self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        self.running = (seen.times >= _warm_at(seen, job)) & (seen.times < (job.end or np.inf))
+        self._matrices: dict[str, Floats | None] = {}
+        self._typical: dict[str, Floats] = {}
+
+    def values(self, signal: str) -> Floats | None:
+        """One row a GPU, NaN outside the job's run."""
+        if signal not in self._matrices:
+            values = self.seen.matrix(signal, self.names)
+            if values is not None:
+                values[:, ~self.running] = np.nan
+                values = values if np.isfinite(values).any() else None
+            self._matrices[signal] = values
+        return self._matrices[signal]
+
+    def typical(self, signal: str) -> Floats | None:
+        """The job's median GPU, slot by slot."""
+        values = self.values(signal)
+        if values is not None and signal not in self._typical:
+            self._typical[signal] = median(sample(values), axis=0)
+        return self._typical.get(signal)
+
+    def working(self, signal: str) -> Floats | None:
+        """The values of the slots in which the job was at work."""
+        values = self.values(signal)
+        if values is None or not self.standstill.any():
+            return values
+        return np.where(self.standstill, np.nan, values)
+
+    def peers(self, values: Floats, share: float = 0.5) -> Floats:
+        """For each GPU and slot, a quantile of the GPUs of the same stage and model."""
+        return by_group(values, self.groups, lambda peers: quantiles(peers, share, axis=0))
+
+    def finding(
+        self, shift: Shift, signal: str, role: Role, kind: str, text: str, effect: float
+    ) -> Finding:
+        return Finding(
+            self.names[shift.row],
+            signal,
+            role,
+            self.seen.onset_time(shift.slot),
+            text,
+            strength(shift.size, effect),
+            kind=kind,
+            onset_seen=shift.slot > 0,
+            facts={"reference": shift.before},
+        )
+
+    @cached_property
+    def activity_signal(self) -> str | None:
+        """The best signal at hand of useful work. Utilisation is none: waiting counts as busy."""
+        for signal in ("tensor_activity", "core_activity"):
+            typical = self.typical(signal)
+            if typical is not None and quantile(typical, 0.9) > 0.02:
+                return signal
+        return None
+
+    @cached_property
+    def work(self) -> Floats | None:
+        """In proportion to the job's rate of work, slot by slot."""
+        activity = self.typical(self.activity_signal) if self.activity_signal else None
+        if activity is None:
+            power = self.typical("power")
+            # A GPU that only waits draws about a fifth of what it does under load.
+            return None if power is None else np.maximum(power - 0.2 * quantile(power, 0.9), 0)
+        clock = self.typical("clock")
+        if clock is None:
+            return activity
+        # Activity counts cycles, so it misses a clock that has fallen on every GPU.
+        early = clock[np.isfinite(clock)][: max(3, len(clock) // 5)]
+        fall = np.nan_to_num(clock / quantile(early), nan=1.0)
+        return activity * np.where(fall < 0.93, fall, 1.0)
+
+    @cached_property
+    def standstill(self) -> np.typing.NDArray[np.bool_]:
+        if self.work is None:
+            return np.zeros(len(self.running), dtype=np.bool_)
+        return self.work < STANDSTILL * quantile(self.work, 0.9)

@@ -1,0 +1,1 @@
+"""Detectors that read what a host says of itself."""

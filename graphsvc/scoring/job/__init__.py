@@ -1,0 +1,1 @@
+"""Detectors that judge a job by its own steps, logs and collectives."""

@@ -1,0 +1,275 @@
+"""Whether each job is harmed, judged before any part is suspected."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from graphsvc.model import names
+from graphsvc.model.findings import Finding, JobHealth
+from graphsvc.model.placement import PlacedJob
+from graphsvc.model.records import WHOLE_JOB
+from graphsvc.model.times import clock, duration
+from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.job.pace import Pace, measure_pace
+from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, strength
+
+WARM_UP_STEPS = 2
+# A job that ended this recently is still judged, so that its last minutes can be diagnosed.
+JUST_ENDED_S = 120.0
+SHORTEST_HANG_S = 90.0
+# Without a sign that ranks are waiting, a standstill may be a checkpoint for this long.
+LONGEST_CHECKPOINT_S = 600.0
+WAITING_POWER_W = 250.0
+
+
+@dataclass
+class JobStanding:
+    """A job's health, and what the diagnosis needs to test causes against it."""
+
+    placed: PlacedJob
+    health: JobHealth
+    pace: Pace | None = None
+    onset_seen: bool = False
+    stopped: float | None = None  # when it last made progress, if it no longer does
+    sees_stragglers: bool = False  # would a late rank show in the data?
+    current: bool = True  # False once it has ended well
+
+    @property
+    def onsets(self) -> list[float]:
+        first = [self.health.since] if self.onset_seen and self.health.since is not None else []
+        later = self.pace.onsets if self.pace and self.health.state == "slow" else []
+        return first + [onset for onset in later if not first or onset > first[0]]
+
+
+def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
+    job = gpus.job
+    health = JobHealth(job.id, "unknown", gpus=job.gpu_count, basis="no step times or GPU activity")
+    health.running = job.end is None
+    standing = JobStanding(job, health)
+    held = seen.open_findings.get((names.job(job.id), "pace"))
+    if held and held.since < (job.start or 0):
+        held = None
+    logged = _step_times(seen, job)
+    stopped = _stop_time(seen, gpus, logged)
+    _judge_pace(standing, gpus, logged, held)
+
+    if job.status in ("failed", "node_fail") or _crashed(seen, job, logged):
+        health.state, health.basis = "failed", f"it ended in failure ({job.status})"
+        if job.status == "running":
+            health.basis = "a rank ended with an error"
+        standing.stopped = stopped or job.end or _last_time(logged)
+    elif job.end is not None and job.end < seen.now - JUST_ENDED_S:
+        standing.current, standing.stopped = job.status == "requeued", stopped or job.end
+        if health.state != "healthy" or standing.current:
+            health.state, health.slowdown, health.since = "unknown", None, None
+        health.basis = f"it ended at {clock(job.end)} ({job.status})"
+        return standing
+    elif (stopped is not None and job.end is None) or _timed_out(seen, job, logged):
+        health.state, standing.stopped = "hung", stopped or _last_time(logged)
+        waited = f" for {duration(seen.now - stopped)}" if stopped else ""
+        health.basis = f"no progress{waited}"
+    if health.state in ("hung", "failed"):
+        if held and held.kind in ("hung", "failed"):
+            standing.stopped = held.since
+        health.slowdown, health.step_time_s, health.since = None, None, standing.stopped
+        standing.onset_seen = standing.stopped is not None
+    return standing
+
+
+def harm_finding(standing: JobStanding, data_start: float) -> Finding:
+    health, pace = standing.health, standing.pace
+    text = f"the job {'has' if health.state == 'failed' else 'is'} {health.state}: {health.basis}"
+    if health.state == "slow" and health.slowdown:
+        text = f"the job takes {health.slowdown:.2f} times as long as it should ({health.basis})"
+        if health.step_time_s and health.expected_step_time_s:
+            text = (
+                f"step time is {health.step_time_s:.3g} s, "
+                f"against {health.expected_step_time_s:.3g} s expected"
+            )
+    measured = pace is not None and pace.slow and not pace.by_stalls and health.state == "slow"
+    return Finding(
+        names.job(health.id),
+        "pace",
+        "harm",
+        data_start if health.since is None else health.since,
+        text,
+        strength(health.slowdown - 1, 0.05) if health.slowdown else 1.0,
+        kind=health.state,
+        value=health.slowdown,
+        baseline=pace.expected if pace and measured else None,
+        onset_seen=standing.onset_seen,
+        facts={"basis": health.basis},
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _StepTimes:
+    times: Floats
+    seconds: Floats
+    has_clock: bool
+
+
+def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
+    """One time and duration a logged step, from the fuller of the job's log and its records."""
+    rows = seen.job_steps(job)
+    if rows is None:
+        return None
+    whole, steps = rows["rank"].to_numpy() == WHOLE_JOB, rows["step"].to_numpy()
+    clocks = [rows[name].to_numpy(np.float64) for name in ("time", "step_time_s") if name in rows]
+    options = [_per_step(steps[whole], *(each[whole] for each in clocks))]
+    if not whole.all():
+        of_ranks = pd.DataFrame(np.array([each[~whole] for each in clocks]).T, copy=False)
+        medians = of_ranks.groupby(steps[~whole]).median()
+        options.append(_per_step(medians.index.to_numpy(), *medians.to_numpy().T))
+    usable = [option for option in options if option is not None]
+    newest = max((option.times[-1] for option in usable if option.has_clock), default=0.0)
+    return max(
+        usable,
+        key=lambda each: (each.has_clock and each.times[-1] > newest - 120, len(each.times)),
+        default=None,
+    )
+
+
+def _per_step(steps: Rows, times: Floats, reported: Floats | None = None) -> _StepTimes | None:
+    if not len(steps):
+        return None
+    advance = np.diff(steps, prepend=steps[0]).astype(np.float64)
+    gaps = np.diff(times, prepend=np.nan)
+    seconds = gaps / np.where(advance > 0, advance, np.nan)
+    if reported is not None and not np.isnan(reported).all():
+        # Frameworks leave checkpoints out of the time that they report, but the clock does not.
+        stalled = gaps > 1.2 * reported * advance * max(1, quantile(seconds / reported)) + 2
+        seconds = np.where(stalled & (advance > 0), seconds, reported)
+    # Step numbers fall back at a restart, and only the newest run counts.
+    restarts = np.flatnonzero(advance < 0)
+    start = int(restarts[-1]) + 1 if restarts.size else 0
+    keep = (np.arange(len(steps)) >= start) & np.isfinite(seconds) & (seconds > 0)
+    keep &= steps > WARM_UP_STEPS
+    has_clock = bool(np.isfinite(times[keep]).any())
+    if has_clock:
+        keep &= np.isfinite(times)
+    if not keep.any():
+        return None
+    if not has_clock:
+        times = np.cumsum(np.where(keep, seconds * np.maximum(advance, 1), 0))
+    return _StepTimes(times[keep], seconds[keep], has_clock)
+
+
+def _last_time(logged: _StepTimes | None) -> float | None:
+    return float(logged.times[-1]) if logged and logged.has_clock else None
+
+
+def _log_silence(seen: Observations, logged: _StepTimes | None) -> float:
+    """How long the log has been silent, if that is longer than its own rhythm explains."""
+    if logged is None or not logged.has_clock or len(logged.times) < 3:
+        return 0.0
+    gaps = np.diff(logged.times)
+    silence = seen.now - float(logged.times[-1])
+    overdue = silence > max(SHORTEST_HANG_S, 4 * quantile(gaps), 2 * float(gaps.max()))
+    return silence if overdue else 0.0
+
+
+def _judge_pace(
+    standing: JobStanding, gpus: JobGpus, logged: _StepTimes | None, held: Finding | None
+) -> None:
+    health, pace, basis = standing.health, None, ""
+
+    def frozen(name: str) -> float | None:
+        return held.baseline if held and held.facts.get("basis") == name else None
+
+    stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
+    if logged is not None and not stale:
+        basis = "step times"
+        pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis))
+    fresh = gpus.work is not None and (gpus.job.end or np.isfinite(gpus.work[-FRESH_SLOTS:]).any())
+    if pace is None and gpus.work is not None and fresh:
+        basis = "GPU activity" if gpus.activity_signal else "GPU power"
+        costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
+        patience = _patience_without_logs(gpus)
+        pace = measure_pace(gpus.seen.times, costs, frozen=frozen(basis), patience=patience)
+    if pace is None:
+        if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):
+            health.basis = "it has only just started"
+        return
+    timed = basis != "step times" or bool(logged and logged.has_clock)
+    standing.pace = pace
+    health.basis, health.slowdown = basis, round(pace.slowdown, 3)
+    health.state = "slow" if pace.slow else "healthy"
+    if basis == "step times":
+        health.step_time_s = round(pace.current, 4)
+        health.expected_step_time_s = round(pace.expected, 4)
+    if pace.slow and held and held.kind == "slow":
+        health.since, standing.onset_seen = held.since, held.onset_seen
+    elif pace.slow and timed and pace.onsets:
+        health.since, standing.onset_seen = pace.onsets[0], True
+    if not timed:
+        pace.onsets = []
+
+
+def _patience_without_logs(gpus: JobGpus) -> float:
+    """GPUs that fall idle may be writing a checkpoint; GPUs that stay busy are waiting."""
+    utilization = gpus.typical("utilization")
+    if utilization is not None and quantile(utilization[-3:]) < quantile(utilization, 0.8) - 0.03:
+        return 180.0
+    return 75.0
+
+
+def _stop_time(seen: Observations, gpus: JobGpus, logged: _StepTimes | None) -> float | None:
+    """When the job stopped making progress; None if it still does, or if that cannot be told."""
+    silence, last_step = _log_silence(seen, logged), _last_time(logged)
+    slots = np.flatnonzero(np.isfinite(gpus.work)) if gpus.work is not None else np.array([])
+    if not slots.size or (gpus.job.end is None and slots[-1] < len(seen.times) - FRESH_SLOTS):
+        return last_step if silence and not _saving(seen, gpus.job) else None
+    if last_step is not None and seen.now - last_step < SHORTEST_HANG_S and gpus.job.end is None:
+        return None
+    utilization, power = gpus.typical("utilization"), gpus.typical("power")
+    spinning = utilization is not None and quantile(utilization[slots[-3:]]) > 0.9
+    at_work = slots[~gpus.standstill[slots]]
+    if spinning and power is not None and quantile(power, 0.95) < WAITING_POWER_W:
+        tensor = gpus.typical("tensor_activity")
+        if tensor is not None and quantile(tensor, 0.95) < 0.01 and (silence or _held_hang(gpus)):
+            return last_step or float(seen.times[slots[0]])
+    if not at_work.size or at_work[-1] == slots[-1]:
+        return None
+    stopped = float(seen.times[at_work[-1]])
+    pauses = np.diff(seen.times[at_work])
+    needed = max(SHORTEST_HANG_S, 2 * float(pauses.max(initial=0)))
+    if not spinning or _saving(seen, gpus.job):
+        needed = max(needed, LONGEST_CHECKPOINT_S if not silence else 2 * SHORTEST_HANG_S)
+    return stopped if gpus.job.end or seen.times[slots[-1]] - stopped >= needed else None
+
+
+def _held_hang(gpus: JobGpus) -> bool:
+    held = gpus.seen.open_findings.get((names.job(gpus.job.id), "pace"))
+    return held is not None and held.kind == "hung"
+
+
+def _saving(seen: Observations, job: PlacedJob) -> bool:
+    events = seen.job_events(job, ("checkpoint_start", "checkpoint_end"))
+    last = events[-1] if events else None
+    return (
+        last is not None
+        and last.kind == "checkpoint_start"
+        and seen.now - (last.time or seen.now) < LONGEST_CHECKPOINT_S
+    )
+
+
+def _after_last_step(
+    seen: Observations, job: PlacedJob, logged: _StepTimes | None, kinds: tuple[str, ...]
+) -> bool:
+    """Whether such an event stands, or the job has since restarted and made progress."""
+    last = _last_time(logged)
+    return any(
+        event.time is None or last is None or event.time >= last - 1
+        for event in seen.job_events(job, kinds)
+    )
+
+
+def _crashed(seen: Observations, job: PlacedJob, logged: _StepTimes | None) -> bool:
+    return job.status == "running" and _after_last_step(seen, job, logged, ("out_of_memory",))
+
+
+def _timed_out(seen: Observations, job: PlacedJob, logged: _StepTimes | None) -> bool:
+    return _after_last_step(seen, job, logged, ("watchdog_timeout", "rank_unresponsive"))

@@ -1,0 +1,201 @@
+"""A job's pace over time: what it used to be, what it is now, and when it changed."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from graphsvc.scoring.stats.shifts import Floats, median, noise_of_mean, quantile
+
+SLOW = 1.05
+# A true 5% is measured as a little less half of the time.
+MEASURED_SLOW = 1.042
+LEVEL_CHANGE = np.log(1.025)
+STALL = np.log(1.08)
+MOST_BINS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class Stall:
+    """A slow stretch that ended by itself, such as a checkpoint."""
+
+    start: float
+    end: float
+    lost_s: float
+
+
+@dataclass
+class Pace:
+    times: Floats  # the end of each bin
+    costs: Floats  # time a step, or anything in proportion to it
+    expected: float
+    current: float
+    onsets: list[float] = field(default_factory=list)  # each time that it got slower
+    stalls: list[Stall] = field(default_factory=list)
+    slow: bool = False
+    by_stalls: bool = False  # its steps are as fast as ever, but it stalls for longer
+
+    @property
+    def slowdown(self) -> float:
+        return self.current / self.expected
+
+    def rise_at(self, time: float) -> float:
+        """The pace over a few minutes after a time, over that before it; NaN if not known."""
+        width = float(np.median(np.diff(self.times)))
+        offset = (self.times - time) / max(width, 15.0)
+        before, after = (offset > -12) & (offset < -1), (offset > 1) & (offset < 12)
+        if min(before.sum(), after.sum()) < 3:
+            return np.nan
+        return quantile(self.costs[after], 0.4) / quantile(self.costs[before], 0.4)
+
+    def stall_share(self, since: float) -> float:
+        """The share of the time since a moment that was lost in stalls."""
+        stalls = [stall for stall in self.stalls if stall.end >= since]
+        if not stalls:
+            return 0.0
+        gaps = np.diff([stall.start for stall in self.stalls])
+        span = max(
+            self.times[-1] - stalls[0].start,
+            len(stalls) * quantile(gaps) if len(gaps) else 0,
+        )
+        return float(sum(stall.lost_s for stall in stalls) / max(span, 1e-9))
+
+
+def measure_pace(
+    times: Floats, costs: Floats, *, frozen: float | None = None, patience: float = 60.0
+) -> Pace | None:
+    """`frozen` is the expected cost of a job that is already known to be slow."""
+    known = np.isfinite(costs) & (costs > 0)
+    if known.sum() < 4:
+        return None
+    times, costs, means = _binned(times[known], costs[known])
+    levels = np.log(costs)
+    smooth = _median_filter(levels)
+    edges = [0, *_change_points(smooth, noise_of_mean(levels[None, :])), len(levels)]
+    segments = list(pairwise(edges))
+    width = float(np.median(np.diff(times)))
+    span = float(times[-1] - times[0]) + width
+    patience = min(patience, span / 5)
+
+    usual = _usual_bins(levels, segments, max(1, round(1.5 * patience / width)))
+    expected = frozen or float(np.exp(np.median(levels[usual])))
+    tail = max(2, round(patience / width))
+    last_level = float(np.median(levels[min(edges[-2], len(levels) - tail) :]))
+    # The newest samples have the last word on whether it has recovered.
+    newest = float(np.median(levels[-max(3, tail) :]))
+    if newest - np.log(expected) < (last_level - np.log(expected)) / 3:
+        last_level = newest
+    pace = Pace(times, costs, expected, float(np.exp(last_level)))
+    pace.stalls = _stalls(times, np.log(means), _median_filter(levels, 9), width)
+
+    first_slow = int(np.flatnonzero(usual)[-1]) + 1
+    pace.onsets = [
+        float(times[start]) - width
+        for (earlier, start), (_, end) in pairwise(segments)
+        if start >= first_slow and np.median(levels[start:end]) > np.median(levels[earlier:start])
+    ]
+    if frozen:
+        pace.slow = pace.slowdown >= 1 + (SLOW - 1) / 2
+    elif pace.onsets and pace.slowdown >= MEASURED_SLOW:
+        lasted = float(times[-1]) - pace.onsets[0]
+        longest = _longest_like_it(pace, width, patience)
+        # A small change has to last longer before it can be told from wander.
+        needed = min(patience, span / 8) if pace.slowdown >= 1.15 else min(3 * patience, span / 4)
+        pace.slow = lasted >= max(needed, 1.2 * longest + width / 2)
+    if not pace.slow:
+        # The newest bins may be a checkpoint.
+        pace.current = min(pace.current, float(np.median(costs[-max(5, 4 * tail) :])))
+        _judge_stalls(pace)
+    return pace
+
+
+def _longest_like_it(pace: Pace, width: float, patience: float) -> float:
+    """How long the earlier stalls lasted of which the present slowdown may be just another."""
+    lengths = []
+    for stall in pace.stalls:
+        length = stall.end - stall.start
+        milder = length > 3 * width and stall.lost_s / length < 0.6 * (1 - 1 / pace.slowdown)
+        if stall.end <= pace.onsets[0] and not milder:
+            lengths.append(length)
+    # What happened once is no rhythm: it may have been the same fault.
+    return min(lengths[0], 2 * patience) if len(lengths) == 1 else max(lengths, default=0.0)
+
+
+def _binned(times: Floats, costs: Floats) -> tuple[Floats, Floats, Floats]:
+    """At most `MOST_BINS` bins of equal time, with the median and the mean cost of each."""
+    order = np.argsort(times, kind="stable")
+    times, costs = times[order], costs[order].astype(np.float64)
+    if len(times) <= MOST_BINS:
+        return times, costs, costs
+    width = max(float(times[-1] - times[0]) / MOST_BINS, 1e-9)
+    bins = np.floor((times[-1] - times) / width)
+    starts = np.flatnonzero(np.diff(bins, prepend=np.inf))
+    sizes = np.diff(starts, append=len(times))
+    ranked = costs[np.lexsort((costs, -bins))]
+    means = np.add.reduceat(costs, starts) / sizes
+    return times[starts + sizes - 1], ranked[starts + (sizes - 1) // 2], means
+
+
+def _median_filter(values: Floats, size: int = 5) -> Floats:
+    size = size if len(values) >= 3 * size else 1
+    padded = np.pad(values, size // 2, constant_values=np.nan)
+    return median(np.lib.stride_tricks.sliding_window_view(padded, size), axis=1)
+
+
+def _change_points(values: Floats, noise: float, offset: int = 0) -> list[int]:
+    """Binary segmentation: the best split, if it is large and beyond noise, then each side's."""
+    count = len(values)
+    if count < 4:
+        return []
+    left = np.arange(2, count - 1)
+    sums = np.cumsum(values)
+    change = (sums[-1] - sums[left - 1]) / (count - left) - sums[left - 1] / left
+    fit = np.abs(change) * np.sqrt(left * (count - left) / count)
+    best = int(np.argmax(fit))
+    if abs(change[best]) < LEVEL_CHANGE or (count > 8 and fit[best] < 4 * noise):
+        return []
+    split = int(left[best])
+    return [
+        *_change_points(values[:split], noise, offset),
+        offset + split,
+        *_change_points(values[split:], noise, offset + split),
+    ]
+
+
+def _usual_bins(
+    levels: Floats, segments: list[tuple[int, int]], least: int
+) -> np.typing.NDArray[np.bool_]:
+    """The bins in which the job ran at its best lasting pace."""
+    lasting = [(a, b) for a, b in segments if b - a >= least] or segments
+    best = min(float(np.median(levels[a:b])) for a, b in lasting)
+    usual = np.zeros(len(levels), dtype=np.bool_)
+    for a, b in segments:
+        usual[a:b] = np.median(levels[a:b]) <= best + LEVEL_CHANGE
+    return usual
+
+
+def _stalls(times: Floats, levels: Floats, trend: Floats, width: float) -> list[Stall]:
+    excess = levels - np.minimum(trend, quantile(levels[-len(levels) // 2 :]))
+    raised = np.diff((excess > STALL).astype(np.int8), prepend=0, append=0)
+    spans = np.diff(times, prepend=times[0] - width)
+    lost = spans * (1 - np.exp(-np.maximum(excess, 0)))
+    return [
+        Stall(float(times[a] - spans[a]), float(times[b - 1]), float(lost[a:b].sum()))
+        for a, b in zip(np.flatnonzero(raised > 0), np.flatnonzero(raised < 0), strict=True)
+        if b < len(times)
+    ]
+
+
+def _judge_stalls(pace: Pace) -> None:
+    """Checkpoints are compared with each other: the latest ones against those before."""
+    losses = np.array([stall.lost_s for stall in pace.stalls])
+    for first in range(2, len(losses) - 2):
+        earlier = float(np.median(losses[:first]))
+        if losses[first:].min() < 2.5 * earlier:
+            continue
+        since = pace.stalls[first].start
+        extra = pace.stall_share(since) * (1 - earlier / float(losses[first:].mean()))
+        if 1 / (1 - min(extra, 0.9)) >= SLOW:
+            pace.current = pace.expected / (1 - min(extra, 0.9))
+            pace.onsets, pace.slow, pace.by_stalls = [since], True, True
+        return

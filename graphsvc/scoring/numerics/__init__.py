@@ -1,0 +1,1 @@
+"""Detectors of silent data corruption and of diverged training."""
