@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.ingest.hosts.inventory import HOST_COLUMNS
 from graphsvc.ingest.source import Document, Origin
 from graphsvc.ingest.tables import find_header, read_rows
 from graphsvc.ingest.timestamps import could_be_two_dates, from_numbers, is_day_first, parse_time
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.records import Problem
 
 _DAY_S = 86_400.0

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from graphsvc.actions.model import Action, Channel, Verb
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.ingest.collect.settings import Name, Place, Seconds, Section, Url
-from graphsvc.model.kinds import BLAME
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDERS = ("action", "incident", "kind", "root", "job", "host", "device", "switch", "port")

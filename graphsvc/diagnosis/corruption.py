@@ -1,6 +1,7 @@
 """Joins a suspicion of wrong numbers with what else is known of the GPU."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from graphsvc.diagnosis.suspect import Suspect
 from graphsvc.model.findings import Finding
@@ -23,7 +24,7 @@ def corroborate(
     if earlier_jobs:
         notes.append(f"this GPU was blamed for wrong numbers before, in job {earlier_jobs[0]}")
     sign = suspect.findings[0]
-    for job in suspect.jobs if "period_steps" in sign.facts else ():
+    for job in suspect.jobs if sign.facts.period_steps else ():
         for signal in ("temperature", "power"):
             values = seen.matrix(signal, [suspect.root])
             if values is None:
@@ -32,5 +33,7 @@ def corroborate(
             if fit is not None and fit >= _IN_STEP:
                 notes.append(f"the bad steps line up with its {signal} ({fit:.2f})")
     # Each independent sign halves the chance that the GPU is innocent.
-    sign.score = 1 - (1 - sign.score) / 2 ** (len(notes) + bool(support))
+    suspect.findings[0] = replace(
+        sign, score=1 - (1 - sign.score) / 2 ** (len(notes) + bool(support))
+    )
     suspect.note = "; ".join(notes)

@@ -7,9 +7,9 @@ from graphsvc.diagnosis.choosing import Choice
 from graphsvc.diagnosis.host_suspects import Layout
 from graphsvc.diagnosis.suspect import Suspect
 from graphsvc.diagnosis.walks import Walks
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import Evidence, Incident
 from graphsvc.model.times import clock, duration
 from graphsvc.scoring.job.health import JobStanding
@@ -28,7 +28,7 @@ def describe(
     words = _words(suspect, jobs[0], layout)
     action = advice.action.format(**words)
     for finding in suspect.findings[:1]:
-        action = " ".join(filter(None, (action, str(finding.facts.get("advice", "")))))
+        action = " ".join(filter(None, (action, finding.facts.advice)))
     at_fault = not suspect.cables and names.kind_of(suspect.root) in ("rank", "gpu", "host")
     incident = Incident(
         suspect.root,
@@ -99,10 +99,10 @@ def _evidence(suspect: Suspect, standing: JobStanding) -> list[Evidence]:
     evidence = [Evidence(suspect.root, suspect.note)] if suspect.note else []
     shown = suspect.findings[:_SHOWN_FINDINGS] + suspect.stragglers[:1]
     evidence += [Evidence(f.part, f.text + _when(f, standing), f.signal) for f in shown]
-    if suspect.kind in ("gpu_thermal", "cooling") and (heat := shown[0].facts.get("temperature")):
+    if heat := shown[0].facts.temperature if shown else None:
         evidence.append(Evidence(shown[0].part, f"runs at {heat:.0f} °C", "temperature"))
-    if action := next((f.facts["action"] for f in shown if f.facts.get("action")), None):
-        evidence.append(Evidence(suspect.root, f"the vendor's advice for this code: {action}"))
+    remarks = next((f.facts.remarks for f in shown if f.facts.remarks), ())
+    evidence += [Evidence(suspect.root, remark) for remark in remarks]
     victims = [finding for finding in suspect.blocked if finding not in shown]
     if victims:
         worst = max(victims, key=lambda finding: finding.value or 0)
@@ -116,7 +116,7 @@ def _evidence(suspect: Suspect, standing: JobStanding) -> list[Evidence]:
 
 def _when(finding: Finding, standing: JobStanding) -> str:
     if not finding.onset_seen or not finding.since:
-        timeless = finding.facts.get("untimed") or finding.signal in ("collectives", "transport")
+        timeless = finding.facts.untimed or finding.signal in ("collectives", "transport")
         return "" if timeless or not finding.since else ", since before the data begins"
     when = f", at {clock(finding.since)}"
     if not standing.onsets:

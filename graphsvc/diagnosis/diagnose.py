@@ -17,7 +17,7 @@ from graphsvc.diagnosis.warnings import warnings
 from graphsvc.diagnosis.weighing import Scales, Weight
 from graphsvc.graph.database import Database
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.report import Evidence, Incident, Report
 from graphsvc.scoring.job.health import JobStanding, harm_finding
 from graphsvc.scoring.job.pace import SLOW
@@ -100,7 +100,12 @@ def _about_roots(suspects: list[Suspect]) -> list[Finding]:
         if all(sign.part != suspect.root for sign in signs) and not names.job_of(suspect.root):
             text = suspect.note or f"{signs[0].text} at {signs[0].part}"
             lifted[suspect.root] = replace(
-                signs[0], part=suspect.root, role="cause", kind=suspect.kind, text=text, facts={}
+                signs[0],
+                part=suspect.root,
+                role="cause",
+                kind=suspect.kind,
+                text=text,
+                facts=FindingFacts(),
             )
     return list(lifted.values())
 

@@ -45,7 +45,7 @@ def _faulty_cables(causes: list[Finding], walks: Walks) -> list[Suspect]:
         by_root[cable.link if cable else finding.part].append(finding)
     suspects = []
     for root, found in by_root.items():
-        telling = [f for f in found if f.kind != "link_flap" or float(f.facts["count"]) > 1]
+        telling = [f for f in found if f.kind != "link_flap" or f.facts.count != 1]
         telling = [finding for finding in telling if finding.onset_seen] or telling or found
         kind = min((finding.kind for finding in telling), key=_CABLE_KINDS.index)
         found.sort(key=lambda finding: finding.kind != kind)

@@ -292,7 +292,7 @@ def _attach_slow_stages(suspects: list[Suspect], causes: list[Finding], layout: 
     slowed = [each for each in suspects if each.kind in (*_CLOCK_KINDS, "cooling", "power")]
     for finding in causes if slowed else ():
         if finding.kind == "stage_imbalance":
-            stage = layout.stage_of(names.job_of(finding.part), int(finding.facts["rank"]))
+            stage = layout.stage_of(names.job_of(finding.part), finding.facts.rank or 0)
             for suspect in slowed:
                 if len(stage.intersection([suspect.root, *suspect.members])) >= len(stage) / 2 > 0:
                     suspect.stragglers.append(finding)

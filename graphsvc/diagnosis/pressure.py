@@ -96,7 +96,7 @@ class Pressure:
 
 def severity(finding: Finding) -> float:
     """How many times what a healthy end counts."""
-    return (finding.value or 0.0) / float(finding.facts["usual"])
+    return (finding.value or 0.0) / (finding.facts.usual or 1.0)
 
 
 def _same_episode(finding: Finding, others: list[Finding]) -> bool:

@@ -39,7 +39,7 @@ class Suspect:
 
     @property
     def last_sign(self) -> float:
-        return max(float(finding.facts.get("last", finding.since)) for finding in self._dating)
+        return max(finding.last_sign for finding in self._dating)
 
     @property
     def _dating(self) -> list[Finding]:
@@ -47,11 +47,13 @@ class Suspect:
         timed = [finding for finding in self.stragglers if finding.onset_seen]
         # Late in all of its telemetry, but not in all of its steps: the telemetry began afterwards.
         unseen = not any(finding.onset_seen for finding in own)
-        late_throughout = any(not f.onset_seen and "leads" in f.facts for f in self.stragglers)
+        late_throughout = any(
+            not f.onset_seen and f.facts.leads is not None for f in self.stragglers
+        )
         return timed if timed and unseen and late_throughout else own
 
     def has(self, fact: str) -> bool:
-        return any(finding.facts.get(fact) for finding in self.findings)
+        return any(getattr(finding.facts, fact) for finding in self.findings)
 
 
 def together(findings: list[Finding]) -> list[Finding]:

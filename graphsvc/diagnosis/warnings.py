@@ -5,8 +5,8 @@ from typing import Literal
 
 from graphsvc.diagnosis.suspect import Suspect
 from graphsvc.diagnosis.walks import Walks
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.model.findings import Finding
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import PartWarning
 
 Trend = Literal["rising", "new", "steady", "past"]
@@ -40,11 +40,11 @@ def _worth_a_warning(suspect: Suspect) -> bool:
 
 
 def _growth(finding: Finding) -> float:
-    return float(finding.facts.get("growth", 1.0))
+    return finding.facts.growth
 
 
 def _trend(finding: Finding, now: float) -> Trend:
-    if now - float(finding.facts.get("last", now)) > _QUIET_S or finding.facts.get("recovered"):
+    if now - (finding.facts.last or now) > _QUIET_S or finding.facts.recovered:
         return "past"
     if _growth(finding) >= 1.3:
         return "rising"

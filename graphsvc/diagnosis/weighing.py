@@ -153,7 +153,7 @@ class Scales:
 
     def _measured_cost(self, suspect: Suspect, standing: JobStanding) -> float | None:
         signs = self.explained.fresh(suspect.findings + suspect.stragglers)
-        timed = [float(f.facts["costs"]) for f in signs if "costs" in f.facts]
+        timed = [f.facts.costs for f in signs if f.facts.costs is not None]
         if timed:
             return max(timed)
         if suspect.kind == "disk" and standing.pace and suspect.findings[0].baseline:
@@ -165,7 +165,7 @@ class Scales:
                 avoidable = min(avoidable, 1 - float(np.median(stalls) / np.mean(after)))
             return standing.pace.stall_share(sign.since - 30) * avoidable
         # Activity shows a cost only where a physical sign says that it is not the job's own design.
-        leads = [float(f.facts["leads"]) for f in suspect.stragglers if "leads" in f.facts]
+        leads = [f.facts.leads for f in suspect.stragglers if f.facts.leads is not None]
         return float(np.median(leads)) if leads and suspect.kind != "slow_rank" else None
 
     def _weigh_mechanism(self, suspect: Suspect, standing: JobStanding, weight: Weight) -> bool:
@@ -190,13 +190,15 @@ class Scales:
         else:
             return False
         # A late rank with a physical reason is better explained than one without.
-        weight.add(2.0 if late and any("costs" in finding.facts for finding in late) else 0.0)
+        weight.add(
+            2.0 if late and any(finding.facts.costs is not None for finding in late) else 0.0
+        )
         return True
 
     def _weigh_activity_alone(
         self, suspect: Suspect, standing: JobStanding, weight: Weight
     ) -> None:
-        lead = max(float(finding.facts["leads"]) for finding in suspect.findings)
+        lead = max(finding.facts.leads or 0.0 for finding in suspect.findings)
         if lead < (1 - 1 / (standing.health.slowdown or 1)) / 2:
             weight.add(-3.0, "it is not late enough to account for the slowdown")
         elif standing.placed.id not in self.explained.onsets:
@@ -212,7 +214,7 @@ class Scales:
             ]
         if (
             suspect.kind == "link_flap"
-            and max(f.facts.get("count", 0) for f in suspect.findings) == 1
+            and max(f.facts.count or 2 * f.facts.stops for f in suspect.findings) == 1
         ):
             weight.add(-2.5, "it dropped only once")
         if _could_be_chance(suspect, blocked):
@@ -324,7 +326,7 @@ def _weigh_without_slowdown(
 
 
 def _weigh_numbers(suspect: Suspect, weight: Weight) -> None:
-    if all(finding.facts.get("recovered") for finding in suspect.findings):
+    if all(finding.facts.recovered for finding in suspect.findings):
         weight.add(IMPOSSIBLE, "the job recovered by itself")
     else:
         weight.add(max(0.1, _odds(max(finding.score for finding in suspect.findings))))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.fleet.cohorts import Cohort, Span, compare_cohorts
 from graphsvc.fleet.faults import Fault, read_faults
 from graphsvc.fleet.goodput import gpu_hours, ledger_rows
 from graphsvc.fleet.offenders import Offender, rank_offenders
 from graphsvc.fleet.statistics import poisson_interval
 from graphsvc.graph.database import Database, Row
-from graphsvc.model.kinds import BLAME
 
 USUAL_GPUS_PER_HOST = 8
 _REFERENCE_GPU_HOURS_A_DAY = 8192 * 24

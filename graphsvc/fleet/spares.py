@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.fleet.goodput import grouped
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
-from graphsvc.model.kinds import BLAME
 
 _WORST_FIRST = ("lost", "at_risk", "unknown", "ok", "reserve")
 

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphsvc.graph.database import Database, Row
-from graphsvc.model.findings import Event, Finding
+from graphsvc.model.findings import Event, Finding, FindingFacts
 
 Key = tuple[str, str]
 
@@ -56,10 +56,10 @@ class FindingStore:
                 rows.append(_properties(each.name, finding))
         found = {finding.part for finding in findings}
         for key, each in list(self._open.items()):
-            dark = key[0] not in seen_parts and "reference" in each.finding.facts
+            dark = key[0] not in seen_parts and each.finding.facts.reference is not None
             if now - each.last_found > (UNSEEN_GRACE_S if dark else GRACE_S):
-                each.finding.until = each.last_found
-                rows.append(_properties(each.name, self._open.pop(key).finding))
+                closed = replace(self._open.pop(key).finding, until=each.last_found)
+                rows.append(_properties(each.name, closed))
         self._write("write/save_findings", "findings", rows)
         self._show_on_parts(seen_parts, found)
 
@@ -127,7 +127,7 @@ def finding_from(stored: Mapping[str, Any]) -> Finding:
         baseline=stored.get("baseline"),
         onset_seen=stored["onset_seen"],
         until=stored.get("until"),
-        facts=json.loads(stored["facts"]),
+        facts=FindingFacts.of(json.loads(stored["facts"])),
     )
 
 
@@ -145,7 +145,7 @@ def _properties(name: str, finding: Finding) -> Row:
         "value": None if finding.value is None else float(finding.value),
         "baseline": None if finding.baseline is None else float(finding.baseline),
         "onset_seen": bool(finding.onset_seen),
-        "facts": json.dumps(finding.facts, default=lambda scalar: scalar.item()),
+        "facts": json.dumps(finding.facts.given(), default=lambda scalar: scalar.item()),
     }
 
 

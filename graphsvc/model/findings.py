@@ -1,15 +1,76 @@
 """What scoring concludes, before anything is blamed."""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, TypeAlias
 
 from graphsvc.model.kinds import JobState
 from graphsvc.model.records import EventKind, Facts
 
 Role: TypeAlias = Literal["cause", "symptom", "harm", "trend"]
+FindingKey: TypeAlias = tuple[str, str]  # the part and the signal
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
+class FindingFacts:
+    """What some detectors know besides a finding's part, time and score."""
+
+    # Frozen while the finding is open, so that a baseline never learns the fault.
+    reference: float | None = None
+    usual: float | None = None  # what a busy, healthy peer counts
+    basis: str = ""  # what a job's pace was judged from
+
+    last: float | None = None  # the time of the newest sign, where signs come one by one
+    count: int | None = None
+    untimed: bool = False  # its log gives no time
+    growth: float = 1.0  # its level now over its level since the onset
+    recovered: bool = False
+
+    stops: bool = False  # it is enough to stop a job
+    fatal: bool = False  # no job on the part outlives it
+    reported: bool = False  # the device says so itself
+    # The job's own logs, dumps or numbers name it. The score is the chance that they are right.
+    testified: bool = False
+    job: str = ""  # the job that testifies, where the part is not one of its ranks
+    costs: float | None = None  # the share of the job's time that it is measured to waste
+    leads: float | None = None  # the same, estimated from how much busier its GPU is than the rest
+    could_cost: float | None = None  # the most of that time that a fault of this size can waste
+    whole_job: bool = False  # all its peers share it, so no rank is late
+    rank: int | None = None  # for a finding about a pipeline stage, one of the stage's ranks
+
+    temperature: float | None = None  # of a GPU that is slowed by heat
+    remarks: tuple[str, ...] = ()  # more lines of evidence, such as a log's, with file and line
+    advice: str = ""  # what to do about this one, besides what its fault's declaration says
+
+    # Of wrong numbers.
+    fingerprint: str = ""
+    first_bad_step: int | None = None
+    last_bad_step: int | None = None
+    last_checkpoint_step: int | None = None
+    bad_steps: str = ""  # with commas between them
+    period_steps: int | None = None
+    period_s: float | None = None
+    layer: str = ""
+    distance: float | None = None
+
+    def given(self) -> dict[str, Any]:
+        """The facts that differ from their defaults."""
+        values = ((each.name, getattr(self, each.name), each.default) for each in _FACTS)
+        return {name: value for name, value, default in values if value != default}
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "FindingFacts":
+        known: dict[str, Any] = {
+            each.name: stored[each.name] for each in _FACTS if each.name in stored
+        }
+        known["remarks"] = tuple(known.get("remarks", ()))
+        return cls(**known)
+
+
+_FACTS = fields(FindingFacts)
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One anomaly of one part. While it is open, its baseline is frozen."""
 
@@ -19,16 +80,23 @@ class Finding:
     since: float
     text: str  # with its numbers, such as "receive errors rose from 0 to 1.1/s"
     score: float  # 0 to 1
-    kind: str = ""  # the kind of fault that it suggests; for harm, the job's state
+    kind: str = ""  # the name of the fault that it suggests; for harm, the job's state
     value: float | None = None
     baseline: float | None = None
     onset_seen: bool = True  # False if it was already so when the data began
     until: float | None = None
-    facts: Facts = field(default_factory=dict)
+    facts: FindingFacts = field(default_factory=FindingFacts)
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> FindingKey:
         return self.part, self.signal
+
+    @property
+    def last_sign(self) -> float:
+        return self.since if self.facts.last is None else self.facts.last
+
+    def knowing(self, **facts: Any) -> "Finding":
+        return replace(self, facts=replace(self.facts, **facts))
 
 
 @dataclass(slots=True, frozen=True)

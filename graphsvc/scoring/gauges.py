@@ -1,68 +1,51 @@
 """Signals that drift the wrong way: the early signs of a failing part, and users' own metrics."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from graphsvc.model.findings import Finding, Role
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
+from graphsvc.faults.spec import Gauge
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.signals import SIGNALS as BUILT_IN
 from graphsvc.model.signals import Signal
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import departures, latest, quantile, sample, strength
 
-
-@dataclass(frozen=True, slots=True)
-class _Rule:
-    kind: str
-    effect: float  # in the signal's unit, or in decades where `decades`
-    role: Role = "trend"
-    decades: bool = False
-    limit: float | None = None  # bad whatever its peers do
-
-
-_RULES = {
-    "received_light": _Rule("link_errors", 2.0, limit=-12.0),
-    "sent_light": _Rule("link_errors", 2.0),
-    "module_temperature": _Rule("link_errors", 12.0, limit=75.0),
-    "raw_ber": _Rule("link_errors", 1.0, decades=True, limit=2e-4),
-    "effective_ber": _Rule("link_errors", 2.0, "cause", decades=True, limit=1e-10),
-    "memory_temperature": _Rule("gpu_thermal", 25.0, limit=95.0),
-    "pcie_width": _Rule("pcie", 3.0, "cause"),
-    "nvlinks_down": _Rule("nvlink", 0.9, "cause"),
-    "remap_failed": _Rule("gpu_memory", 0.9, limit=0.5),
-    "power_limit": _Rule("power_cap", 20.0, "symptom"),
-    "inlet_temperature": _Rule("cooling", 7.0, limit=40.0),
-    "fan_speed": _Rule("cooling", 4000.0),
-    "cpu_pressure": _Rule("", 0.2, "symptom"),
-    "io_pressure": _Rule("", 0.2, "symptom"),
-}
+# They explain a starved rank, and are no fault by themselves.
+_SYMPTOMS = (Gauge("cpu_pressure", 0.2, "symptom"), Gauge("io_pressure", 0.2, "symptom"))
 _SMALLEST_RATIO = 1e-15
 
 
 def reads(signal: str) -> bool:
-    return signal in _RULES or signal not in BUILT_IN
+    return signal in _rules(CATALOGUE) or signal not in BUILT_IN
+
+
+def _rules(catalogue: Catalogue) -> dict[str, tuple[str, Gauge]]:
+    """By signal, the name of the fault that it shows, and how it is judged."""
+    declared = ((fault.name, rule) for fault in catalogue.values() for rule in fault.gauges)
+    rules = (*declared, *(("", rule) for rule in _SYMPTOMS))
+    return {rule.signal: (fault, rule) for fault, rule in rules if rule.effect}
 
 
 def score_drift(seen: Observations) -> list[Finding]:
-    findings = []
+    findings, rules = [], _rules(seen.catalogue)
     for name in seen.window.signal_names():
         signal = seen.signals[name]
-        rule = _RULES.get(name) or _rule_for_users_signal(seen, signal)
+        rule = rules.get(name) or _rule_for_users_signal(seen, signal)
         if rule is not None:
-            findings += _score(seen, signal, rule)
+            findings += _score(seen, signal, *rule)
     return findings
 
 
-def _rule_for_users_signal(seen: Observations, signal: Signal) -> _Rule | None:
+def _rule_for_users_signal(seen: Observations, signal: Signal) -> tuple[str, Gauge] | None:
     series = seen.series(signal.name)
     if signal.name in BUILT_IN or signal.bad == "none" or series is None:
         return None
-    return _Rule(signal.name, max(abs(quantile(sample(series.values))) / 4, 1e-9))
+    return signal.name, Gauge(signal.name, max(abs(quantile(sample(series.values))) / 4, 1e-9))
 
 
-def _score(seen: Observations, signal: Signal, rule: _Rule) -> list[Finding]:
+def _score(seen: Observations, signal: Signal, fault: str, rule: Gauge) -> list[Finding]:
     series = seen.series(signal.name)
-    if series is None:
+    if series is None or rule.effect is None:
         return []
     sign = 1 if signal.bad == "high" else -1
     values = series.values
@@ -87,14 +70,16 @@ def _score(seen: Observations, signal: Signal, rule: _Rule) -> list[Finding]:
                 seen.onset_time(slot),
                 f"{signal.title} is {now[row]:.3g}{unit}, {against} {usual:.3g}{unit}",
                 strength(size, rule.effect),
-                kind=rule.kind,
+                kind=fault,
                 value=float(now[row]),
                 baseline=usual,
                 onset_seen=slot > 0,
-                facts={
-                    "reference": reference,
-                    "growth": round((quantile(badness[row, -3:]) - reference) / size, 2),
-                },
+                facts=FindingFacts(
+                    reference=reference,
+                    # A gauge is a cause only where it measures capacity that is lost.
+                    could_cost=1.0 if rule.role == "cause" else None,
+                    growth=round((quantile(badness[row, -3:]) - reference) / size, 2),
+                ),
             )
         )
     return findings

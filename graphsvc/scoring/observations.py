@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding
 from graphsvc.model.placement import PlacedJob
@@ -44,6 +45,7 @@ class Observations:
     communicators: Mapping[tuple[str, str], Sequence[int]] = field(default_factory=dict)
     open_findings: Mapping[tuple[str, str], Finding] = field(default_factory=dict)
     signals: Mapping[str, Signal] = field(default_factory=lambda: SIGNALS)
+    catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
     multivariate: bool = True
     _series: dict[str, Series | None] = field(default_factory=dict, init=False)
 
@@ -95,9 +97,9 @@ class Observations:
     def held(self, signal: str, row_of: Mapping[str, int]) -> Held:
         """The frozen references of the open findings about these rows."""
         return {
-            row_of[finding.part]: float(finding.facts["reference"])
+            row_of[finding.part]: finding.facts.reference
             for finding in self._open_by_signal.get(signal, ())
-            if finding.part in row_of and "reference" in finding.facts
+            if finding.part in row_of and finding.facts.reference is not None
         }
 
     def job_events(self, job: PlacedJob, kinds: Iterable[str] | None = None) -> list[Event]:

@@ -136,6 +136,7 @@ def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> 
         seen.now,
         _Excerpt(seen.window.step, seen.window.times, kept, withheld),
         open_findings=dict(seen.open_findings),
+        catalogue=seen.catalogue,
         signals=dict(seen.signals),
         multivariate=seen.multivariate,
     )

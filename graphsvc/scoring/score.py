@@ -1,6 +1,6 @@
 """Runs every scorer, and carries open findings over from one pass to the next."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -79,14 +79,15 @@ def _continued(finding: Finding, earlier: Finding | None) -> Finding:
     if earlier is None or earlier.role != finding.role:
         return finding
     got_worse = finding.onset_seen and not earlier.onset_seen
-    if not got_worse and (earlier.since <= finding.since or not finding.onset_seen):
-        if not finding.onset_seen and earlier.onset_seen and earlier.baseline is not None:
-            finding.text = earlier.text
-        finding.since, finding.onset_seen = earlier.since, earlier.onset_seen
-        finding.baseline = earlier.baseline
-        if "reference" in earlier.facts:
-            finding.facts["reference"] = earlier.facts["reference"]
-    return finding
+    if got_worse or (finding.onset_seen and earlier.since > finding.since):
+        return finding
+    if not finding.onset_seen and earlier.onset_seen and earlier.baseline is not None:
+        finding = replace(finding, text=earlier.text)
+    if earlier.facts.reference is not None:
+        finding = finding.knowing(reference=earlier.facts.reference)
+    return replace(
+        finding, since=earlier.since, onset_seen=earlier.onset_seen, baseline=earlier.baseline
+    )
 
 
 def _ranks_with_records(seen: Observations, job: PlacedJob) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsvc.model.kinds import BLAME
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.sim.alerts import Alert
 from graphsvc.sim.cluster import Flags, Ints
 from graphsvc.sim.effects import Effects

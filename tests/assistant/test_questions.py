@@ -4,8 +4,8 @@ import pytest
 
 from graphsvc.assistant.ask import ask
 from graphsvc.assistant.voice import CHINESE
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.model.errors import InputError, LimitError
-from graphsvc.model.kinds import BLAME
 from graphsvc.service.views import Views
 from support.action_site import ActionSite
 from support.questions import labelled, mistakes

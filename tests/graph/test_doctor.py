@@ -1,8 +1,8 @@
 import json
 
 from graphsvc.cli.main import main
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.clusters import drop_cluster
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.records import Records
 from graphsvc.service.doctor import examine
 from support.topology import job, rails

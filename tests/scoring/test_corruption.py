@@ -85,11 +85,11 @@ def test_recurring_nans_name_the_rank_and_the_checkpoint_before_them():
     assert (found.kind, found.part, found.role) == ("sdc", "rank/j/2", "cause")
     assert found.score > 0.9
     assert found.since == START + 260
-    assert found.facts["first_bad_step"] == 130
-    assert found.facts["last_checkpoint_step"] == 100
-    assert found.facts["fingerprint"] == "sudden collapse"
-    assert "checkpoint of step 100" in found.facts["advice"]
-    assert "first bad step is 130" in found.facts["advice"]
+    assert found.facts.first_bad_step == 130
+    assert found.facts.last_checkpoint_step == 100
+    assert found.facts.fingerprint == "sudden collapse"
+    assert "checkpoint of step 100" in found.facts.advice
+    assert "first bad step is 130" in found.facts.advice
 
 
 def test_one_nan_that_then_spreads_is_a_doubtful_verdict_on_its_first_rank():
@@ -98,7 +98,7 @@ def test_one_nan_that_then_spreads_is_a_doubtful_verdict_on_its_first_rank():
     (found,) = score_numbers("j", table, [])
     assert found.part == "rank/j/1"
     assert found.score < 0.7
-    assert found.facts["advice"].startswith("Confirm")
+    assert found.facts.advice.startswith("Confirm")
 
 
 def test_nans_that_move_between_ranks_blame_no_gpu():
@@ -155,8 +155,8 @@ def test_a_small_lasting_shift_is_silent_degradation(ranks, factor):
     table = healthy(ranks)
     table.loc[at(table, 2, range(250, 401)), "activation_mean"] *= factor
     (found,) = score_numbers("j", table, [])
-    assert (found.part, found.facts["fingerprint"]) == ("rank/j/2", "silent degradation")
-    assert abs(found.facts["first_bad_step"] - 250) < 10
+    assert (found.part, found.facts.fingerprint) == ("rank/j/2", "silent degradation")
+    assert abs(found.facts.first_bad_step - 250) < 10
 
 
 @pytest.mark.parametrize(("first", "expected"), [(200, [("sdc", "rank/j/1")]), (1, [])])
@@ -208,8 +208,8 @@ def test_a_periodic_fault_lines_up_with_the_heat_that_causes_it():
     table = healthy()
     table.loc[at(table, 0, range(100, 401, 25)), FORWARD] = np.inf
     (found,) = score_numbers("j", table, [])
-    assert found.facts["fingerprint"] == "periodic oscillation"
-    assert (found.facts["period_steps"], found.facts["period_s"]) == (25, 50.0)
+    assert found.facts.fingerprint == "periodic oscillation"
+    assert (found.facts.period_steps, found.facts.period_s) == (25, 50.0)
     seconds = np.arange(0.0, 810, 5)
     times, heat = START + seconds, 70 + 10 * np.cos(2 * np.pi * seconds / 50)
     assert lines_up_with(found, table, times, heat) > 0.9
@@ -225,8 +225,8 @@ def test_a_spike_that_heals_is_recovered():
     losses[150:155] *= [1.3, 2.5, 1.8, 1.4, 1.1]
     (found,) = score_numbers("j", job_log(losses), [])
     assert (found.kind, found.since) == ("divergence", 0.0)
-    assert (found.facts["first_bad_step"], found.facts["fingerprint"]) == (151, "spike")
-    assert found.facts["recovered"]
+    assert (found.facts.first_bad_step, found.facts.fingerprint) == (151, "spike")
+    assert found.facts.recovered
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_a_loss_that_stays_up_has_not_recovered(factor, fingerprint):
     losses = smooth()
     losses[200:] *= factor
     (found,) = score_numbers("j", job_log(losses), [])
-    assert (found.facts["fingerprint"], found.facts["recovered"]) == (fingerprint, False)
+    assert (found.facts.fingerprint, found.facts.recovered) == (fingerprint, False)
 
 
 def test_a_restart_from_an_early_checkpoint_is_no_spike():
@@ -248,22 +248,22 @@ def test_a_restart_from_an_early_checkpoint_is_no_spike():
 def test_gradients_that_stay_nan_are_a_collapse():
     table = job_log(smooth()).assign(grad_norm=np.r_[np.ones(250), np.full(50, np.inf)])
     (found,) = score_numbers("j", table, [])
-    assert (found.signal, found.facts["first_bad_step"]) == ("grad_norm", 251)
+    assert (found.signal, found.facts.first_bad_step) == ("grad_norm", 251)
 
 
 def test_worse_validation_alone_is_silent_degradation_of_the_job():
     table = job_log(smooth())
     table.loc[19::20, "val_loss"] = np.r_[np.linspace(2.6, 2.3, 10), np.linspace(2.4, 2.8, 5)]
     (found,) = score_numbers("j", table, [])
-    assert (found.kind, found.facts["fingerprint"]) == ("divergence", "silent degradation")
-    assert found.facts["first_bad_step"] == 220
+    assert (found.kind, found.facts.fingerprint) == ("divergence", "silent degradation")
+    assert found.facts.first_bad_step == 220
 
 
 @pytest.mark.parametrize("kind", ["replay_mismatch", "replica_mismatch"])
 def test_a_failed_check_names_its_rank_from_the_last_check_that_passed(kind):
     (found,) = score_numbers("j", healthy(), [event(kind, 3, 300, passed_step=200)])
     assert (found.part, found.signal) == ("rank/j/3", kind)
-    assert found.facts["first_bad_step"] == 201
+    assert found.facts.first_bad_step == 201
 
 
 def test_checks_that_fail_everywhere_blame_no_gpu():
@@ -277,6 +277,6 @@ def test_a_bad_result_that_repeats_on_a_peer_clears_the_gpu():
     table.loc[at(table, 1, [200, 203]), FORWARD] = np.inf
     seen = event("bad_numbers", 1, 200, layer="blocks.3.up", phase="forward")
     (found,) = score_numbers("j", table, [seen, event("replay_match", 1, 203, suspect=False)])
-    assert (found.kind, found.facts["layer"]) == ("sdc", "blocks.3.up")
+    assert (found.kind, found.facts.layer) == ("sdc", "blocks.3.up")
     cleared = event("replay_match", 1, 203, suspect=True)
     assert verdicts(table, [seen, cleared]) == [("divergence", "job/j")]

@@ -75,5 +75,5 @@ def test_real_spikes_are_divergence(name, expected):
     lines = (SHARED / "samples" / "megatron-log" / f"{name}.txt").read_text().splitlines()
     table = pd.Series(lines).str.extract(ITERATION).dropna().astype(float)
     found = score_numbers("j", table.astype({"step": int}).assign(rank=WHOLE_JOB), [])
-    assert [(each.facts["first_bad_step"], each.facts["recovered"]) for each in found] == expected
+    assert [(each.facts.first_bad_step, each.facts.recovered) for each in found] == expected
     assert all(each.kind == "divergence" for each in found)

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.ingest.collect.files import read_paths
 from graphsvc.model.errors import InputError
-from graphsvc.model.kinds import BLAME
 from graphsvc.sim import (
     DECOYS,
     FAULTS,

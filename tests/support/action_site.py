@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from graphsvc.actions.settings import ActionSettings
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.clusters import begin_live, begin_snapshot
 from graphsvc.graph.writer import TopologyWriter
 from graphsvc.incidents.history import IncidentHistory
 from graphsvc.model import names
 from graphsvc.model.findings import JobHealth
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.records import CableEnd, GpuRecord, HostRecord, Records
 from graphsvc.model.report import Incident, Recovery
 from graphsvc.service.remediation import Caller, Remediation

@@ -5,7 +5,7 @@ import pandas as pd
 
 from graphsvc.model import names
 from graphsvc.model.figures import rounded
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
@@ -85,7 +85,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
                 value=value,
                 baseline=before,
                 onset_seen=slot > 0,
-                facts={"reference": reference, "usual": usual},
+                facts=FindingFacts(reference=reference, usual=usual),
             )
         )
     return findings
@@ -96,7 +96,7 @@ def _usual_level(seen: Observations, signal: str, values: Floats) -> float:
     levels = quantiles(sample(values), 0.2, axis=1)
     busy = levels[levels > 0]
     usual = quantile(busy) if len(busy) >= max(4, len(levels) / 10) else 0.0
-    frozen = (f.facts.get("usual") for f in seen.open_findings.values() if f.signal == signal)
+    frozen = (f.facts.usual for f in seen.open_findings.values() if f.signal == signal)
     return min(usual, float(next(frozen, None) or np.inf))
 
 
@@ -132,7 +132,9 @@ def _lost_speed(seen: Observations) -> list[Finding]:
                 value=float(now[row]),
                 baseline=float(best[row]),
                 onset_seen=slot > 0,
-                facts={"reference": float(best[row])},
+                facts=FindingFacts(
+                    reference=float(best[row]), could_cost=float(1 - now[row] / best[row])
+                ),
             )
         )
     return findings
@@ -166,7 +168,6 @@ def _down(seen: Observations) -> list[Finding]:
         # A port that was never up is merely unused.
         if up.size or row in held:
             since = seen.onset_time(int(up[-1]) + 1 if up.size else 0)
-            facts = {"stops": True, "last": since, "count": 2, "reference": 1.0}
             findings.append(
                 Finding(
                     series.parts[row],
@@ -177,7 +178,7 @@ def _down(seen: Observations) -> list[Finding]:
                     0.95,
                     kind="link_flap",
                     onset_seen=bool(up.size),
-                    facts=dict(facts),
+                    facts=FindingFacts(stops=True, last=since, reference=1.0, could_cost=1.0),
                 )
             )
     return findings

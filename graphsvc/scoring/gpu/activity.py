@@ -4,6 +4,8 @@ When one GPU is slow, all the others wait: their power and activity fall and the
 They are victims. The straggler is the one that keeps its activity.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphsvc.model import names
@@ -37,8 +39,7 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         signal = gpus.activity_signal or "power"
         finding = gpus.finding(shift, signal, "cause", "slow_rank", text, BUSIER)
         # Stages that we were not told of also differ, so this alone proves no harm.
-        finding.facts["leads"] = round(float(-np.expm1(-shift.size)), 4)
-        findings.append(finding)
+        findings.append(finding.knowing(leads=round(float(-np.expm1(-shift.size)), 4)))
     return findings + _second_tenants(gpus)
 
 
@@ -94,6 +95,5 @@ def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         before, after = np.exp(-shift.before), np.exp(-shift.after)
         text = f"its GPUs' {gpus.seen.signals[signal].title} fell from {before:.0%} to {after:.0%}"
         finding = gpus.finding(shift, signal, "symptom", "", text, BUSIER)
-        finding.part = names.job(gpus.job.id)
-        findings.append(finding)
+        findings.append(replace(finding, part=names.job(gpus.job.id)))
     return findings

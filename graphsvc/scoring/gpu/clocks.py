@@ -59,12 +59,11 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     }
     if len(shared) > max(MOST_SHARED, 0.7 * known.sum()):
         finding = _clock_finding(gpus, next(iter(shared.values())), clock, peers)
-        finding.part = names.job(gpus.job.id)
-        return [finding]
-    findings = [_clock_finding(gpus, shift, clock, peers) for shift in (shared | slow).values()]
-    for finding in findings:
-        if gpus.row_of[finding.part] in shared:
-            finding.facts["whole_job"] = True
+        return [replace(finding, part=names.job(gpus.job.id))]
+    findings = [
+        _clock_finding(gpus, shift, clock, peers).knowing(whole_job=row in shared)
+        for row, shift in (shared | slow).items()
+    ]
     held_down = {shift.row for shift in throttled} | _at_thermal_limit(gpus)
     for group, rows in enumerate(gpus.groups if held_down else ()):
         alike = held_down.intersection(rows.tolist())
@@ -111,8 +110,8 @@ def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
         deficit = float(np.log(usual / max(quantile(own[row, -8:]), 1)))
         if deficit >= SLOWER:
             finding = _clock_finding(gpus, Shift(row, 0, 0.0, deficit), own, own)
-            finding.facts |= {"whole_job": True, "costs": round(-COMPUTING * np.expm1(-deficit), 4)}
-            findings.append(finding)
+            costs = round(-COMPUTING * np.expm1(-deficit), 4)
+            findings.append(finding.knowing(whole_job=True, costs=costs))
     return findings
 
 
@@ -123,10 +122,10 @@ def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> 
     drops = {}
     for group, rows in enumerate(gpus.groups):
         held = [
-            float(finding.facts["reference"])
+            reference
             for part in (names.job(gpus.job.id), *(gpus.names[row] for row in rows[:MOST_SHARED]))
             if (finding := gpus.seen.open_findings.get((part, "clock")))
-            and float(finding.facts["reference"]) < -1
+            and (reference := finding.facts.reference or 0.0) < -1
         ]
         for shift in rises(-log(peers[rows[:1]]), 0.04, {0: held[0]} if held else None):
             drops[group] = shift
@@ -173,10 +172,11 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
         text += "; it reports " + ("thermal throttling" if reasons & THERMAL else "a power brake")
     kind = "gpu_thermal" if hot else "gpu_clock"
     finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
-    finding.value, finding.baseline = now, usual
-    finding.facts["temperature"] = heat or 0.0
-    finding.facts["reported"] = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
-    return finding
+    reported = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
+    could_cost = float(-np.expm1(-shift.size))
+    return replace(finding, value=now, baseline=usual).knowing(
+        reported=reported, temperature=heat if hot else None, could_cost=round(could_cost, 4)
+    )
 
 
 def _too_hot(gpus: JobGpus, shift: Shift, heat: float | None) -> bool:

@@ -1,9 +1,11 @@
 """GPUs that fall idle. Waiting for peers looks busy, whereas waiting for input does not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.stats.shifts import (
@@ -46,7 +48,7 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         text = f"utilisation is {now:.0%}, against {min(now + shift.size, 1):.0%} expected"
         finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
         if shift in shared:
-            finding.part = _owner_of_all_seen(gpus, utilization) or job
+            finding = replace(finding, part=_owner_of_all_seen(gpus, utilization) or job)
         findings.append(finding)
     return findings
 
@@ -97,6 +99,7 @@ def idle_among_waiting(gpus: JobGpus) -> list[Finding]:
             f"its GPU, {gpus.names[row]}, is idle while the others spin in a collective",
             0.85,
             kind="absent_rank",
+            facts=FindingFacts(testified=True),
         )
         for row in idle
     ]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphsvc.model.findings import Finding, Role
+from graphsvc.model.findings import Finding, FindingFacts, Role
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
@@ -96,7 +96,7 @@ class JobGpus:
             strength(shift.size, effect),
             kind=kind,
             onset_seen=shift.slot > 0,
-            facts={"reference": shift.before},
+            facts=FindingFacts(reference=shift.before),
         )
 
     @cached_property

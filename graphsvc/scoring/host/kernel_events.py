@@ -6,7 +6,8 @@ import numpy as np
 
 from graphsvc.faults.xids import SXIDS, UNKNOWN, XIDS, Code
 from graphsvc.model import names
-from graphsvc.model.findings import Event, Finding, Role
+from graphsvc.model.findings import Event, Finding, FindingFacts, Role
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 
 # An event older than this is history. It neither explains a job nor warns of anything.
@@ -14,6 +15,11 @@ REMEMBERED_S = 6 * 3600.0
 # Repeats that are further apart than this are separate episodes, and the newest one counts.
 EPISODE_S = 900.0
 
+_VENDORS_ADVICE = Phrase(
+    "vendors_advice",
+    "the vendor's advice for this code: {action}",
+    "厂商对该错误码的建议：{action}",
+)
 _OTHER_EVENTS = {
     "gpu_lost": Code("the GPU is lost", "fatal", "gpu_failure", "Reboot the host."),
     "nvlink_down": Code("its NVLinks are down", "fatal", "nvlink", "Reset the GPU."),
@@ -55,14 +61,14 @@ def _finding(seen: Observations, events: list[Event]) -> Finding | None:
         0.95 if fatal else 0.5,
         kind=code.kind,
         onset_seen=bool(times),
-        facts={
-            "stops": code.severity != "warning",
-            "fatal": fatal,
-            "application": code.severity == "application",
-            "count": len(times) or len(events),
-            "action": code.action,
-            **({"last": times[-1]} if times else {"untimed": True}),
-        },
+        facts=FindingFacts(
+            stops=code.severity != "warning",
+            fatal=fatal,
+            count=len(times) or len(events),
+            last=times[-1] if times else None,
+            untimed=not times,
+            remarks=(_VENDORS_ADVICE(action=code.action),) if code.action else (),
+        ),
     )
 
 
@@ -109,7 +115,7 @@ def _vanished_gpus(seen: Observations) -> list[Finding]:
                 "stopped reporting, " + ("unlike" if alone else "like") + " its host's other GPUs",
                 0.8 if alone else 0.4,
                 kind="gpu_failure",
-                facts={"stops": True, "last": since},
+                facts=FindingFacts(stops=True, last=since),
             )
         )
     return findings

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.figures import rounded
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import Floats, quantile, quantiles, sample, strength
 
@@ -51,7 +51,7 @@ def score_storage(seen: Observations) -> list[Finding]:
                     value=now,
                     baseline=float(usual[row]),
                     onset_seen=bool(normal.size),
-                    facts={"reference": float(usual[row])},
+                    facts=FindingFacts(reference=float(usual[row])),
                 )
             )
     return findings

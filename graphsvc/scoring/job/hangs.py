@@ -8,13 +8,17 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.model.records import CollectiveRecord, Operation
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 
 # Operations whose size may rightly differ from rank to rank.
 _UNEVEN = ("all_to_all", "alltoall", "gather", "scatter", "coalesced")
+
+_NCCL_REPORTS = Phrase("nccl_reports", "NCCL reports: {line}", "NCCL 报告：{line}")
+_LOST_CONTACT = Phrase("lost_contact", "its ranks lost contact", "它的各 rank 之间失去了联系")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +62,7 @@ def score_hang(seen: Observations, standing: JobStanding) -> list[Finding]:
     culprits = _crashed_first(seen, standing)
     culprits = culprits or _from_collectives(seen, standing) or _silent_ranks(seen, standing)
     since = standing.stopped or float(seen.times[0] if len(seen.times) else 0.0)
-    return [
+    return _lost_contact(seen, standing, since) + [
         Finding(
             names.rank(job.id, culprit.rank) if culprit.rank >= 0 else names.job(job.id),
             "collectives",
@@ -68,9 +72,20 @@ def score_hang(seen: Observations, standing: JobStanding) -> list[Finding]:
             culprit.score,
             kind=culprit.kind,
             onset_seen=standing.stopped is not None,
+            facts=FindingFacts(testified=True),
         )
         for culprit in culprits
     ]
+
+
+def _lost_contact(seen: Observations, standing: JobStanding, since: float) -> list[Finding]:
+    """Ranks that time out or lose their peers did not end by themselves, so a cause is owed."""
+    events = seen.job_events(standing.placed, ("watchdog_timeout", "rdma_error"))
+    leads = [_NCCL_REPORTS(line=each.text[:160]) for each in events if each.kind == "rdma_error"]
+    facts = FindingFacts(stops=True, remarks=tuple(leads[:2]))
+    job = names.job(standing.placed.id)
+    finding = Finding(job, "lost_contact", "symptom", since, _LOST_CONTACT(), 0.5, facts=facts)
+    return [finding] if events else []
 
 
 def _few(count: int, ranks: int) -> bool:

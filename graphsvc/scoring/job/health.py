@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding, JobHealth
+from graphsvc.model.findings import Finding, FindingFacts, JobHealth
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.model.times import clock, duration
@@ -100,7 +100,7 @@ def harm_finding(standing: JobStanding, data_start: float) -> Finding:
         value=health.slowdown,
         baseline=pace.expected if pace and measured else None,
         onset_seen=standing.onset_seen,
-        facts={"basis": health.basis},
+        facts=FindingFacts(basis=health.basis),
     )
 
 
@@ -177,7 +177,7 @@ def _judge_pace(
     health, pace, basis = standing.health, None, ""
 
     def frozen(name: str) -> float | None:
-        return held.baseline if held and held.facts.get("basis") == name else None
+        return held.baseline if held and held.facts.basis == name else None
 
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
     if logged is not None and not stale:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.health import WARM_UP_STEPS, JobStanding
 from graphsvc.scoring.observations import Observations
@@ -67,7 +67,7 @@ class _Timings:
             strength(share, LATE),
             kind=kind,
             onset_seen=bool(slot) and timed,
-            facts={"costs": round(share, 4)},
+            facts=FindingFacts(costs=round(share, 4)),
         )
 
     def less_peers(self, values: Floats) -> Floats:
@@ -105,22 +105,25 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
     return _main_reason_only(findings)
 
 
+def _cost(finding: Finding) -> float:
+    return finding.facts.costs or 0.0
+
+
 def _not_hidden_by(imbalance: list[Finding], late: list[Finding]) -> list[Finding]:
     """A rank holds nobody up if, in most steps, a longer batch elsewhere ends after its own."""
-    uneven = [float(f.facts["costs"]) for f in imbalance if f.kind == "sequence_imbalance"]
-    return [finding for finding in late if float(finding.facts["costs"]) >= max(uneven, default=0)]
+    uneven = [_cost(f) for f in imbalance if f.kind == "sequence_imbalance"]
+    return [finding for finding in late if _cost(finding) >= max(uneven, default=0)]
 
 
 def _main_reason_only(findings: list[Finding]) -> list[Finding]:
     """A rank that is starved computes a little slower too, having gone cold."""
     worst: dict[str, float] = {}
     for finding in findings:
-        worst[finding.part] = max(worst.get(finding.part, 0.0), float(finding.facts["costs"]))
+        worst[finding.part] = max(worst.get(finding.part, 0.0), _cost(finding))
     return [
         finding
         for finding in findings
-        if finding.part.startswith("job/")
-        or float(finding.facts["costs"]) > worst[finding.part] / 3
+        if finding.part.startswith("job/") or _cost(finding) > worst[finding.part] / 3
     ]
 
 
@@ -208,8 +211,7 @@ def _everyone_starved(seen: Observations, timings: _Timings, data: Floats) -> li
             f"every rank waits {shift.after:.3g} s a step for input, up from {shift.before:.3g} s"
         )
         finding = timings.finding(part, "data_time_s", "input_stall", shift.slot, shift.size, text)
-        finding.facts["reference"] = shift.before
-        findings.append(finding)
+        findings.append(finding.knowing(reference=shift.before))
     return findings
 
 
@@ -235,8 +237,7 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
     )
     part = names.job(timings.job)
     finding = timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)
-    finding.facts["rank"] = int(member)
-    return [finding]
+    return [finding.knowing(rank=int(member))]
 
 
 def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:

@@ -1,7 +1,7 @@
 """Ranks whose network set-up is slower than that of their peers."""
 
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
 
@@ -28,6 +28,7 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
             0.9 if available else 0.4,
             kind="config",
             onset_seen=False,
+            facts=FindingFacts(testified=True),
         )
         for part in parts
     ]

@@ -1,13 +1,13 @@
 """Whether a job's numbers are wrong, and whether a GPU or the workload made them so."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from graphsvc.model.findings import Event, Finding
+from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.scoring.numerics.grid import make_grid
 from graphsvc.scoring.numerics.loss import judge_curves
 from graphsvc.scoring.numerics.outliers import find_outliers
@@ -47,21 +47,21 @@ def score_numbers(
 
 
 def _explains(fault: Sign, trouble: Sign) -> bool:
-    return fault.step <= int(trouble.facts.get("last_bad_step", trouble.step))
+    return fault.step <= (trouble.facts.last_bad_step or trouble.step)
 
 
 def _combine(signs: list[Sign]) -> Sign:
     """One rank's signs as one: the surest speaks, the earliest dates it, the worst names it."""
     signs = sorted(signs, key=lambda sign: -sign.score)
     surest, earliest = signs[0], min(signs, key=lambda sign: sign.step)
-    loudest = next((sign for sign in signs if "last_bad_step" in sign.facts), surest)
+    loudest = next((sign for sign in signs if sign.facts.last_bad_step is not None), surest)
     return replace(
         surest,
         step=earliest.step,
         time=earliest.time,
         fingerprint=loudest.fingerprint,
         text="; ".join(sign.text for sign in signs[:3]),
-        facts={key: value for sign in reversed(signs) for key, value in sign.facts.items()},
+        facts=FindingFacts.of(ChainMap(*(sign.facts.given() for sign in signs))),
     )
 
 
@@ -76,11 +76,11 @@ def lines_up_with(
     """
     known = np.isfinite(times) & np.isfinite(values)
     times, values = times[known], values[known]
-    if "period_s" not in finding.facts or len(times) < 2:
+    if finding.facts.period_s is None or len(times) < 2:
         return None
-    if np.median(np.diff(times)) > float(finding.facts["period_s"]) / 2:
+    if np.median(np.diff(times)) > finding.facts.period_s / 2:
         return None
-    bad_steps = [int(step) for step in str(finding.facts["bad_steps"]).split(",")]
+    bad_steps = [int(step) for step in finding.facts.bad_steps.split(",")]
     ended = steps.groupby("step")["time"].max().loc[min(bad_steps) : max(bad_steps)]
     ended = ended[ended.between(times[0], times[-1])]
     bad = ended.index.isin(bad_steps)

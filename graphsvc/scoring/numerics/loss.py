@@ -1,5 +1,7 @@
 """The job's own curves: loss spikes, collapse, and validation that worsens unseen."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -49,7 +51,7 @@ def _spikes(grid: Grid) -> Sign | None:
     fingerprint = _fingerprint(loss[rows], baseline, recovered)
     score = 0.85 if len(logged) >= EXCERPT_STEPS else 0.7
     sign = Sign(None, "loss", score, step, grid.time_of(rows[0]), fingerprint, text, recovered)
-    sign.facts["last_bad_step"] = int(grid.steps[episodes[-1][0][-1]])
+    sign.facts = replace(sign.facts, last_bad_step=int(grid.steps[episodes[-1][0][-1]]))
     return note_recurrence(sign, grid, np.concatenate([rows for rows, _ in episodes]))
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from graphsvc.model import names
-from graphsvc.model.findings import Event
-from graphsvc.model.records import EventKind, Facts
+from graphsvc.model.findings import Event, FindingFacts
+from graphsvc.model.records import EventKind
 from graphsvc.scoring.numerics.grid import Grid
 from graphsvc.scoring.numerics.signs import DRIFT, SILENT, Sign
 
@@ -66,7 +66,9 @@ def _sign(rank: int | None, seen: list[Event], score: float, fingerprint: str) -
     checks = len({event.step for event in seen})
     if checks > 1:
         text += f"; {checks} checks failed in all"
-    facts: Facts = {key: first.facts[key] for key in ("layer", "distance") if key in first.facts}
+    facts = FindingFacts.of(
+        {key: first.facts[key] for key in ("layer", "distance") if key in first.facts}
+    )
     # The fault may have begun at any time since the last check that passed.
     passed = first.facts.get("passed_step")
     if isinstance(passed, int | float):

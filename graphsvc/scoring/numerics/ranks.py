@@ -1,6 +1,7 @@
 """Whom the outliers accuse: one rank that has more than its share, or else the workload."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -122,7 +123,7 @@ def _about_rank(grid: Grid, own: pd.DataFrame, score: float, events: Sequence[Ev
         sign.text += f"; it stood out at {len(own)} steps in all"
     for event in by_rank(events, "bad_numbers").get(rank, []):
         if event.step == sign.step and "layer" in event.facts:
-            sign.facts["layer"] = event.facts["layer"]
+            sign.facts = replace(sign.facts, layer=str(event.facts["layer"]))
             sign.text += f"; first seen in layer {event.facts['layer']}"
             break
     return note_recurrence(sign, grid, own["row"].to_numpy())
@@ -175,5 +176,5 @@ def _sign(grid: Grid, odd: pd.DataFrame, rank: int | None, score: float, fingerp
         text += f"{signal} pass held a value that was {value}"
         signal = "bad_numbers"
     sign = Sign(rank, signal, score, step, grid.time_of(first["row"]), fingerprint, text)
-    sign.facts["last_bad_step"] = int(grid.steps[odd["row"].max()])
+    sign.facts = replace(sign.facts, last_bad_step=int(grid.steps[odd["row"].max()]))
     return sign

@@ -1,13 +1,12 @@
 """A sign of wrong numbers, its fingerprint, and the finding that is made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from graphsvc.model import names
-from graphsvc.model.findings import Event, Finding
-from graphsvc.model.records import Facts
+from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.scoring.numerics.grid import Grid, Ints
 
 SILENT = "silent degradation"
@@ -66,7 +65,7 @@ class Sign:
     fingerprint: str
     text: str
     recovered: bool = False
-    facts: Facts = field(default_factory=dict)
+    facts: FindingFacts = field(default_factory=FindingFacts)
 
 
 def note_recurrence(sign: Sign, grid: Grid, rows: Ints) -> Sign:
@@ -80,21 +79,17 @@ def note_recurrence(sign: Sign, grid: Grid, rows: Ints) -> Sign:
         return sign
     sign.fingerprint = PERIODIC
     sign.text += f"; it recurs every {period:.0f} steps"
-    sign.facts["period_steps"] = round(period)
-    sign.facts["bad_steps"] = ",".join(map(str, grid.steps[starts[-KEPT_RECURRENCES:]]))
     seconds = float(np.median(np.diff(grid.times[starts])))
-    if seconds > 0:
-        sign.facts["period_s"] = seconds
+    sign.facts = replace(
+        sign.facts,
+        period_steps=round(period),
+        period_s=seconds if seconds > 0 else None,
+        bad_steps=",".join(map(str, grid.steps[starts[-KEPT_RECURRENCES:]])),
+    )
     return sign
 
 
 def to_finding(job: str, sign: Sign, events: Sequence[Event]) -> Finding:
-    facts: Facts = {
-        **sign.facts,
-        "first_bad_step": sign.step,
-        "fingerprint": sign.fingerprint,
-        "recovered": sign.recovered,
-    }
     checkpoint = f"the last checkpoint before step {sign.step}"
     saved = [
         event.step
@@ -104,10 +99,17 @@ def to_finding(job: str, sign: Sign, events: Sequence[Event]) -> Finding:
         and event.step < sign.step
     ]
     if saved:
-        facts["last_checkpoint_step"] = max(saved)
         checkpoint = f"the checkpoint of step {max(saved)}"
     advice = _advice(sign).format(checkpoint=checkpoint, step=sign.step)
-    facts["advice"] = f"{advice} The first bad step is {sign.step}."
+    facts = replace(
+        sign.facts,
+        testified=True,
+        first_bad_step=sign.step,
+        fingerprint=sign.fingerprint,
+        recovered=sign.recovered,
+        last_checkpoint_step=max(saved, default=None),
+        advice=f"{advice} The first bad step is {sign.step}.",
+    )
     return Finding(
         part=names.job(job) if sign.rank is None else names.rank(job, sign.rank),
         signal=sign.signal,

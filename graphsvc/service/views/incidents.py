@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.connection import browser_link
 from graphsvc.graph.database import Row
 from graphsvc.incidents.history import incident_from
 from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.findings import Alert
-from graphsvc.model.kinds import BLAME
 from graphsvc.model.report import Incident
 from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope

@@ -1,0 +1,42 @@
+"""Faults that make a job's numbers wrong."""
+
+from graphsvc.faults.spec import Fault
+
+SDC = Fault(
+    name="sdc",
+    blame="hardware",
+    sits_on=("gpu", "rank"),
+    harms=("corrupts",),
+    remedy="restart_without_hosts",
+    verdict=("{place} computes wrong numbers", "{place} 算出了错误的数值"),
+    action=(
+        "Take {place} out of service, and roll job {job} back to before the first bad step.",
+        "停用 {place}，并把作业 {job} 回滚到第一个异常步之前。",
+    ),
+    confirm=(
+        "Replay the first bad step on another GPU: the result differs. Then run `dcgmi diag -r 4`.",
+        "在另一块 GPU 上重放第一个异常步，结果会不同。然后运行 `dcgmi diag -r 4`。",
+    ),
+    warns_from=0.0,
+    alerts=("errors",),
+    topics=("gpu",),
+)
+
+DIVERGENCE = Fault(
+    name="divergence",
+    blame="workload",
+    sits_on=("job",),
+    harms=("corrupts",),
+    remedy="fix",
+    verdict=("its training has diverged on all ranks alike", "训练在所有 rank 上同样地发散"),
+    action=(
+        "Roll back to before the first bad step; skip those batches or lower the learning rate.",
+        "回滚到第一个异常步之前，并跳过那些批次或降低学习率。",
+    ),
+    confirm=(
+        "The same steps go wrong again on other hardware.",
+        "换到其他硬件上，同样的步仍会出错。",
+    ),
+    warns_from=0.0,
+    seen_in="real data",
+)

@@ -1,0 +1,25 @@
+"""Mistakes in how a job or its hosts are set up."""
+
+from graphsvc.faults.spec import Fault, Lift
+
+CONFIG = Fault(
+    name="config",
+    blame="workload",
+    sits_on=("gpu", "rank", "host", "job"),
+    harms=("slows",),
+    remedy="fix",
+    verdict=("{place} uses a slow network path", "{place} 使用了较慢的网络路径"),
+    action=(
+        "Load nvidia-peermem, check NCCL_IB_* and NCCL_NET_GDR_LEVEL, and restart the job.",
+        "加载 nvidia-peermem，检查 NCCL_IB_* 和 NCCL_NET_GDR_LEVEL，然后重启作业。",
+    ),
+    confirm=(
+        "With NCCL_DEBUG=INFO, every channel line should end in /GDRDMA.",
+        "设置 NCCL_DEBUG=INFO 后，每条通道都应以 /GDRDMA 结尾。",
+    ),
+    lifts=(Lift("host"),),
+    set_at_start_up=True,
+    warns_from=0.0,
+    needs=("ranks from logs",),
+    topics=("network",),
+)

@@ -1,0 +1,133 @@
+"""What a declaration of a fault may say. `CONTRIBUTING.md` has a worked example."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple, TypeAlias
+
+from graphsvc.model.findings import Role
+from graphsvc.model.kinds import Blame, Remedy
+from graphsvc.model.messages import Message, Phrase, Value
+
+Harm: TypeAlias = Literal["slows", "stops", "corrupts"]
+AlertSubject: TypeAlias = Literal["heat", "clock", "storage", "errors"]
+Wording: TypeAlias = tuple[str, str]  # in English and in Chinese
+
+
+class Symptom(Enum):
+    """What a fault does to a job, which can be looked for apart from the fault itself."""
+
+    LATE_RANK = auto()
+    SLOW_STAGE = auto()
+    STARVED_RANK = auto()
+    STOPPED_RANK = auto()
+    LONG_STALLS = auto()  # as at checkpoints
+    BACK_PRESSURE = auto()
+    RESENDING = auto()
+
+
+class ByChance(Enum):
+    """How often some part that harms nothing shows the fault's signs, as log odds against it."""
+
+    VERY_OFTEN = 2.0
+    OFTEN = 1.5
+    SOMETIMES = 1.0
+    SELDOM = 0.5
+    RARELY = 0.0
+    NEVER = -1.5  # it takes many parts that go bad together
+
+
+class Lift(NamedTuple):
+    """When siblings show the fault together, the cause is what they share."""
+
+    to: Literal["host", "nvlink", "rack", "fleet", "storage", "switch"]
+    becomes: str = ""  # the name of another fault, if it is then no longer this one
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorCounter:
+    """A counter that should not count at all. A site may set `limit`."""
+
+    signal: str
+    limit: float = 120.0  # an hour; fewer are tolerable. At 0, each single event counts.
+    least: int = 6  # fewer than this many in all are the odd error that every part has
+    slows_from: float | None = None  # the rate a second from which it can slow a job
+    quiet_s: float = 150.0  # a part that is quiet for this long has recovered
+    role: Role = "cause"
+    stops: bool = False  # one is enough to stop a job
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """A reading to compare with its peers, its own past and its limit, which a site may set."""
+
+    signal: str
+    effect: float | None  # the least change that matters; None if a detector of its own reads it
+    role: Role = "trend"
+    decades: bool = False  # the effect is in powers of ten
+    limit: float | None = None  # bad whatever its peers do
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A line of a log that shows the fault."""
+
+    pattern: str  # a regular expression
+    log: Literal["job", "kernel"] = "job"
+    certainty: float = 0.9  # the chance that it is this fault, where the line is the first failure
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fault:
+    name: str
+    kind: str = ""  # what reports call it, if several faults share a kind; otherwise its name
+    blame: Blame
+    # A finding about a rank is put on the rank's GPU if "gpu" is among these.
+    sits_on: tuple[str, ...]
+    harms: tuple[Harm, ...]
+    remedy: Remedy
+
+    # Each may use {place}, {host}, {port} and {job}.
+    verdict: Wording
+    action: Wording
+    confirm: Wording
+
+    counters: tuple[ErrorCounter, ...] = ()
+    gauges: tuple[Gauge, ...] = ()
+    signatures: tuple[Signature, ...] = ()
+    # With no sign of its own, it is suspected on this kind of part where back-pressure ends.
+    inferred_on: Literal["nic", "link"] | None = None
+
+    causes: tuple[Symptom, ...] = ()  # any one of these confirms it
+    must_show: bool = False  # if none is there although it would be seen, that speaks against it
+    # It is what other faults cause, and the verdict only where none of them is found.
+    is_symptom: Symptom | None = None
+    by_chance: ByChance = ByChance.RARELY
+    lifts: tuple[Lift, ...] = ()
+    # Faults of one family lift together, since a part may show either.
+    family: str = ""
+
+    in_bursts: bool = False  # so a job's usual step need not show it
+    spares_some_jobs: bool = False  # a healthy job on the same part does not clear it
+    normal_if_steady: bool = False  # without an onset it is no fault
+    set_at_start_up: bool = False  # so fixing it takes a restart
+    one_way: bool = False  # of a cable: it harms only the traffic toward the end that shows it
+
+    warns_from: float | None = None  # from this score it is a warning while it harms no job
+    alerts: tuple[AlertSubject, ...] = ()  # what the alerts about the part itself complain of
+    needs: tuple[str, ...] = ()  # the layers of `graphsvc doctor` without which it may go unseen
+    topics: tuple[str, ...] = ()  # the assistant's, in its vocabulary
+    seen_in: Literal["real data", "written cases", "simulation"] = "simulation"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", self.kind or self.name)
+
+    def says(self, what: Literal["verdict", "action", "confirm"], **values: Value) -> Message:
+        return Phrase(f"{self.name}.{what}", *getattr(self, what))(**values)
+
+    def lift_to(self, parent: str) -> str | None:
+        """The name of the fault that it is on such a parent; None if it does not lift there."""
+        return next((each.becomes or self.name for each in self.lifts if each.to == parent), None)
+
+    def limit_of(self, signal: str) -> float | None:
+        rules: tuple[ErrorCounter | Gauge, ...] = (*self.counters, *self.gauges)
+        return next(rule.limit for rule in rules if rule.signal == signal)
