@@ -21,6 +21,14 @@ USERS_OWN = (
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "database" not in item.fixturenames and not marks & {"integration", "starts_neo4j"}:
+            item.add_marker(pytest.mark.quick)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def away_from_the_users_data(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

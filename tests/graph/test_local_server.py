@@ -17,6 +17,8 @@ from graphsvc.graph.local import settings
 from graphsvc.graph.local.server import LocalServer
 from graphsvc.model.errors import DatabaseError, InputError
 
+pytestmark = pytest.mark.starts_neo4j
+
 HOLDER = """
 import signal, sys
 from graphsvc.graph.connection import starting
