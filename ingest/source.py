@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Any, Protocol
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.model.records import Records
 
 
@@ -19,6 +20,8 @@ class Origin:
     rank: int | None = None  # from the digits that end the stem
     timezone: tzinfo = UTC
     near: float | None = None  # a time close to the data's, for dates that lack a year
+    # The faults whose signatures are looked for. A site may have added its own.
+    catalogue: Catalogue = field(default_factory=lambda: CATALOGUE, compare=False, repr=False)
 
 
 class Document(Protocol):

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.source import Origin
 from graphsvc.model.records import JobRecord, Records
@@ -21,9 +22,12 @@ class Site:
     metrics: Sequence[Metric] = ()
     scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
     spread: Spread | None = None  # workers that parse in our place
+    catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
 
     def origin(self, name: str, now: float, host: str = "", switch: str = "") -> Origin:
-        return Origin(name, host, switch, timezone=self.timezone, near=now)
+        return Origin(
+            name, host, switch, timezone=self.timezone, near=now, catalogue=self.catalogue
+        )
 
 
 class Collector(ABC):

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.ingest.collect import archives
 from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.origins import folder_parts, origin_of
@@ -62,6 +63,7 @@ def read_paths(
     extra_metrics: Sequence["Metric"] = (),
     progress: Progress | None = None,
     spread: Spread | None = None,
+    catalogue: Catalogue = CATALOGUE,
 ) -> Snapshot:
     """A file that cannot be used becomes a problem. It is an error only if none can."""
     given = list(dict.fromkeys(map(Path, paths)))
@@ -73,7 +75,7 @@ def read_paths(
         found = (file for path in given for file in _files(path, timezone, Path(scratch), problems))
         files = list({os.path.realpath(file.path): file for file in found}.values())
         reader = _Reader(snapshot, extra_metrics, progress, spread)
-        reader.read_all(files)
+        reader.read_all([_File(f.path, replace(f.origin, catalogue=catalogue)) for f in files])
         reader.place_ownerless()
     if not reader.results:
         raise _nothing_usable(snapshot, given)

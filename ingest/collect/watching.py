@@ -115,7 +115,8 @@ class FilesCollector(Collector):
     def _origin(self, file: Found) -> Origin:
         origin = origin_of(file.path, file.parts, self._site.timezone, None)
         host = origin.host or names.short_host(self._settings.host)
-        return replace(origin, host=host, job=origin.job or self._settings.job)
+        job = origin.job or self._settings.job
+        return replace(origin, host=host, job=job, catalogue=self._site.catalogue)
 
     def _matches(self, problems: list[Problem]) -> Iterator[Found]:
         """Each file, with the end of its path that may name its host or job."""
