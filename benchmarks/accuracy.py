@@ -7,7 +7,7 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from statistics import median
@@ -27,7 +27,7 @@ from graphsvc.service.flow import Flow
 from graphsvc.sim import FAULTS, Truth, random_scenario, write_incident
 from graphsvc.sim.truth import Cause
 
-METHODS = ("ours", "no model", "no graph", "thresholds", "BARO")
+METHODS = ("ours", "no graph", "thresholds", "BARO")
 STORM_ALERTS = 100
 LONGEST_DELAY_S = 600
 
@@ -95,8 +95,7 @@ def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro
     seen, alerts = flow.observe(snapshot.now or 0.0), list(flow.journal.alerts.values())
     ours = assess(database, cluster, seen, alerts)
     incidents = ours.report.incidents
-    plain = assess(database, cluster, replace(seen, multivariate=False)).report.incidents
-    right = {"ours": is_right(incidents, truth), "no model": is_right(plain, truth)}
+    right = {"ours": is_right(incidents, truth)}
     if truth.causes:
         onset = truth.causes[0].since
         right["no graph"] = is_near(without_graph(ours.scores.findings, onset), truth)

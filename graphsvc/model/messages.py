@@ -130,7 +130,7 @@ def _joined(phrase: Phrase, each: Iterable[str]) -> str:
 
 
 def messages_of(*holders: object) -> list[dict[str, Any]]:
-    """The messages in dataclasses and lists, as JSON to store beside their English.
+    """The messages in dataclasses, lists and tuples, as JSON to store beside their English.
 
     A phrase is stored with its wording, so it still shows after a release has dropped it.
     """
@@ -147,7 +147,7 @@ def with_messages(holder: T, stored: Iterable[Mapping[str, Any]]) -> T:
 def _messages_in(holder: object) -> Iterator[Message]:
     if isinstance(holder, Message):
         yield holder
-    elif isinstance(holder, list):
+    elif isinstance(holder, list | tuple):
         for each in holder:
             yield from _messages_in(each)
     elif is_dataclass(holder):
@@ -158,8 +158,8 @@ def _messages_in(holder: object) -> Iterator[Message]:
 def _restore(holder: Any, messages: Mapping[str, Message]) -> Any:
     if isinstance(holder, str):
         return messages.get(holder, holder)
-    if isinstance(holder, list):
-        return [_restore(each, messages) for each in holder]
+    if type(holder) in (list, tuple):
+        return type(holder)(_restore(each, messages) for each in holder)
     if is_dataclass(holder) and not isinstance(holder, type):
         held = {field.name: getattr(holder, field.name) for field in fields(holder)}
         return replace(holder, **{name: _restore(each, messages) for name, each in held.items()})

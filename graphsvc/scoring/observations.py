@@ -46,7 +46,6 @@ class Observations:
     open_findings: Mapping[tuple[str, str], Finding] = field(default_factory=dict)
     signals: Mapping[str, Signal] = field(default_factory=lambda: SIGNALS)
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
-    multivariate: bool = True
     _series: dict[str, Series | None] = field(default_factory=dict, init=False)
 
     @cached_property

@@ -1,6 +1,6 @@
-"""Cuts scoring into tasks for other machines. Each runs the scorers that one process runs.
+"""Cuts scoring into tasks for other machines. Each runs the detectors that one process runs.
 
-A task holds every peer that its scorer compares with, so no statistic is put together from
+A task holds every peer that its detector compares with, so no statistic is put together from
 pieces, and the findings are those of one process, in the same order.
 """
 
@@ -16,9 +16,7 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.tasks import Spread
-from graphsvc.scoring import counters, gauges
-from graphsvc.scoring.fabric import cable_ends
-from graphsvc.scoring.host import storage
+from graphsvc.scoring.detectors import PART_DETECTORS, PartDetector
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import ScoredJob, Scores, gather, score_job
 from graphsvc.series.window import Series
@@ -33,6 +31,7 @@ class _Share:
 
     jobs: list[ScoredJob]
     findings: list[Finding]
+    detector: int | None = None  # its place among the detectors of parts
 
 
 @dataclass
@@ -50,7 +49,7 @@ class _Excerpt:
     def get(self, signal: str) -> Series | None:
         # To answer None would pass a signal off as missing, and could change a verdict.
         if signal in self.withheld:
-            raise LookupError(f"a scorer reads {signal}, which its task was not given")
+            raise LookupError(f"a detector reads {signal}, which its task was not given")
         return self.series.get(signal)
 
 
@@ -60,13 +59,13 @@ def score_in_shares(spread: Spread, buildings: Mapping[str, str], seen: Observat
     jobs = {
         standing.placed.id: (standing, found) for each in shares for standing, found in each.jobs
     }
-    findings = [finding for each in shares for finding in each.findings]
-    counted = sorted(
-        (finding for finding in findings if finding.signal in counters.READS),
-        key=partial(_place_among_errors, seen),
-    )
-    others = [finding for finding in findings if finding.signal not in counters.READS]
-    return gather(seen, [jobs[job.id] for job in seen.jobs], counted + others)
+    findings: list[Finding] = []
+    for place, detector in enumerate(PART_DETECTORS):
+        found = [finding for each in shares if each.detector == place for finding in each.findings]
+        if detector.task_for_each == "building":
+            found.sort(key=partial(_place_in_window, seen, detector.signals(seen)))
+        findings += found
+    return gather(seen, [jobs[job.id] for job in seen.jobs], findings)
 
 
 def _job_tasks(seen: Observations, buildings: Mapping[str, str]) -> Iterator[Callable[[], _Share]]:
@@ -94,34 +93,36 @@ def _job_tasks(seen: Observations, buildings: Mapping[str, str]) -> Iterator[Cal
 
 
 def _part_tasks(seen: Observations, buildings: Mapping[str, str]) -> Iterator[Callable[[], _Share]]:
-    """Error counters need no peers, and go by building. The rest have peers in every building."""
+    for place, detector in enumerate(PART_DETECTORS):
+        for wanted in _pieces(seen, detector, buildings):
+            yield partial(_score_parts, place, _excerpt(seen, wanted))
+
+
+def _pieces(
+    seen: Observations, detector: PartDetector, buildings: Mapping[str, str]
+) -> Sequence[Mapping[str, Sequence[str] | None]]:
+    """What each of a detector's tasks is given, as `_excerpt` takes it."""
+    signals = detector.signals(seen)
+    if detector.task_for_each == "cluster":
+        return [dict.fromkeys(signals)]
+    if detector.task_for_each == "signal":
+        return [{signal: None} for signal in signals]
     by_building: dict[str, dict[str, list[str]]] = {}
-    for signal in counters.READS:
+    for signal in dict.fromkeys(signals):
         for part in series.parts if (series := seen.series(signal)) else ():
             building = buildings.get(names.owner_of(part), "")
             if building not in by_building:
-                by_building[building] = {name: [] for name in counters.READS}
+                by_building[building] = {name: [] for name in signals}
             by_building[building][signal].append(part)
-    for parts in by_building.values():
-        yield partial(_score_parts, counters.score_errors, _excerpt(seen, parts))
-    for scorer, signals in (
-        (cable_ends.score_fabric, cable_ends.READS),
-        (storage.score_storage, storage.READS),
-        *(
-            (gauges.score_drift, [name])
-            for name in seen.window.signal_names()
-            if gauges.reads(name)
-        ),
-    ):
-        yield partial(_score_parts, scorer, _excerpt(seen, dict.fromkeys(signals)))
+    return list(by_building.values())
 
 
 def _score_jobs(seen: Observations, jobs: list[PlacedJob]) -> _Share:
     return _Share([score_job(seen, job) for job in jobs], [])
 
 
-def _score_parts(scorer: Callable[[Observations], list[Finding]], seen: Observations) -> _Share:
-    return _Share([], scorer(seen))
+def _score_parts(detector: int, seen: Observations) -> _Share:
+    return _Share([], PART_DETECTORS[detector].detect(seen), detector)
 
 
 def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> Observations:
@@ -138,7 +139,6 @@ def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> 
         open_findings=dict(seen.open_findings),
         catalogue=seen.catalogue,
         signals=dict(seen.signals),
-        multivariate=seen.multivariate,
     )
 
 
@@ -153,6 +153,6 @@ def _rows(series: Series, parts: Sequence[str] | None) -> Series:
     return replace(series, values=np.asfortranarray(series.values))
 
 
-def _place_among_errors(seen: Observations, finding: Finding) -> tuple[int, int]:
-    series = seen.series(finding.signal)
-    return counters.READS.index(finding.signal), series.row_of[finding.part] if series else 0
+def _place_in_window(seen: Observations, signals: Sequence[str], found: Finding) -> tuple[int, int]:
+    series = seen.series(found.signal)
+    return signals.index(found.signal), series.row_of[found.part] if series else 0

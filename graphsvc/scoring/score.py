@@ -1,25 +1,26 @@
-"""Runs every scorer, and carries open findings over from one pass to the next."""
+"""Runs every detector, and carries open findings over from one pass to the next."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
+from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
-from graphsvc.scoring.counters import score_errors
-from graphsvc.scoring.fabric.cable_ends import score_fabric
-from graphsvc.scoring.gauges import score_drift
-from graphsvc.scoring.gpu.activity import score_gpus
+from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.gpu.job_gpus import JobGpus
-from graphsvc.scoring.host.kernel_events import score_events
-from graphsvc.scoring.host.storage import score_storage
-from graphsvc.scoring.job.hangs import score_hang, waits_in_collectives
+from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
-from graphsvc.scoring.job.ranks import score_ranks
-from graphsvc.scoring.job.transport import score_transport
-from graphsvc.scoring.numerics.corruption import score_numbers
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+
+_BY_RECORDERS = Phrase(
+    "basis_flight_recorders",
+    "its flight recorders show unfinished collectives",
+    "飞行记录器显示有未完成的集合通信",
+)
+_BY_LOSS = Phrase("basis_loss", "its loss; its pace is not known", "损失值；其速度未知")
 
 ScoredJob = tuple[JobStanding, list[Finding]]
 
@@ -34,8 +35,7 @@ class Scores:
 
 def score(seen: Observations) -> Scores:
     jobs = [score_job(seen, job) for job in seen.jobs]
-    scorers = (score_errors, score_fabric, score_storage, score_drift)
-    return gather(seen, jobs, [finding for scorer in scorers for finding in scorer(seen)])
+    return gather(seen, jobs, [found for each in PART_DETECTORS for found in each.detect(seen)])
 
 
 def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
@@ -45,8 +45,10 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
         scores.standings[job.id] = standing
         scores.findings += findings
         scores.seen_parts.update(_ranks_with_records(seen, job))
-    scores.findings += of_parts + score_events(seen)
-    unique = {f.key: f for f in sorted(scores.findings, key=lambda finding: finding.score)}
+    scores.findings += of_parts + [found for detect in CLUSTER_DETECTORS for found in detect(seen)]
+    switched_off = CATALOGUE.keys() - seen.catalogue.keys()
+    wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
+    unique = {f.key: f for f in sorted(wanted, key=lambda finding: finding.score)}
     scores.findings = [_continued(f, seen.open_findings.get(key)) for key, f in unique.items()]
     _note_coverage(seen, scores)
     return scores
@@ -59,18 +61,13 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     if not standing.current:
         return standing, []
     if health.state == "unknown" and job.end is None and waits_in_collectives(seen, job.id):
-        health.state, health.basis = "hung", "its flight recorders show unfinished collectives"
-    findings = score_gpus(gpus, standing)
-    if health.state in ("hung", "failed"):
-        findings += score_hang(seen, standing)
-    else:
-        findings += score_ranks(seen, standing) + score_transport(seen, job)
-    steps = seen.job_steps(job)
-    if steps is not None:
-        findings += score_numbers(job.id, steps, seen.job_events(job), stages=job.stages)
-        numbers_only = health.state == "unknown" and standing.pace is None and "loss" in steps
-        if numbers_only and job.end is None and steps["step"].nunique() >= 20:
-            health.state, health.basis = "healthy", "its loss; its pace is not known"
+        health.state, health.basis = "hung", _BY_RECORDERS()
+    detectors = [each for each in JOB_DETECTORS if health.state in each.states]
+    findings = [finding for each in detectors for finding in each.detect(gpus, standing)]
+    if health.state == "unknown" and standing.pace is None and job.end is None:
+        steps = seen.job_steps(job)
+        if steps is not None and "loss" in steps and steps["step"].nunique() >= 20:
+            health.state, health.basis = "healthy", _BY_LOSS()
     return standing, findings
 
 

@@ -56,7 +56,6 @@ class Flow:
         self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
         self.window_lock = threading.Lock()  # held while the window changes
         self.journal = Journal()
-        self.multivariate = True
         self.spread: Spread | None = None  # with one, scoring is done by workers
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
@@ -171,7 +170,6 @@ class Flow:
             self.journal.collectives,
             communicators,
             signals=self.signals,
-            multivariate=self.multivariate,
         )
 
     def _jobs(self, since: float, at: float) -> list[PlacedJob]:

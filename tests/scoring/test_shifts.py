@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from graphsvc.scoring.gpu.multivariate import jointly_unusual
 from graphsvc.scoring.stats.shifts import departures, latest, quantiles, rises
 
 
@@ -53,14 +52,3 @@ def test_a_row_that_fell_silent_is_unknown():
     values[0, -1], values[1, -5:] = np.nan, np.nan
 
     assert np.isnan(latest(values)).tolist() == [False, True]
-
-
-def test_three_slight_signs_together_name_a_gpu():
-    lead, clock, power = (noise(256, 0.015, seed) for seed in range(3))
-    assert jointly_unusual(lead, clock, power, slot=30) == []
-
-    lead[5, 30:] += 0.03
-    clock[5, 30:] -= 0.03
-    power[5, 30:] -= 0.02
-
-    assert [shift.row for shift in jointly_unusual(lead, clock, power, slot=30)] == [5]

@@ -13,6 +13,8 @@ from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.saved import dump_records
 from graphsvc.model.errors import ConfigError, InputError
+from graphsvc.scoring import partitioning
+from graphsvc.scoring.detectors import PartDetector
 from graphsvc.scoring.fabric import cable_ends
 from graphsvc.scoring.partitioning import score_in_shares
 from graphsvc.scoring.score import score
@@ -43,7 +45,8 @@ def test_scores_are_those_of_one_process(faults, database, cluster, tmp_path, mo
         assert len(whole.findings) > 2
         assert repr(shared) == repr(whole)
 
-    monkeypatch.setattr(cable_ends, "READS", tuple(set(cable_ends.READS) - {"sent_bytes"}))
+    forgetful = PartDetector(cable_ends.score_fabric, list(set(cable_ends.READS) - {"sent_bytes"}))
+    monkeypatch.setattr(partitioning, "PART_DETECTORS", [forgetful])
     with pytest.raises(LookupError, match="its task was not given"):
         score_in_shares(through_pickles, buildings, seen)
 

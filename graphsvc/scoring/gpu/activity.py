@@ -13,7 +13,6 @@ from graphsvc.model.findings import Finding
 from graphsvc.scoring.gpu.clocks import slow_clocks
 from graphsvc.scoring.gpu.idleness import idle_among_waiting, starved
 from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
-from graphsvc.scoring.gpu.multivariate import jointly_unusual
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.stats.shifts import (
     Floats,
@@ -55,14 +54,8 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     if lead is None or gpus.activity_signal is None:
         return []
     standing.sees_stragglers = True
-    held, unsure = gpus.seen.held(gpus.activity_signal, gpus.row_of), doubt(lead)
-    found = departures(lead, BUSIER, held, BUSIER * unsure)
-    clock, power = (_against_peers(gpus, signal, 0.5) for signal in ("clock", "power"))
-    if found or unsure > 1 or not gpus.seen.multivariate or clock is None or power is None:
-        return found
-    since = standing.health.since if standing.onset_seen else None
-    slot = 0 if since is None else int(np.searchsorted(gpus.seen.times, since))
-    return jointly_unusual(lead, clock, power, slot)
+    held = gpus.seen.held(gpus.activity_signal, gpus.row_of)
+    return departures(lead, BUSIER, held, BUSIER * doubt(lead))
 
 
 def _second_tenants(gpus: JobGpus) -> list[Finding]:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from graphsvc.model.findings import Event, Finding, FindingFacts
+from graphsvc.model.messages import clauses
+from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.numerics.grid import make_grid
 from graphsvc.scoring.numerics.loss import judge_curves
 from graphsvc.scoring.numerics.outliers import find_outliers
@@ -15,7 +17,13 @@ from graphsvc.scoring.numerics.probe import judge_probe
 from graphsvc.scoring.numerics.ranks import judge_outliers
 from graphsvc.scoring.numerics.shift import find_shifts
 from graphsvc.scoring.numerics.signs import MIN_RECURRENCES, Sign, to_finding
+from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import Floats
+
+
+def score_job_numbers(seen: Observations, job: PlacedJob) -> list[Finding]:
+    steps = seen.job_steps(job)
+    return [] if steps is None else score_numbers(job.id, steps, seen.job_events(job), job.stages)
 
 
 def score_numbers(
@@ -60,7 +68,7 @@ def _combine(signs: list[Sign]) -> Sign:
         step=earliest.step,
         time=earliest.time,
         fingerprint=loudest.fingerprint,
-        text="; ".join(sign.text for sign in signs[:3]),
+        text=clauses(sign.text for sign in signs[:3]),
         facts=FindingFacts.of(ChainMap(*(sign.facts.given() for sign in signs))),
     )
 

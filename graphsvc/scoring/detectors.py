@@ -1,0 +1,64 @@
+"""Every detector. A new one is one line here, and then runs on Dask workers too."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from graphsvc.model.findings import Finding
+from graphsvc.model.kinds import JobState
+from graphsvc.scoring import counters, gauges
+from graphsvc.scoring.fabric import cable_ends
+from graphsvc.scoring.gpu.activity import score_gpus
+from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.host import storage
+from graphsvc.scoring.host.kernel_events import score_events
+from graphsvc.scoring.job.hangs import score_hang
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.ranks import score_ranks
+from graphsvc.scoring.job.transport import score_transport
+from graphsvc.scoring.numerics.corruption import score_job_numbers
+from graphsvc.scoring.observations import Observations
+
+Detect = Callable[[Observations], list[Finding]]
+
+STOPPED = ("hung", "failed")
+NOT_STOPPED = tuple(state for state in get_args(JobState) if state not in STOPPED)
+
+
+@dataclass(frozen=True, slots=True)
+class JobDetector:
+    """Looks at one job. A worker gives it the job's records, its GPUs' series and all events."""
+
+    detect: Callable[[JobGpus, JobStanding], list[Finding]]
+    states: Container[str] = get_args(JobState)
+
+
+@dataclass(frozen=True, slots=True)
+class PartDetector:
+    """Looks at the series of parts. A worker gives it the signals that it `reads`, and no jobs."""
+
+    detect: Detect
+    reads: Sequence[str] | Callable[[str], bool]
+    # A task for each "building" suits only a detector that needs no peers.
+    task_for_each: Literal["cluster", "building", "signal"] = "cluster"
+
+    def signals(self, seen: Observations) -> Sequence[str]:
+        reads = self.reads
+        return list(filter(reads, seen.window.signal_names())) if callable(reads) else reads
+
+
+JOB_DETECTORS = (
+    JobDetector(score_gpus),
+    JobDetector(lambda gpus, standing: score_hang(gpus.seen, standing), STOPPED),
+    JobDetector(lambda gpus, standing: score_ranks(gpus.seen, standing), NOT_STOPPED),
+    JobDetector(lambda gpus, _: score_transport(gpus.seen, gpus.job), NOT_STOPPED),
+    JobDetector(lambda gpus, _: score_job_numbers(gpus.seen, gpus.job)),
+)
+PART_DETECTORS = (
+    PartDetector(counters.score_errors, counters.READS, "building"),
+    PartDetector(cable_ends.score_fabric, cable_ends.READS),
+    PartDetector(storage.score_storage, storage.READS),
+    PartDetector(gauges.score_drift, gauges.reads, "signal"),
+)
+# These see everything, and never run on a worker.
+CLUSTER_DETECTORS: tuple[Detect, ...] = (score_events,)
