@@ -8,6 +8,7 @@ from typing import Any
 
 from graphsvc.graph.database import Database, Row
 from graphsvc.model.findings import Event, Finding, FindingFacts
+from graphsvc.model.messages import messages_of, with_messages
 
 Key = tuple[str, str]
 
@@ -115,7 +116,7 @@ def event_name(event: Event) -> str:
 
 
 def finding_from(stored: Mapping[str, Any]) -> Finding:
-    return Finding(
+    finding = Finding(
         stored["part"],
         stored["signal"],
         stored["role"],
@@ -129,6 +130,7 @@ def finding_from(stored: Mapping[str, Any]) -> Finding:
         until=stored.get("until"),
         facts=FindingFacts.of(json.loads(stored["facts"])),
     )
+    return with_messages(finding, json.loads(stored.get("messages", "[]")))
 
 
 def _properties(name: str, finding: Finding) -> Row:
@@ -146,6 +148,7 @@ def _properties(name: str, finding: Finding) -> Row:
         "baseline": None if finding.baseline is None else float(finding.baseline),
         "onset_seen": bool(finding.onset_seen),
         "facts": json.dumps(finding.facts.given(), default=lambda scalar: scalar.item()),
+        "messages": json.dumps(messages_of(finding), ensure_ascii=False),
     }
 
 

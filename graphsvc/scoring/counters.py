@@ -4,12 +4,22 @@ import numpy as np
 
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.faults.spec import ErrorCounter
-from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import Floats, best_splits, mean, strength
 
 READS = tuple(rule.signal for fault in CATALOGUE.values() for rule in fault.counters)
+
+_COUNTED = Phrase("errors_counted", "{title}: {count}", "{title}：{count}")
+_RUN_AT = Phrase(
+    "errors_run_at", "{title} run at {now:rounded}/s", "{title}持续为每秒 {now:rounded} 次"
+)
+_ROSE = Phrase(
+    "errors_rose",
+    "{title} rose from {before:rounded} to {now:rounded}/s",
+    "{title}从每秒 {before:rounded} 次升至 {now:rounded} 次",
+)
 
 
 def score_errors(seen: Observations) -> list[Finding]:
@@ -41,7 +51,7 @@ def _from_rare_events(
         rule.signal,
         rule.role,
         seen.onset_time(int(slots[0])),
-        f"{seen.signals[rule.signal].title}: {count}",
+        _COUNTED(title=seen.signals[rule.signal].title, count=count),
         strength(count, 1),
         kind=fault,
         value=count,
@@ -67,10 +77,9 @@ def _from_rate(
     before = float(mean(rates[:slot], axis=0)) if slot else None
     now = float(mean(since[-max(3, len(since) // 3) :], axis=0))
     title = seen.signals[rule.signal].title
-    text = f"{title} run at {rounded(after)}/s"
+    text = _RUN_AT(title=title, now=after)
     if before is not None:
-        earlier = rounded(before if before >= tolerable else 0)
-        text = f"{title} rose from {earlier} to {rounded(after)}/s"
+        text = _ROSE(title=title, before=before if before >= tolerable else 0, now=after)
     return Finding(
         part,
         rule.signal,

@@ -5,6 +5,7 @@ import numpy as np
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.faults.spec import Gauge
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.model.signals import SIGNALS as BUILT_IN
 from graphsvc.model.signals import Signal
 from graphsvc.scoring.observations import Observations
@@ -13,6 +14,17 @@ from graphsvc.scoring.stats.shifts import departures, latest, quantile, sample, 
 # They explain a starved rank, and are no fault by themselves.
 _SYMPTOMS = (Gauge("cpu_pressure", 0.2, "symptom"), Gauge("io_pressure", 0.2, "symptom"))
 _SMALLEST_RATIO = 1e-15
+
+_MOVED = Phrase(
+    "gauge_moved",
+    "{title} is {now:.3g}{unit}, was {usual:.3g}{unit}",
+    "{title}为 {now:.3g}{unit}，此前为 {usual:.3g}{unit}",
+)
+_UNUSUAL = Phrase(
+    "gauge_unusual",
+    "{title} is {now:.3g}{unit}, usually {usual:.3g}{unit}",
+    "{title}为 {now:.3g}{unit}，通常为 {usual:.3g}{unit}",
+)
 
 
 def reads(signal: str) -> bool:
@@ -61,14 +73,14 @@ def _score(seen: Observations, signal: Signal, fault: str, rule: Gauge) -> list[
     findings = []
     for row, (slot, reference, size) in found.items():
         usual = 10 ** (sign * reference) if rule.decades else sign * reference
-        against = "was" if slot else "usually"
+        phrase = _MOVED if slot else _UNUSUAL
         findings.append(
             Finding(
                 series.parts[row],
                 signal.name,
                 rule.role,
                 seen.onset_time(slot),
-                f"{signal.title} is {now[row]:.3g}{unit}, {against} {usual:.3g}{unit}",
+                phrase(title=signal.title, now=float(now[row]), usual=usual, unit=unit),
                 strength(size, rule.effect),
                 kind=fault,
                 value=float(now[row]),

@@ -6,6 +6,7 @@ import pandas as pd
 from graphsvc.model import names
 from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
@@ -41,6 +42,31 @@ GROWTH = 2.0
 OVER_PEERS = 14.0
 FULL = 0.8
 
+_GREW = Phrase(
+    "pressure_grew",
+    "{title}: {now}/s, up from {before:rounded}/s",
+    "{title}：每秒 {now}，此前为 {before:rounded}",
+)
+_HIGH = Phrase(
+    "pressure_high",
+    "{title}: {now}/s, against a usual {before:rounded}/s",
+    "{title}：每秒 {now}，通常为 {before:rounded}",
+)
+_SPEED_FELL = Phrase(
+    "speed_fell",
+    "speed fell from {best:.0f} to {now:.0f} Gb/s",
+    "速率从 {best:.0f} 降至 {now:.0f} Gb/s",
+)
+_SPEED_LOW = Phrase(
+    "speed_low",
+    "runs at {now:.0f} Gb/s, against {best:.0f} Gb/s expected",
+    "速率为 {now:.0f} Gb/s，预期为 {best:.0f} Gb/s",
+)
+_DOWN = Phrase("link_is_down", "the link is down", "链路已断开")
+_FULL = Phrase(
+    "port_full", "sends at {load:.0%} of the link's speed", "发送流量达到链路速率的 {load:.0%}"
+)
+
 
 def score_fabric(seen: Observations) -> list[Finding]:
     findings = [finding for signal in _NEGLIGIBLE for finding in _pressure(seen, signal)]
@@ -71,9 +97,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     findings = []
     for i, (slot, reference) in found.items():
         value, before = float(now[rows[i]]), max(float(np.exp(reference)) - usual, 0.0)
-        text = f"{title}: {rounded(value, 3)}/s, " + (
-            f"up from {rounded(before)}/s" if slot else f"against a usual {rounded(before)}/s"
-        )
+        text = (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before)
         findings.append(
             Finding(
                 series.parts[rows[i]],
@@ -117,9 +141,7 @@ def _lost_speed(seen: Observations) -> list[Finding]:
             continue
         fast = np.flatnonzero(speeds >= 0.9 * best[row])
         slot = min(int(fast[-1]) + 1, len(speeds) - 1) if fast.size else 0
-        text = f"speed fell from {best[row]:.0f} to {now[row]:.0f} Gb/s"
-        if not slot:
-            text = f"runs at {now[row]:.0f} Gb/s, against {best[row]:.0f} Gb/s expected"
+        text = (_SPEED_FELL if slot else _SPEED_LOW)(best=float(best[row]), now=float(now[row]))
         findings.append(
             Finding(
                 part,
@@ -174,7 +196,7 @@ def _down(seen: Observations) -> list[Finding]:
                     "link_up",
                     "cause",
                     since,
-                    "the link is down",
+                    _DOWN(),
                     0.95,
                     kind="link_flap",
                     onset_seen=bool(up.size),
@@ -205,7 +227,7 @@ def _overloaded(seen: Observations) -> list[Finding]:
             "sent_bytes",
             "symptom",
             seen.onset_time(onsets.get(i, 0)),
-            f"sends at {quantile(load[row, -PERSISTENCE:]):.0%} of the link's speed",
+            _FULL(load=quantile(load[row, -PERSISTENCE:])),
             0.6,
             kind="congestion",
             onset_seen=i in onsets,

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.clocks import slow_clocks
 from graphsvc.scoring.gpu.idleness import idle_among_waiting, starved
 from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
@@ -25,6 +26,29 @@ from graphsvc.scoring.stats.shifts import (
 BUSIER = 0.035  # log of activity over the peers'
 SECOND_TENANT_MIB = 400.0
 
+_BUSIER = Phrase(
+    "busier_than_peers",
+    "stays {lead:.0%} busier than its peers, which wait for it",
+    "比同类 GPU 忙 {lead:.0%}，其他 GPU 在等它",
+)
+_MORE_MEMORY = Phrase(
+    "more_memory",
+    "holds {more:,.0f} MiB more memory than {than}",
+    "比{than}多占用 {more:,.0f} MiB 显存",
+)
+_MORE_PROCESSES = Phrase(
+    "more_processes",
+    "runs {more:.0f} more processes than {than}",
+    "比{than}多运行 {more:.0f} 个进程",
+)
+_BEFORE = Phrase("than_before", "before", "此前")
+_PEERS = Phrase("than_peers", "its peers", "同类")
+_FELL = Phrase(
+    "activity_fell",
+    "its GPUs' {title} fell from {before:.0%} to {after:.0%}",
+    "其 GPU 的{title}从 {before:.0%} 降至 {after:.0%}",
+)
+
 
 def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     if standing.health.state in ("hung", "failed"):
@@ -34,7 +58,7 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     if standing.health.state == "slow":
         findings += starved(gpus, standing) + _activity_fell(gpus, standing)
     for shift in stragglers:
-        text = f"stays {np.expm1(shift.size):.0%} busier than its peers, which wait for it"
+        text = _BUSIER(lead=np.expm1(shift.size))
         signal = gpus.activity_signal or "power"
         finding = gpus.finding(shift, signal, "cause", "slow_rank", text, BUSIER)
         # Stages that we were not told of also differ, so this alone proves no harm.
@@ -60,9 +84,9 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
 
 def _second_tenants(gpus: JobGpus) -> list[Finding]:
     findings = []
-    for signal, effect, over_peers, words in (
-        ("memory_used", SECOND_TENANT_MIB, 5 * SECOND_TENANT_MIB, "holds {:,.0f} MiB more memory"),
-        ("processes", 0.9, 0.9, "runs {:.0f} more processes"),
+    for signal, effect, over_peers, phrase in (
+        ("memory_used", SECOND_TENANT_MIB, 5 * SECOND_TENANT_MIB, _MORE_MEMORY),
+        ("processes", 0.9, 0.9, _MORE_PROCESSES),
     ):
         values = gpus.values(signal)
         if values is None:
@@ -71,8 +95,7 @@ def _second_tenants(gpus: JobGpus) -> list[Finding]:
         extra = values if alone else values - gpus.peers(values, 0.3)
         held = gpus.seen.held(signal, gpus.row_of)
         for shift in departures(extra, effect, held, over_peers):
-            than = " than before" if shift.slot or alone else " than its peers"
-            text = words.format(shift.size) + than
+            text = phrase(more=shift.size, than=_BEFORE() if shift.slot or alone else _PEERS())
             findings.append(gpus.finding(shift, signal, "cause", "gpu_contention", text, effect))
     return findings
 
@@ -86,7 +109,7 @@ def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     findings = []
     for shift in rises(-log(activity)[None, :], BUSIER):
         before, after = np.exp(-shift.before), np.exp(-shift.after)
-        text = f"its GPUs' {gpus.seen.signals[signal].title} fell from {before:.0%} to {after:.0%}"
+        text = _FELL(title=gpus.seen.signals[signal].title, before=before, after=after)
         finding = gpus.finding(shift, signal, "symptom", "", text, BUSIER)
         findings.append(replace(finding, part=names.job(gpus.job.id)))
     return findings

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphsvc.faults.gpu import GPU_THERMAL
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
+from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
 from graphsvc.scoring.job.health import JobStanding
@@ -23,11 +25,29 @@ from graphsvc.scoring.stats.shifts import (
 )
 
 SLOWER = 0.055  # log of the peers' clock over its own
-HOT_C = 80.0
 HEATED_C = 15.0
 COMPUTING = 0.7  # the usual share of a step that a lower clock stretches
 # Past this size, what all of a job's GPUs share is one finding about the job.
 MOST_SHARED = 256
+
+_FELL = Phrase(
+    "clock_fell",
+    "clock fell from {usual:.0f} to {now:.0f} MHz",
+    "核心频率从 {usual:.0f} 降至 {now:.0f} MHz",
+)
+_LOW = Phrase(
+    "clock_low",
+    "clock is {now:.0f} MHz, against {usual:.0f} MHz expected",
+    "核心频率为 {now:.0f} MHz，预期为 {usual:.0f} MHz",
+)
+_AT_HEAT = Phrase("clock_at_heat", "{clock} at {heat:.0f} °C", "{clock}，温度 {heat:.0f} °C")
+_THROTTLING = Phrase("reports_throttling", "it reports thermal throttling", "它报告了过热降频")
+_BRAKE = Phrase("reports_power_brake", "it reports a power brake", "它报告了功率制动")
+_HOT = Phrase(
+    "runs_hot",
+    "runs at {now:.0f} °C, against {peers:.0f} °C on its peers",
+    "温度为 {now:.0f} °C，同类 GPU 为 {peers:.0f} °C",
+)
 
 
 def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -> list[Finding]:
@@ -90,11 +110,17 @@ def _slow_by_its_clock(gpus: JobGpus, late: Shift, slow: Shift) -> bool:
     return quantile(since[late.row]) < quantile(sample(since)) * (1 + 0.15 * late.size)
 
 
+def _hot_from(gpus: JobGpus) -> float:
+    """In °C. Heat still tells a hot GPU from a capped one where the fault is switched off."""
+    fault = gpus.seen.catalogue.get(GPU_THERMAL.name, GPU_THERMAL)
+    return fault.limit_of("temperature") or np.inf
+
+
 def _at_thermal_limit(gpus: JobGpus) -> set[int]:
     temperatures = gpus.values("temperature")
     if temperatures is None:
         return set()
-    return set(np.flatnonzero(latest(temperatures) >= HOT_C + 2).tolist())
+    return set(np.flatnonzero(latest(temperatures) >= _hot_from(gpus) + 2).tolist())
 
 
 def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
@@ -157,19 +183,18 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
     now = quantile(clock[row, max(shift.slot, clock.shape[1] - 8) :])
     if shift.slot:
         usual = quantile(clock[row, : shift.slot])
-        text = f"clock fell from {usual:.0f} to {now:.0f} MHz"
     else:
         usual = max(quantile(peers[row, -8:]), now * float(np.exp(shift.size)))
-        text = f"clock is {now:.0f} MHz, against {usual:.0f} MHz expected"
+    text: str = (_FELL if shift.slot else _LOW)(usual=usual, now=now)
     masks = _reasons(gpus, row)
     reasons = 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
     heat = gpus.seen.recent("temperature", part)
     throttling = (gpus.seen.recent("thermal_throttling", part) or 0) > 0.05
     hot = bool(reasons & THERMAL) or throttling or _too_hot(gpus, shift, heat)
     if heat is not None:
-        text += f" at {heat:.0f} °C"
+        text = _AT_HEAT(clock=text, heat=heat)
     if reasons & (THERMAL | POWER_BRAKE):
-        text += "; it reports " + ("thermal throttling" if reasons & THERMAL else "a power brake")
+        text = clauses([text, _THROTTLING() if reasons & THERMAL else _BRAKE()])
     kind = "gpu_thermal" if hot else "gpu_clock"
     finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
     reported = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
@@ -185,22 +210,23 @@ def _too_hot(gpus: JobGpus, shift: Shift, heat: float | None) -> bool:
     if heat is None or temperatures is None:
         return False
     earlier = quantile(temperatures[shift.row, : shift.slot], 0.2)
-    return heat >= HOT_C + 2 or (heat >= HOT_C - 5 and heat - earlier >= HEATED_C)
+    limit = _hot_from(gpus)
+    return heat >= limit + 2 or (heat >= limit - 5 and heat - earlier >= HEATED_C)
 
 
 def _hot_but_fast(gpus: JobGpus, slow: set[int]) -> list[Finding]:
     temperatures = gpus.values("temperature")
     if temperatures is None:
         return []
-    now = latest(temperatures)
+    now, limit = latest(temperatures), _hot_from(gpus)
     excess = temperatures - gpus.peers(temperatures, 0.3)
     heating = {shift.row: shift for shift in rises(excess, HEATED_C * 2 / 3)}
-    for row in np.flatnonzero(now >= HOT_C):
-        heating.setdefault(int(row), Shift(int(row), 0, 0.0, float(now[row]) - HOT_C + HEATED_C))
+    for row in np.flatnonzero(now >= limit):
+        heating.setdefault(int(row), Shift(int(row), 0, 0.0, float(now[row]) - limit + HEATED_C))
     findings = []
     for shift in heating.values():
-        if shift.row not in slow and now[shift.row] >= HOT_C - 10:
-            text = f"runs at {now[shift.row]:.0f} °C, against {quantile(now):.0f} °C on its peers"
+        if shift.row not in slow and now[shift.row] >= limit - 10:
+            text = _HOT(now=float(now[shift.row]), peers=quantile(now))
             findings.append(
                 gpus.finding(shift, "temperature", "trend", "gpu_thermal", text, HEATED_C)
             )

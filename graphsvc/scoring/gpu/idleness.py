@@ -6,6 +6,7 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.stats.shifts import (
@@ -22,6 +23,17 @@ from graphsvc.scoring.stats.shifts import (
 STARVED = 0.035
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4
+
+_UNDERUSED = Phrase(
+    "utilization_low",
+    "utilisation is {now:.0%}, against {expected:.0%} expected",
+    "利用率为 {now:.0%}，预期为 {expected:.0%}",
+)
+_IDLE = Phrase(
+    "idle_among_waiting",
+    "its GPU, {gpu}, is idle while the others spin in a collective",
+    "它的 GPU（{gpu}）空闲，而其他 GPU 都在集合通信中空转",
+)
 
 
 def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
@@ -45,7 +57,7 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     for shift in (*shifts, *shared):
         since = utilization[shift.row, shift.slot or -PERSISTENCE :]
         now = -shift.after if shift in shared else float(mean(since, axis=0))
-        text = f"utilisation is {now:.0%}, against {min(now + shift.size, 1):.0%} expected"
+        text = _UNDERUSED(now=now, expected=min(now + shift.size, 1))
         finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
         if shift in shared:
             finding = replace(finding, part=_owner_of_all_seen(gpus, utilization) or job)
@@ -96,7 +108,7 @@ def idle_among_waiting(gpus: JobGpus) -> list[Finding]:
             "utilization",
             "cause",
             gpus.seen.onset_time(int(spinning[0])),
-            f"its GPU, {gpus.names[row]}, is idle while the others spin in a collective",
+            _IDLE(gpu=gpus.names[row]),
             0.85,
             kind="absent_rank",
             facts=FindingFacts(testified=True),

@@ -5,23 +5,30 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import Floats, quantile, quantiles, sample, strength
 
 _PAIRS = (
-    ("disk_write_time", "disk_writes", "disk", "writes"),
-    ("disk_read_time", "disk_reads", "disk", "reads"),
-    ("storage_wait", "storage_requests", "input_stall", "requests to shared storage"),
+    ("disk_write_time", "disk_writes", "disk"),
+    ("disk_read_time", "disk_reads", "disk"),
+    ("storage_wait", "storage_requests", "input_stall"),
 )
 READS = tuple(signal for pair in _PAIRS for signal in pair[:2])
 SLOWER = 3.0
 # Seconds of waiting a second. Less than this cannot hold a job up.
 NOTICEABLE = 0.1
 
+_SLOW = Phrase(
+    "requests_slow",
+    "{requests} take {took} ms, against a usual {usual} ms",
+    "{requests}耗时 {took} 毫秒，通常为 {usual} 毫秒",
+)
+
 
 def score_storage(seen: Observations) -> list[Finding]:
     findings = []
-    for signal, count_signal, kind, noun in _PAIRS:
+    for signal, count_signal, kind in _PAIRS:
         series = seen.series(signal)
         requests = seen.matrix(count_signal, series.parts) if series else None
         if series is None or requests is None:
@@ -45,7 +52,7 @@ def score_storage(seen: Observations) -> list[Finding]:
                     signal,
                     "cause",
                     seen.onset_time(first),
-                    f"{noun} take {took} ms, against a usual {used_to} ms",
+                    _SLOW(requests=seen.signals[count_signal].title, took=took, usual=used_to),
                     strength(now / usual[row], SLOWER),
                     kind=kind,
                     value=now,

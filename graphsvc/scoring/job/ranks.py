@@ -11,6 +11,7 @@ import pandas as pd
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.health import WARM_UP_STEPS, JobStanding
 from graphsvc.scoring.observations import Observations
@@ -38,6 +39,37 @@ UNEVEN_BATCHES = 0.08
 MOST_STEPS = 240
 _FEWEST_STEPS_OF_A_PATTERN = 8
 
+_FROM_STEP = Phrase("from_step", "{what} from step {step}", "{what}，自第 {step} 步起")
+_COMPUTES = Phrase(
+    "computes_longer",
+    "computes for {own:.3g} s a step, against {peers:.3g} s on its peers",
+    "每步计算 {own:.3g} 秒，同类 rank 为 {peers:.3g} 秒",
+)
+_WAITS = Phrase(
+    "waits_for_input",
+    "waits for input for {own:.3g} s a step, against {peers:.3g} s on its peers",
+    "每步等待输入 {own:.3g} 秒，同类 rank 为 {peers:.3g} 秒",
+)
+_ALL_WAIT = Phrase(
+    "all_wait_for_input",
+    "every rank waits {now:.3g} s a step for input, up from {before:.3g} s",
+    "所有 rank 每步都等待输入 {now:.3g} 秒，此前为 {before:.3g} 秒",
+)
+_HEAVY_STAGE = Phrase(
+    "heavy_stage",
+    "all ranks of the stage that holds rank {rank} compute for {own:.3g} s a step, against "
+    "{lightest:.3g} s in the lightest",
+    "rank {rank} 所在阶段的所有 rank 每步计算 {own:.3g} 秒，最轻的阶段为 {lightest:.3g} 秒",
+)
+_MOVING = Phrase(
+    "moving_straggler",
+    "the slowest rank changes from step to step ({ranks} different ones in {steps} steps), "
+    "{others}, and each step waits {lost:.3g} s for it",
+    "最慢的 rank 每步都不同（{steps} 步中有 {ranks} 个），{others}，每步要等它 {lost:.3g} 秒",
+)
+_IN_STEP = Phrase("others_in_step", "the other ranks stay in step", "其他 rank 保持同步")
+_ALL_VARY = Phrase("all_ranks_vary", "all ranks vary widely", "所有 rank 的耗时波动都很大")
+
 
 @dataclass
 class _Timings:
@@ -57,7 +89,7 @@ class _Timings:
         timed = bool(np.isfinite(self.times[slot]))
         share = min(lost_s / self.step_s, 0.95)
         if slot:
-            text += f" from step {self.steps[slot]}"
+            text = _FROM_STEP(what=text, step=int(self.steps[slot]))
         return Finding(
             part,
             signal,
@@ -82,16 +114,16 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
     if timings is None:
         return []
     findings: list[Finding] = []
-    for values, signal, kind, doing in (
-        (timings.compute, "compute_time_s", "slow_rank", "computes"),
-        (timings.data, "data_time_s", "input_stall", "waits for input"),
+    for values, signal, kind, phrase in (
+        (timings.compute, "compute_time_s", "slow_rank", _COMPUTES),
+        (timings.data, "data_time_s", "input_stall", _WAITS),
     ):
         if values is None:
             continue
         late = _late_ranks(timings, values)
         for shift in late:
             own = quantile(values[shift.row, shift.slot :])
-            text = f"{doing} for {own:.3g} s a step, against {own - shift.size:.3g} s on its peers"
+            text = phrase(own=own, peers=own - shift.size)
             part = names.rank(timings.job, int(timings.ranks[shift.row]))
             findings.append(timings.finding(part, signal, kind, shift.slot, shift.size, text))
         if kind == "input_stall":
@@ -207,9 +239,7 @@ def _everyone_starved(seen: Observations, timings: _Timings, data: Floats) -> li
     quickest = quantiles(sample(data), 0.1, axis=0)[None, :]
     findings = []
     for shift in rises(quickest, LATE * timings.step_s, seen.held("data_time_s", {part: 0})):
-        text = (
-            f"every rank waits {shift.after:.3g} s a step for input, up from {shift.before:.3g} s"
-        )
+        text = _ALL_WAIT(now=shift.after, before=shift.before)
         finding = timings.finding(part, "data_time_s", "input_stall", shift.slot, shift.size, text)
         findings.append(finding.knowing(reference=shift.before))
     return findings
@@ -231,10 +261,7 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
     if not lost:
         return []
     member = timings.ranks[timings.stages[heaviest][0]]
-    text = (
-        f"all ranks of the stage that holds rank {member} compute "
-        f"for {recent[heaviest]:.3g} s a step, against {np.nanmin(recent):.3g} s in the lightest"
-    )
+    text = _HEAVY_STAGE(rank=int(member), own=recent[heaviest], lightest=np.nanmin(recent))
     part = names.job(timings.job)
     finding = timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)
     return [finding.knowing(rank=int(member))]
@@ -264,11 +291,8 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     kind = "gc_pause" if few else "sequence_imbalance"
     if not slot and not few and lost < UNEVEN_BATCHES * timings.step_s:
         return []
-    others = "the other ranks stay in step" if kind == "gc_pause" else "all ranks vary widely"
-    text = (
-        f"the slowest rank changes from step to step ({culprits} different ones in "
-        f"{paused.sum()} steps), {others}, and each step waits {lost:.3g} s for it"
-    )
+    others = _IN_STEP() if few else _ALL_VARY()
+    text = _MOVING(ranks=culprits, steps=int(paused.sum()), others=others, lost=lost)
     return [timings.finding(names.job(timings.job), "slowest_rank", kind, slot, lost, text)]
 
 

@@ -10,13 +10,14 @@ import pandas as pd
 from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.model.messages import clauses
 from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.numerics.advice import to_finding
 from graphsvc.scoring.numerics.grid import make_grid
 from graphsvc.scoring.numerics.loss import judge_curves
 from graphsvc.scoring.numerics.outliers import find_outliers
 from graphsvc.scoring.numerics.probe import judge_probe
 from graphsvc.scoring.numerics.ranks import judge_outliers
 from graphsvc.scoring.numerics.shift import find_shifts
-from graphsvc.scoring.numerics.signs import MIN_RECURRENCES, Sign, to_finding
+from graphsvc.scoring.numerics.signs import MIN_RECURRENCES, Sign
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import Floats
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from graphsvc.model.messages import Phrase, clauses
 from graphsvc.scoring.numerics.grid import Grid, Ints, logarithm
 from graphsvc.scoring.numerics.signs import CLIMB, COLLAPSE, SILENT, SPIKE, Sign, note_recurrence
 from graphsvc.scoring.stats.shifts import MAD_TO_SIGMA, Floats
@@ -17,6 +18,31 @@ ONSET_RISE = 0.03
 VALIDATION_RISE = 0.05
 EXCERPT_STEPS = 30
 STUCK_STEPS = 25  # more than a loss scaler needs to find its scale
+
+_NOT_FINITE = Phrase(
+    "loss_not_finite",
+    "the loss became NaN or infinite at step {step}",
+    "损失值在第 {step} 步变为 NaN 或无穷大",
+)
+_ROSE = Phrase(
+    "loss_rose",
+    "from step {step}, the loss rose from {before:.3g} to {peak:.3g} at step {peak_step}",
+    "自第 {step} 步起，损失值从 {before:.3g} 升至第 {peak_step} 步的 {peak:.3g}",
+)
+_CAME_BACK = Phrase("loss_came_back", "{what}, and came back", "{what}，随后回落")
+_STAYED = Phrase("loss_stayed", "{what}, and has not come back", "{what}，至今没有回落")
+_RISES = Phrase("loss_rises", "{count} such rises in all", "这样的上升共有 {count} 次")
+_STUCK = Phrase(
+    "gradients_stuck",
+    "the gradient norm has been NaN or infinite since step {step}, so nothing is learned",
+    "梯度范数自第 {step} 步起一直是 NaN 或无穷大，因此模型没有在学习",
+)
+_VALIDATION = Phrase(
+    "validation_rose",
+    "from step {step}, the validation loss rose from {before:.3g} to {now:.3g}, with no rise "
+    "in the training loss",
+    "自第 {step} 步起，验证损失从 {before:.3g} 升至 {now:.3g}，而训练损失没有上升",
+)
 
 
 def judge_curves(grid: Grid) -> Sign | None:
@@ -38,16 +64,13 @@ def _spikes(grid: Grid) -> Sign | None:
     rows, baseline = worst if recovered else episodes[-1]
     peak = rows[loss[rows].argmax()]
     step = int(grid.steps[rows[0]])
+    peak_step = int(grid.steps[peak])
     if np.isinf(loss[peak]):
-        text = f"the loss became NaN or infinite at step {grid.steps[peak]}"
+        what = _NOT_FINITE(step=peak_step)
     else:
-        text = (
-            f"from step {step}, the loss rose from {baseline:.3g} "
-            f"to {loss[peak]:.3g} at step {grid.steps[peak]}"
-        )
-    text += ", and came back" if recovered else ", and has not come back"
-    if len(episodes) > 1:
-        text += f"; {len(episodes)} such rises in all"
+        what = _ROSE(step=step, before=baseline, peak=loss[peak], peak_step=peak_step)
+    again = _RISES(count=len(episodes)) if len(episodes) > 1 else ""
+    text = clauses([(_CAME_BACK if recovered else _STAYED)(what=what), again])
     fingerprint = _fingerprint(loss[rows], baseline, recovered)
     score = 0.85 if len(logged) >= EXCERPT_STEPS else 0.7
     sign = Sign(None, "loss", score, step, grid.time_of(rows[0]), fingerprint, text, recovered)
@@ -109,8 +132,7 @@ def _stuck_gradients(grid: Grid) -> Sign | None:
         return None
     row = rows[-stuck]
     step = int(grid.steps[row])
-    text = f"the gradient norm has been NaN or infinite since step {step}, so nothing is learned"
-    return Sign(None, "grad_norm", 0.85, step, grid.time_of(row), COLLAPSE, text)
+    return Sign(None, "grad_norm", 0.85, step, grid.time_of(row), COLLAPSE, _STUCK(step=step))
 
 
 def _worse_validation(grid: Grid) -> Sign | None:
@@ -127,8 +149,5 @@ def _worse_validation(grid: Grid) -> Sign | None:
         return None
     row = int(logs.index[np.flatnonzero(logs <= best + 2 * sigma)[-1] + 1])
     step = int(grid.steps[row])
-    text = (
-        f"from step {step}, the validation loss rose from {np.exp(best):.3g} to "
-        f"{np.exp(logs.iloc[-1]):.3g}, with no rise in the training loss"
-    )
+    text = _VALIDATION(step=step, before=np.exp(best), now=np.exp(logs.iloc[-1]))
     return Sign(None, "val_loss", 0.6, step, grid.time_of(row), SILENT, text)

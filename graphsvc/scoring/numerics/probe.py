@@ -7,11 +7,25 @@ import pandas as pd
 
 from graphsvc.model import names
 from graphsvc.model.findings import Event, FindingFacts
+from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.records import EventKind
 from graphsvc.scoring.numerics.grid import Grid
 from graphsvc.scoring.numerics.signs import DRIFT, SILENT, Sign
 
 MAX_FAULTY = 8  # more ranks than this point to kernels that are not deterministic
+
+_OTHER_BITS = Phrase("replay_differs", "replay gave other bits", "重放得到了不同的结果")
+_REPLICAS = Phrase("replicas_differ", "the replicas differ", "各副本不一致")
+_AT_STEP = Phrase("check_failed", "at step {step}, {what}", "第 {step} 步：{what}")
+_ON_RANK = Phrase(
+    "check_failed_on_rank",
+    "at step {step} on rank {rank}, {what}",
+    "第 {step} 步，rank {rank}：{what}",
+)
+_CHECKS = Phrase("checks_failed", "{count} checks failed in all", "共有 {count} 次检查未通过")
+_PASSED = Phrase(
+    "last_check_passed", "the last check passed at step {step}", "最后一次通过的检查在第 {step} 步"
+)
 
 
 def by_rank(events: Sequence[Event], kind: EventKind) -> dict[int, list[Event]]:
@@ -60,12 +74,15 @@ def _replica_signs(events: Sequence[Event], minority: int) -> list[Sign]:
 def _sign(rank: int | None, seen: list[Event], score: float, fingerprint: str) -> Sign:
     first = min(seen, key=lambda event: event.step or 0)
     step = first.step or 0
-    what = "replay gave other bits" if first.kind == "replay_mismatch" else "the replicas differ"
-    who = "" if rank is None else f" on rank {rank}"
-    text = f"at step {step}{who}, {first.text or what}"
+    what = first.text or (_OTHER_BITS() if first.kind == "replay_mismatch" else _REPLICAS())
+    said = [
+        _AT_STEP(step=step, what=what)
+        if rank is None
+        else _ON_RANK(step=step, rank=rank, what=what)
+    ]
     checks = len({event.step for event in seen})
     if checks > 1:
-        text += f"; {checks} checks failed in all"
+        said.append(_CHECKS(count=checks))
     facts = FindingFacts.of(
         {key: first.facts[key] for key in ("layer", "distance") if key in first.facts}
     )
@@ -73,5 +90,5 @@ def _sign(rank: int | None, seen: list[Event], score: float, fingerprint: str) -
     passed = first.facts.get("passed_step")
     if isinstance(passed, int | float):
         step = int(passed) + 1
-        text += f"; the last check passed at step {step - 1}"
-    return Sign(rank, first.kind, score, step, first.time, fingerprint, text, facts=facts)
+        said.append(_PASSED(step=step - 1))
+    return Sign(rank, first.kind, score, step, first.time, fingerprint, clauses(said), facts=facts)

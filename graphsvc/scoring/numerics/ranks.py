@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from graphsvc.model.findings import Event
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.numerics.grid import Grid
 from graphsvc.scoring.numerics.probe import by_rank, cleared_by_replay
 from graphsvc.scoring.numerics.signs import (
@@ -26,6 +27,43 @@ SHARP = 1000.0  # times the peers' gradient norm, which an unstable job can reac
 UNSTABLE_SHARE = 0.002  # of all values
 ACTIVATION_GROWTH = 30.0
 NOTICED_BATCH = 0.05  # the rise in the job's mean loss
+
+_ODD_VALUE = Phrase(
+    "rank_value_odd",
+    "at step {step}, rank {rank}'s {title} was {value} against its peers' {peers:.3g}",
+    "第 {step} 步，rank {rank} 的{title}为 {value}，同类 rank 为 {peers:.3g}",
+)
+_ODD_FORWARD = Phrase(
+    "forward_value_odd",
+    "at step {step}, rank {rank}'s forward pass held a value that was {value}",
+    "第 {step} 步，rank {rank} 的前向传播中有一个值为 {value}",
+)
+_ODD_BACKWARD = Phrase(
+    "backward_value_odd",
+    "at step {step}, rank {rank}'s backward pass held a value that was {value}",
+    "第 {step} 步，rank {rank} 的反向传播中有一个值为 {value}",
+)
+_NOT_FINITE = Phrase("not_finite", "NaN or infinite", "NaN 或无穷大")
+_STOOD_OUT = Phrase(
+    "stood_out", "it stood out at {steps} steps in all", "它共在 {steps} 步上出现异常"
+)
+_LAYER = Phrase("first_in_layer", "first seen in layer {layer}", "最早出现在 {layer} 层")
+_SWELLING = Phrase(
+    "activations_grew",
+    "activations grew from {before:.3g} to {after:.3g}",
+    "激活值从 {before:.3g} 增至 {after:.3g}",
+)
+_EXTENT = Phrase("seen_at_steps", "seen at {steps} on {ranks}", "涉及 {steps}、{ranks}")
+_STEP = Phrase("one_step", "1 step", "1 步")
+_STEPS = Phrase("some_steps", "{count} steps", "{count} 步")
+_RANK = Phrase("one_rank", "1 rank", "1 个 rank")
+_RANKS = Phrase("some_ranks", "{count} ranks", "{count} 个 rank")
+_NO_GPU = Phrase(
+    "no_gpu_singled_out",
+    "{extent}, and nothing singles out a GPU",
+    "{extent}，没有迹象指向某一块 GPU",
+)
+_WHILE = Phrase("while_swelling", "{extent}, while {swelling}", "{extent}，同时{swelling}")
 
 
 def judge_outliers(grid: Grid, outliers: pd.DataFrame, events: Sequence[Event]) -> list[Sign]:
@@ -111,7 +149,7 @@ def _swelling(grid: Grid) -> str:
     largest = largest[np.isfinite(largest)]
     before, after = largest.head(5).median(), largest.tail(20).median()
     if after > ACTIVATION_GROWTH * before:
-        return f"activations grew from {before:.3g} to {after:.3g}"
+        return _SWELLING(before=before, after=after)
     return ""
 
 
@@ -120,11 +158,11 @@ def _about_rank(grid: Grid, own: pd.DataFrame, score: float, events: Sequence[Ev
     rank = int(grid.ranks[own["column"].iloc[0]])
     sign = _sign(grid, own, rank, score, COLLAPSE if own["wild"].any() else SPIKE)
     if len(own) > 1:
-        sign.text += f"; it stood out at {len(own)} steps in all"
+        sign.add(_STOOD_OUT(steps=len(own)))
     for event in by_rank(events, "bad_numbers").get(rank, []):
         if event.step == sign.step and "layer" in event.facts:
             sign.facts = replace(sign.facts, layer=str(event.facts["layer"]))
-            sign.text += f"; first seen in layer {event.facts['layer']}"
+            sign.add(_LAYER(layer=sign.facts.layer))
             break
     return note_recurrence(sign, grid, own["row"].to_numpy())
 
@@ -134,7 +172,7 @@ def _wandering(grid: Grid, wild: pd.DataFrame) -> Sign | None:
     if wild.empty:
         return None
     sign = _sign(grid, wild, None, 0.6, BAD_BATCH)
-    sign.text += f"; {_extent(wild)}, and nothing singles out a GPU"
+    sign.add(_NO_GPU(extent=_extent(wild)))
     sign.recovered = bool(wild["row"].max() < len(grid.steps) - 1)
     return sign
 
@@ -145,7 +183,7 @@ def _instability(grid: Grid, odd: pd.DataFrame) -> Sign | None:
         return None
     odd = odd[~odd["overflow"]]
     sign = _sign(grid, odd, None, 0.8, UNSTABLE)
-    sign.text += f"; {_extent(odd)}, while {swelling}"
+    sign.add(_WHILE(extent=_extent(odd), swelling=swelling))
     return sign
 
 
@@ -155,25 +193,30 @@ def _bad_batches(grid: Grid, batches: pd.DataFrame) -> Sign | None:
     if batches.empty:
         return None
     sign = _sign(grid, batches, None, 0.85 if batches["column"].nunique() > 1 else 0.6, BAD_BATCH)
-    sign.text += f"; {_extent(batches)}"
+    sign.add(_extent(batches))
     sign.recovered = bool(batches["row"].max() < len(grid.steps) - 1)
     return sign
 
 
 def _extent(odd: pd.DataFrame) -> str:
     steps, ranks = odd["row"].nunique(), odd["column"].nunique()
-    return f"seen at {steps} step{'s' * (steps > 1)} on {ranks} rank{'s' * (ranks > 1)}"
+    return _EXTENT(
+        steps=_STEPS(count=steps) if steps > 1 else _STEP(),
+        ranks=_RANKS(count=ranks) if ranks > 1 else _RANK(),
+    )
 
 
 def _sign(grid: Grid, odd: pd.DataFrame, rank: int | None, score: float, fingerprint: str) -> Sign:
     first = odd.iloc[0]
     step, signal = int(grid.steps[first["row"]]), str(first["signal"])
-    value = "NaN or infinite" if np.isinf(first["value"]) else f"{first['value']:.3g}"
-    text = f"at step {step}, rank {grid.ranks[first['column']]}'s "
+    value = _NOT_FINITE() if np.isinf(first["value"]) else f"{first['value']:.3g}"
+    own = int(grid.ranks[first["column"]])
     if signal in TITLES:
-        text += f"{TITLES[signal]} was {value} against its peers' {first['peers']:.3g}"
+        title, peers = TITLES[signal], first["peers"]
+        text = _ODD_VALUE(step=step, rank=own, title=title, value=value, peers=peers)
     else:
-        text += f"{signal} pass held a value that was {value}"
+        phrase = _ODD_BACKWARD if signal == "backward" else _ODD_FORWARD
+        text = phrase(step=step, rank=own, value=value)
         signal = "bad_numbers"
     sign = Sign(rank, signal, score, step, grid.time_of(first["row"]), fingerprint, text)
     sign.facts = replace(sign.facts, last_bad_step=int(grid.steps[odd["row"].max()]))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from graphsvc.model.messages import Phrase
 from graphsvc.scoring.numerics.grid import Grid, Ints, logarithm
 from graphsvc.scoring.numerics.outliers import most_suspects
 from graphsvc.scoring.numerics.signs import SILENT, TITLES, Sign
@@ -25,6 +26,22 @@ JUMP_TO_ERROR = 1.11  # from the mean jump of normal noise to the error of its m
 MIN_LEAD = 0.1  # of a peak over the next rank's, on a log scale
 LEAD_OVER_USUAL = 5.0
 MAX_PEAKS_CHANCE = 1e-6
+
+_CHANGED = Phrase(
+    "rank_value_changed",
+    "from about step {step}, rank {rank}'s {title} {change}",
+    "大约自第 {step} 步起，rank {rank} 的{title}{change}",
+)
+_MOVED = Phrase(
+    "moved_for_good",
+    "moved by {size:+.1%} against its peers' and stayed there ({sigmas:.0f} standard errors)",
+    "相对同类 rank 偏移了 {size:+.1%} 且没有恢复（{sigmas:.0f} 个标准误）",
+)
+_PEAKED = Phrase(
+    "peaked_often",
+    "was far over every peer's {own} times, against {others} for all its peers",
+    "有 {own} 次远高于所有同类 rank，而其他 rank 合计只有 {others} 次",
+)
 
 
 class _Changes(NamedTuple):
@@ -65,10 +82,7 @@ def _in_group(grid: Grid, name: str, group: Ints) -> list[Sign]:
         was_alike = abs(changes.before[suspect]) < size / 2
         if changes.sigmas[suspect] > needed and size > MIN_SHIFTS[name] and was_alike:
             row = int(rows[_onset(excess[:, suspect], changes, suspect)])
-            change = (
-                f"moved by {np.expm1(changes.size[suspect]):+.1%} against its peers' and stayed "
-                f"there ({changes.sigmas[suspect]:.0f} standard errors)"
-            )
+            change = _MOVED(size=np.expm1(changes.size[suspect]), sigmas=changes.sigmas[suspect])
             signs += _unless_its_data(grid, group, suspect, row, name, 0.9, change)
     return signs
 
@@ -95,7 +109,7 @@ def _new_peaks(grid: Grid, group: Ints) -> list[Sign]:
         return []
     best = int(chances.argmin())
     others = later[own[best]] - since[best]
-    change = f"was far over every peer's {since[best]} times, against {others} for all its peers"
+    change = _PEAKED(own=int(since[best]), others=int(others))
     row = int(rows[own[best]])
     return _unless_its_data(grid, group, suspect, row, "activation_max", 0.75, change)
 
@@ -108,7 +122,7 @@ def _unless_its_data(
     if loss_sigmas <= -LOSS_SIGMAS:
         return []
     rank, step = int(grid.ranks[group[suspect]]), int(grid.steps[row])
-    text = f"from about step {step}, rank {rank}'s {TITLES[name]} {change}"
+    text = _CHANGED(step=step, rank=rank, title=TITLES[name], change=change)
     score = score if loss_sigmas < LOSS_SIGMAS else 0.55
     return [Sign(rank, name, score, step, grid.time_of(row), SILENT, text)]
 
