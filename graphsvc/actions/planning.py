@@ -6,11 +6,13 @@ from typing import Any
 
 from graphsvc.actions.model import Action, Proposal, Verb
 from graphsvc.actions.settings import PLACEHOLDER, Hook
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Row
 from graphsvc.model import names
 from graphsvc.model.report import Incident
 
 _NAMED = 4
+_CORRUPTING = CATALOGUE.kinds(lambda fault: "corrupts" in fault.harms)
 _RESTARTABLE = {"slurm": ("running", "failed", "node_fail"), "kubernetes": ("running",)}
 
 
@@ -63,7 +65,7 @@ def _moves(
     pays_back = incident.recovery is not None and incident.recovery.advice == "restart"
     worth_it = job["state"] in ("hung", "failed") or (job["state"] == "slow" and pays_back)
     # Its newest checkpoint may hold the wrong numbers, and only its owner can roll it back.
-    tainted = incident.kind == "sdc"
+    tainted = incident.kind in _CORRUPTING
     on_the_fault = set(hosts) & set(job["hosts"] or ())
     restartable = job["status"] in _RESTARTABLE.get(job["scheduler"], ())
     if tainted or not (worth_it and on_the_fault and restartable):
@@ -114,7 +116,7 @@ def _values(incident: Incident, context: Row, hosts: list[str]) -> dict[str, str
 
 
 def _note(incident: Incident, hosts: list[str], actions: list[Action]) -> str:
-    if incident.kind == "sdc" and actions:
+    if incident.kind in _CORRUPTING and actions:
         return "The job is not restarted: its owner must choose a checkpoint from before the fault."
     if actions:
         recovery = incident.recovery

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib.resources import files
 
+from graphsvc.faults.catalogue import CATALOGUE
+
 
 def _either(entries: list[str]) -> re.Pattern[str]:
     at_word_start = (rf"(?<![a-z]){e}" if re.match(r"\(?[a-z]", e) else e for e in entries)
@@ -15,11 +17,11 @@ def _either(entries: list[str]) -> re.Pattern[str]:
 _TEXT = files("graphsvc.assistant").joinpath("vocabulary.toml").read_text("utf-8")
 _VOCABULARY = tomllib.loads(_TEXT)
 _FILLER = frozenset(_VOCABULARY["words"].pop("filler").split())
-_TOPICS, _STATES, _FAULTS, _WORDS = (
+_TOPICS, _STATES, FAULT_TOPICS, _WORDS = (
     {name: _either(entries) for name, entries in _VOCABULARY[table].items()}
     for table in ("topics", "states", "faults", "words")
 )
-_PATTERNS = [each for table in (_TOPICS, _STATES, _FAULTS, _WORDS) for each in table.values()]
+_PATTERNS = [each for table in (_TOPICS, _STATES, FAULT_TOPICS, _WORDS) for each in table.values()]
 _KEYWORDS = frozenset(
     word + plural
     for pattern in _PATTERNS
@@ -46,7 +48,7 @@ _SUITS = {
 class Cues:
     topics: list[str]
     states: list[str]
-    faults: list[str]
+    fault_topic: str  # "" if it names none
     trouble: bool
     asks_why: bool
     refers_back: bool
@@ -55,9 +57,14 @@ class Cues:
     on_topic: bool  # about a cluster, or made only of words that we know
 
     @property
+    def faults(self) -> list[str]:
+        """The kinds of fault that it asks about."""
+        return CATALOGUE.kinds(lambda fault: self.fault_topic in fault.topics)
+
+    @property
     def names_a_fault(self) -> bool:
         """The bare word "GPU" is in too many other questions to count."""
-        return bool(self.faults) and "gpu_contention" not in self.faults
+        return self.fault_topic not in ("", "gpu")
 
     def topic(self, subject: str) -> str:
         """`subject` is "job", "part", "incident" or "". Gives "" if the words do not say."""
@@ -79,7 +86,9 @@ def read_cues(text: str) -> Cues:
     return Cues(
         topics=[name for name, pattern in _TOPICS.items() if pattern.search(text)],
         states=[name for name, pattern in _STATES.items() if pattern.search(text)],
-        faults=next((kinds.split() for kinds, each in _FAULTS.items() if each.search(text)), []),
+        fault_topic=next(
+            (name for name, pattern in FAULT_TOPICS.items() if pattern.search(text)), ""
+        ),
         trouble="trouble" in heard,
         asks_why="why" in heard,
         refers_back="pronouns" in heard,

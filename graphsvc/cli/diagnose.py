@@ -3,7 +3,7 @@
 import argparse
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphsvc.cli.options import file_progress, print_json
 from graphsvc.graph.connection import starting
@@ -27,7 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cluster", metavar="NAME", help="the snapshot's name (default: the folder's)"
     )
     parser.add_argument(
-        "--timezone", default="UTC", metavar="ZONE", help="of times that have none (default: UTC)"
+        "--timezone", metavar="ZONE", help="of times that have none (default: the config's, or UTC)"
+    )
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="take faults, metrics and timezone from it"
     )
     parser.add_argument(
         "--dask-scheduler", metavar="ADDRESS", help="parse and score on this Dask cluster"
@@ -35,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    timezone = parse_timezone(arguments.timezone)
+    site = _site_settings(arguments)
     for path in arguments.paths:
         if not path.exists():
             raise InputError("no such file or folder", str(path))
@@ -56,9 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
                 pending.wait,
                 cluster=arguments.cluster,
                 job=arguments.job,
-                timezone=timezone,
                 progress=progress,
                 spread=workers,
+                **site,
             )
         if arguments.html:
             _write_report(arguments.html, diagnosed)
@@ -67,6 +70,19 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             print_report(diagnosed.report)
     return 0
+
+
+def _site_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As keywords of `diagnose_paths`."""
+    site: dict[str, Any] = {}
+    if arguments.config is not None:
+        from graphsvc.service.config import load_config
+
+        config = load_config(arguments.config)
+        site.update(timezone=config.zone, extra_metrics=config.metrics, catalogue=config.catalogue)
+    if arguments.timezone is not None:
+        site["timezone"] = parse_timezone(arguments.timezone)
+    return site
 
 
 def _check_report_file(path: Path) -> None:

@@ -1,6 +1,6 @@
 """All the declared faults."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from graphsvc.faults import fabric, facility, gpu, host, numerics, setup, unknown, workload
 from graphsvc.faults.spec import Fault
@@ -25,6 +25,10 @@ class Catalogue(Mapping[str, Fault]):
     def gravest(self, names: Iterable[str]) -> Fault:
         wanted = set(names)
         return next(fault for name, fault in self._faults.items() if name in wanted)
+
+    def kinds(self, wanted: Callable[[Fault], bool]) -> list[str]:
+        """What reports call the faults that are wanted."""
+        return list(dict.fromkeys(fault.kind for fault in self.values() if wanted(fault)))
 
     def inferred_on(self, kind_of_part: str) -> Fault | None:
         return next((each for each in self.values() if each.inferred_on == kind_of_part), None)

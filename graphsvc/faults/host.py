@@ -5,6 +5,7 @@ from graphsvc.faults.spec import ByChance, Fault, Symptom
 DISK = Fault(
     name="disk",
     blame="hardware",
+    shown_by="latency under load, and checkpoints that take longer",
     sits_on=("disk",),
     harms=("slows",),
     remedy="restart_without_hosts",

@@ -4,7 +4,9 @@ from graphsvc.faults.spec import Fault
 
 SDC = Fault(
     name="sdc",
+    title="silent data corruption",
     blame="hardware",
+    shown_by="[one rank's numbers](corruption.md), a replay or a vote among replicas",
     sits_on=("gpu", "rank"),
     harms=("corrupts",),
     remedy="restart_without_hosts",
@@ -25,6 +27,7 @@ SDC = Fault(
 DIVERGENCE = Fault(
     name="divergence",
     blame="workload",
+    shown_by="the job's loss, gradients and activations",
     sits_on=("job",),
     harms=("corrupts",),
     remedy="fix",

@@ -5,6 +5,7 @@ from graphsvc.faults.spec import Fault, Lift
 CONFIG = Fault(
     name="config",
     blame="workload",
+    shown_by="NCCL's log: GPUDirect is off, or it fell back to TCP",
     sits_on=("gpu", "rank", "host", "job"),
     harms=("slows",),
     remedy="fix",

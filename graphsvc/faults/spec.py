@@ -80,6 +80,7 @@ class Signature:
 class Fault:
     name: str
     kind: str = ""  # what reports call it, if several faults share a kind; otherwise its name
+    title: str = ""  # what pages call its kind, if that is an abbreviation
     blame: Blame
     # A finding about a rank is put on the rank's GPU if "gpu" is among these.
     sits_on: tuple[str, ...]
@@ -94,6 +95,7 @@ class Fault:
     counters: tuple[ErrorCounter, ...] = ()
     gauges: tuple[Gauge, ...] = ()
     signatures: tuple[Signature, ...] = ()
+    shown_by: str = ""  # for docs/faults.md: what else shows it, to a detector in `scoring`
     # With no sign of its own, it is suspected on this kind of part where back-pressure ends.
     inferred_on: Literal["nic", "link"] | None = None
 
@@ -128,6 +130,11 @@ class Fault:
         """The name of the fault that it is on such a parent; None if it does not lift there."""
         return next((each.becomes or self.name for each in self.lifts if each.to == parent), None)
 
+    @property
+    def limited(self) -> tuple[ErrorCounter | Gauge, ...]:
+        """The rules whose limits a site may set."""
+        read = (rule for rule in self.gauges if rule.effect or rule.limit is not None)
+        return (*self.counters, *read)
+
     def limit_of(self, signal: str) -> float | None:
-        rules: tuple[ErrorCounter | Gauge, ...] = (*self.counters, *self.gauges)
-        return next(rule.limit for rule in rules if rule.signal == signal)
+        return next(rule.limit for rule in self.limited if rule.signal == signal)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.fleet.settings import FleetSettings
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
@@ -57,7 +58,8 @@ class Power:
 
 
 def power(database: Database, cluster: str, fleet: FleetSettings) -> Power:
-    (row,) = database.read("fleet/power", cluster=cluster)
+    caps = CATALOGUE.kinds(lambda fault: "power" in fault.topics and "fleet" in fault.sits_on)
+    (row,) = database.read("fleet/power", cluster=cluster, kinds=caps)
     stored = json.loads(row["reading"] or "{}")
     draws = [_against_budget(each, fleet) for each in stored.get("draws", ())]
     draws.sort(key=lambda draw: (draw.status != "over", -draw.peak_kw, draw.part))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphsvc.faults.catalogue import BLAME
+from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.fleet.cohorts import Cohort, Span, compare_cohorts
 from graphsvc.fleet.faults import Fault, read_faults
 from graphsvc.fleet.goodput import gpu_hours, ledger_rows
@@ -111,7 +112,7 @@ def reliability(
 def _interruption_causes(ledger: list[Row]) -> Counter[tuple[str, str]]:
     causes: Counter[tuple[str, str]] = Counter()
     for row in ledger:
-        kind = row["kind"] or "unexplained"
+        kind = row["kind"] or UNEXPLAINED.kind
         causes[BLAME.get(kind, "unknown"), kind] += round(row["restarts"] + row["replica_drops"])
     return +causes
 

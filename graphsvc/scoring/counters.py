@@ -92,6 +92,8 @@ def _from_rate(
         baseline=before,
         onset_seen=slot > 0,
         facts=FindingFacts(
+            stops=rule.stops,
+            last=seen.onset_time(int(np.flatnonzero(rates > 0)[-1])) if rule.stops else None,
             growth=round(now / after, 2),
             could_cost=None if rule.slows_from is None else float(after >= rule.slows_from),
         ),

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from graphsvc.actions.settings import ActionSettings
+from graphsvc.faults.catalogue import Catalogue
 from graphsvc.fleet.settings import FleetSettings
 from graphsvc.ingest.collect.settings import (
     Credentials,
@@ -34,6 +35,7 @@ from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.ingest.text import decode, wide_encoding
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import ConfigError, GraphsvcError
+from graphsvc.service.fault_settings import FaultSettings, site_catalogue
 from graphsvc.service.runtime.dask_workers import checked_address
 
 DAY_S = 86_400.0
@@ -45,6 +47,7 @@ _PLAIN_WORDS = {
     "extra_forbidden": "is not a setting; `graphsvc init -` prints them all",
     "union_tag_not_found": "needs a kind",
     "model_type": "must be a table",
+    "dict_type": "must be a table",
 }
 
 
@@ -141,6 +144,7 @@ class Config(Section):
     pushes: Pushes = Pushes()
     sources: list[SourceSettings] = []
     metrics: list[Annotated[Metric, PlainValidator(_metric)]] = []
+    faults: dict[str, FaultSettings] = {}
     notifications: list[Notification] = []
     assistant: LanguageModel | None = None
     fleet: FleetSettings = FleetSettings()
@@ -149,6 +153,10 @@ class Config(Section):
     @property
     def zone(self) -> tzinfo:
         return parse_timezone(self.timezone)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return site_catalogue(self.faults)
 
     @field_validator("timezone")
     @classmethod
@@ -180,6 +188,11 @@ class Config(Section):
     def _window_fits(self) -> Self:
         if not _FEWEST_SLOTS <= self.window_s / self.interval_s <= _MOST_SLOTS:
             raise ValueError(f"window_s: must be {_FEWEST_SLOTS} to {_MOST_SLOTS} times interval_s")
+        return self
+
+    @model_validator(mode="after")
+    def _faults_are_declared(self) -> Self:
+        site_catalogue(self.faults)
         return self
 
 

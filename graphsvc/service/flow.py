@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.findings import FindingStore, event_name, save_events
@@ -52,8 +53,10 @@ class Flow:
         cluster: str,
         window: Window | None = None,
         signals: Mapping[str, Signal] = SIGNALS,
+        catalogue: Catalogue = CATALOGUE,
     ) -> None:
         self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
+        self.catalogue = catalogue
         self.window_lock = threading.Lock()  # held while the window changes
         self.journal = Journal()
         self.spread: Spread | None = None  # with one, scoring is done by workers
@@ -170,6 +173,7 @@ class Flow:
             self.journal.collectives,
             communicators,
             signals=self.signals,
+            catalogue=self.catalogue,
         )
 
     def _jobs(self, since: float, at: float) -> list[PlacedJob]:

@@ -65,7 +65,7 @@ class LiveService:
         self.clock, self._revive = clock, revive
         signals = signals_with(config.metrics)
         window = Window(config.interval_s, config.window_s, signals)
-        self.flow = Flow(database, self.cluster, window, signals)
+        self.flow = Flow(database, self.cluster, window, signals, config.catalogue)
         self.lock = threading.RLock()
         self.latest: Tick | None = None
         self.tick_cache = TickCache()

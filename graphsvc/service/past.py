@@ -63,6 +63,7 @@ def observe_past(
         journal.collectives,
         {(each.job, each.id): each.ranks for each in records.communicators},
         signals=flow.signals,
+        catalogue=flow.catalogue,
     )
     return seen, journal
 

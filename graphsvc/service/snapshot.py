@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.graph.clusters import begin_snapshot
 from graphsvc.graph.connection import home
 from graphsvc.graph.database import Database
@@ -39,18 +40,24 @@ def diagnose_paths(
     extra_metrics: Sequence[Metric] = (),
     progress: Progress | None = None,
     spread: Spread | None = None,
+    catalogue: Catalogue = CATALOGUE,
 ) -> Diagnosed:
     """Replaces the snapshot cluster of that name, but only once the files have proved usable.
 
     `database` may be a function, so that a server can start while the files are read.
     """
     snapshot = read_paths(
-        paths, timezone=timezone, extra_metrics=extra_metrics, progress=progress, spread=spread
+        paths,
+        timezone=timezone,
+        extra_metrics=extra_metrics,
+        progress=progress,
+        spread=spread,
+        catalogue=catalogue,
     )
     now = _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name
-    flow = Flow(database, name, signals=signals_with(extra_metrics))
+    flow = Flow(database, name, signals=signals_with(extra_metrics), catalogue=catalogue)
     flow.spread = spread
     flow.feed("files", snapshot.records)
     with _turn_at(name):

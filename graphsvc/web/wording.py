@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
 
 UNKNOWN = "–"
@@ -20,7 +21,7 @@ _WORDS = {
     "pcie": "PCIe",
     "nvlink": "NVLink",
     "gc": "GC",
-    "sdc": "silent data corruption",
+    **{fault.kind: fault.title for fault in CATALOGUE.values() if fault.title},
     "guid": "GUID",
     "uuid": "UUID",
     "pci": "PCI",
@@ -33,7 +34,9 @@ _WORDS = {
 
 def words(identifier: str) -> str:
     """`gpu_thermal` is "GPU thermal"."""
-    return " ".join(_WORDS.get(word, word) for word in identifier.split("_"))
+    return _WORDS.get(identifier) or " ".join(
+        _WORDS.get(word, word) for word in identifier.split("_")
+    )
 
 
 def sentence(text: str) -> str:

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from graphsvc.assistant.ask import ask
-from graphsvc.assistant.voice import CHINESE
-from graphsvc.faults.catalogue import BLAME
+from graphsvc.assistant.topics import FAULT_TOPICS
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model.errors import InputError, LimitError
 from graphsvc.service.views import Views
 from support.action_site import ActionSite
@@ -36,8 +36,8 @@ def test_a_chinese_question_gets_chinese_reasoning(troubled):
     assert any("接收错误" in step for step in answer.steps)
 
 
-def test_every_kind_of_fault_has_chinese_advice():
-    assert CHINESE["kinds"].keys() == BLAME.keys()
+def test_every_topic_of_a_fault_can_be_asked_about():
+    assert {topic for fault in CATALOGUE.values() for topic in fault.topics} == FAULT_TOPICS.keys()
 
 
 @pytest.mark.parametrize(

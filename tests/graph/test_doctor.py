@@ -1,7 +1,7 @@
 import json
 
 from graphsvc.cli.main import main
-from graphsvc.faults.catalogue import BLAME
+from graphsvc.faults.catalogue import BLAME, CATALOGUE
 from graphsvc.graph.clusters import drop_cluster
 from graphsvc.model.records import Records
 from graphsvc.service.doctor import examine
@@ -26,6 +26,10 @@ def test_each_gap_has_its_faults_and_its_fix(site, database):
     assert layers["GPU temperatures"].state == "partial"
     assert "dcgm-counters.csv" in layers["NVLink errors"].fix
     assert {"nvlink", "link_errors"} < set(checkup.misses) <= BLAME.keys() - {"gpu_clock"}
+    assert layers["GPU temperatures"].misses == ["gpu_thermal", "cooling"]
+    # That layer is listed only where there are several switches and no cable between them.
+    needed = {layer for fault in CATALOGUE.values() for layer in fault.needs}
+    assert needed <= layers.keys() | {"cables between switches"}
 
 
 def test_the_command_loads_files(database, cluster, cli_env, tmp_path, capsys):

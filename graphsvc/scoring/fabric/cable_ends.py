@@ -26,6 +26,12 @@ BLOCKED = ("send_wait", "pauses_received", "paused_time")
 BLOCKING = ("pauses_sent", "pausing_time")
 # The end sends again what was lost somewhere on its path.
 RESENDING = ("retransmits",)
+# A switch port marks packets while its own queue is full. A NIC counts the marks that reach it.
+MARKING = ("ecn_marks",)
+# The sender slows down because its packets were marked somewhere on their path.
+SLOWED = ("slowdown_requests",)
+# The end drops packets: its queue is full, or its link is down. Which, the count does not say.
+DISCARDING = ("discards",)
 
 # Rates too small to hold anything up, however quiet the other ends are.
 _NEGLIGIBLE = {
@@ -35,6 +41,10 @@ _NEGLIGIBLE = {
     "paused_time": 2e-3,
     "pausing_time": 2e-3,
     "retransmits": 0.2,
+    # Congestion control marks and slows a little whenever several senders share a port.
+    "ecn_marks": 100.0,
+    "slowdown_requests": 10.0,
+    "discards": 0.2,
 }
 READS = (*_NEGLIGIBLE, "sent_bytes", "link_speed", "link_up")
 GROWTH = 2.0

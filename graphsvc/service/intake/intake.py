@@ -27,7 +27,12 @@ class Intake:
 
     def __init__(self, config: Config, folder: Path) -> None:
         self.site = Site(
-            config.interval_s, config.window_s, config.zone, config.metrics, self._jobs
+            config.interval_s,
+            config.window_s,
+            config.zone,
+            config.metrics,
+            self._jobs,
+            catalogue=config.catalogue,
         )
         self.inbox = Inbox(folder, config.pushes)
         self.archive = Archive(folder, config.retention)

@@ -52,7 +52,14 @@ def _gather(config: Config, at: float, folder: Path, failures: list[str]) -> Rec
     if folder.is_dir():
         with closing(Archive(folder, config.retention, read_only=True)) as archive:
             kept = archive.read(start, at)
-    site = Site(config.interval_s, config.window_s, config.zone, config.metrics, lambda: kept.jobs)
+    site = Site(
+        config.interval_s,
+        config.window_s,
+        config.zone,
+        config.metrics,
+        lambda: kept.jobs,
+        catalogue=config.catalogue,
+    )
     of_kind = {each.name: each.kind for each in config.sources}
     answers = fetch_once(config.sources, site, at + config.interval_s * SETTLING, failures)
     if kept.series:  # the store has the past of what these would give only the present of
