@@ -48,7 +48,7 @@ STAGES = [
     (Flow, "ingest", "window"),
     (flow, "score", "score"),
     (assess, "diagnose", "diagnose"),
-    (assess, "fold_alerts", "fold"),
+    (assess, "with_alerts", "fold"),
     (FleetRecorder, "record", "ledger"),
     (Flow, "judge", "save"),
     (LiveService, "tick", "other"),

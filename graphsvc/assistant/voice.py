@@ -9,8 +9,8 @@ from importlib.resources import files
 from typing import Literal
 
 from graphsvc.assistant.periods import Period
-from graphsvc.diagnosis.describing import in_words
 from graphsvc.model import names
+from graphsvc.model.messages import place
 from graphsvc.model.report import PartWarning
 from graphsvc.model.signals import SIGNALS
 from graphsvc.service.views import Job, StoredIncident
@@ -64,7 +64,7 @@ class Voice:
             chinese = f"rank {local}"
         elif kind in ("gpu", "nic", "dpu", "disk", "port"):
             chinese = f"{owner} 的{' ' * kind.endswith('pu')}{self.word(kind)} {local}"
-        return self(in_words(part), chinese)
+        return self(place(part), chinese)
 
     def reading(self, signal: str, text: str) -> str:
         """A finding's own words hold its figures, so they are kept."""

@@ -1,84 +1,97 @@
 """What the diagnosis could not see. Missing data is unknown, never healthy."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
-from graphsvc.diagnosis.walks import Walks
+from graphsvc.diagnosis.case import Case
 from graphsvc.model import names
-from graphsvc.scoring.fabric.cable_ends import BLOCKED
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.fabric.cable_ends import sees_pressure
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.score import Scores
 
 _NAMED = 5
 
+_UNJUDGED = Phrase(
+    "blind.job", "job {job} cannot be judged: {basis}", "作业 {job} 无法判断：{basis}"
+)
+_MORE_UNJUDGED = Phrase(
+    "blind.more_jobs", "{count} more jobs cannot be judged", "另有 {count} 个作业无法判断"
+)
+_NO_JOBS = Phrase(
+    "blind.no_jobs",
+    "no job is known: give the scheduler's job list, a job's log or step records",
+    "没有已知的作业：请提供调度器的作业列表、作业日志或每步记录",
+)
+_NO_GPUS = Phrase(
+    "blind.no_gpus",
+    "there is no GPU telemetry, so heat, clocks and PCIe cannot be seen",
+    "没有 GPU 遥测数据，因此看不到温度、频率和 PCIe",
+)
+_DARK_HOST = Phrase("blind.host", "{host} has no GPU telemetry", "{host} 没有 GPU 遥测数据")
+_MORE_DARK = Phrase(
+    "blind.more_hosts",
+    "{count} more hosts have no GPU telemetry",
+    "另有 {count} 台主机没有 GPU 遥测数据",
+)
+_NOT_EXPORTED = Phrase(
+    "blind.not_exported",
+    "the GPU exporter reports no {each: or }",
+    "GPU 导出器没有上报{each:和}",
+)
+_OFTEN_NOT_EXPORTED = {
+    "clock_events": Phrase("blind.clock_reasons", "clock reasons", "降频原因"),
+    "nvlink_errors": Phrase("blind.nvlink_errors", "NVLink errors", " NVLink 错误"),
+}
+_NO_CABLING = Phrase(
+    "blind.cabling",
+    "the cabling is not known, so no cable can be named",
+    "布线未知，因此无法指出具体的线缆",
+)
+_NO_ERRORS = Phrase("blind.errors", "there are no network error counters", "没有网络错误计数器")
+_SOME_ERRORS = Phrase(
+    "blind.some_errors",
+    "the error counters of {count} cable ends are missing or saturated",
+    "{count} 个端口的错误计数器缺失或已饱和",
+)
+_NO_PRESSURE = Phrase(
+    "blind.pressure",
+    "there are no wait or pause counters, so congestion cannot be followed",
+    "没有等待或暂停计数器，因此无法追踪拥塞",
+)
 
-def blind_spots(scores: Scores, walks: Walks) -> list[str]:
-    standings = [standing for standing in scores.standings.values() if standing.current]
-    spots = [
-        f"job {each.placed.id} cannot be judged: {each.health.basis}"
-        for each in standings
-        if each.health.state == "unknown"
-    ]
-    if len(spots) > _NAMED:
-        spots[_NAMED:] = [f"{len(spots) - _NAMED} more jobs cannot be judged"]
-    if not scores.standings:
-        spots.append("no job is known: give the scheduler's job list, a job's log or step records")
-    spots += _gpu_gaps(scores, standings)
-    if any(len(set(each.placed.hosts)) != 1 or not each.placed.hosts[0] for each in standings):
-        spots += _fabric_gaps(scores, walks)
+
+def blind_spots(case: Case, standings: Mapping[str, JobStanding]) -> list[str]:
+    current = [standing for standing in standings.values() if standing.current]
+    unjudged = [each.health for each in current if each.health.state == "unknown"]
+    spots: list[str] = [_UNJUDGED(job=each.id, basis=each.basis) for each in unjudged[:_NAMED]]
+    if len(unjudged) > _NAMED:
+        spots.append(_MORE_UNJUDGED(count=len(unjudged) - _NAMED))
+    if not standings:
+        spots.append(_NO_JOBS())
+    spots += _gpu_gaps(case, current)
+    if any(len(set(each.placed.hosts)) != 1 or not each.placed.hosts[0] for each in current):
+        spots += _fabric_gaps(case)
     return spots
 
 
-def what_to_collect(standing: JobStanding, seen: Observations, scores: Scores) -> str:
-    """For a job whose harm is unexplained: the missing data most likely to explain it."""
-    steps = seen.steps.get(standing.placed.id)
-    wanted = []
-    if standing.health.state in ("hung", "failed"):
-        wanted.append("flight-recorder dumps or `ncclras` output, and each host's `dmesg -T`")
-    elif steps is None or "compute_time_s" not in steps:
-        wanted.append("each rank's data, compute and communication time (graphsvc.probe)")
-    if "clock" not in scores.coverage:
-        wanted.append("dcgm-exporter metrics")
-    if not sees_pressure(scores.coverage):
-        wanted.append("the switches' and NICs' error, wait and pause counters")
-    elif "retransmits" not in scores.coverage and standing.health.state == "slow":
-        wanted.append("the NICs' retransmission counters (`packet_seq_err`)")
-    wanted.append("what changed at the onset in the job's code, data and settings")
-    return f"Collect {'; '.join(wanted)}."
-
-
-def sees_pressure(coverage: Collection[str]) -> bool:
-    return any(signal in coverage for signal in BLOCKED)
-
-
-def _gpu_gaps(scores: Scores, standings: list[JobStanding]) -> list[str]:
-    if not any(scores.coverage.get(signal) for signal in ("clock", "power", "utilization")):
-        return ["there is no GPU telemetry, so heat, clocks and PCIe cannot be seen"]
-    dark = sorted(
-        {
-            names.owner_of(gpu)
-            for each in standings
-            if each.placed.end is None
-            for gpu in set(each.placed.gpus) - scores.seen_parts - {""}
-        }
-    )
-    spots = [f"{names.host(host)} has no GPU telemetry" for host in dark[:_NAMED]]
+def _gpu_gaps(case: Case, standings: list[JobStanding]) -> list[str]:
+    if not any(case.coverage.get(signal) for signal in ("clock", "power", "utilization")):
+        return [_NO_GPUS()]
+    used = (gpu for each in standings if each.placed.end is None for gpu in each.placed.gpus)
+    dark = sorted({names.owner_of(gpu) for gpu in used if gpu and gpu not in case.seen_parts})
+    spots: list[str] = [_DARK_HOST(host=names.host(host)) for host in dark[:_NAMED]]
     if len(dark) > _NAMED:
-        spots.append(f"{len(dark) - _NAMED} more hosts have no GPU telemetry")
-    missing = [
-        words
-        for signal, words in (("clock_events", "clock reasons"), ("nvlink_errors", "NVLink errors"))
-        if not scores.coverage.get(signal)
-    ]
-    return spots + ([f"the GPU exporter reports no {' or '.join(missing)}"] if missing else [])
+        spots.append(_MORE_DARK(count=len(dark) - _NAMED))
+    missing = [say() for name, say in _OFTEN_NOT_EXPORTED.items() if not case.coverage.get(name)]
+    return spots + ([_NOT_EXPORTED(each=tuple(missing))] if missing else [])
 
 
-def _fabric_gaps(scores: Scores, walks: Walks) -> list[str]:
-    spots = [] if walks.has_cabling() else ["the cabling is not known, so no cable can be named"]
-    if not scores.coverage.get("link_errors"):
-        spots.append("there are no network error counters")
-    elif (unseen := scores.coverage.get("sent_bytes", 0) - scores.coverage["link_errors"]) > 0:
-        spots.append(f"the error counters of {unseen} cable ends are missing or saturated")
-    if not sees_pressure(scores.coverage):
-        spots.append("there are no wait or pause counters, so congestion cannot be followed")
+def _fabric_gaps(case: Case) -> list[str]:
+    coverage = case.coverage
+    spots: list[str] = [] if case.walks.has_cabling() else [_NO_CABLING()]
+    if not coverage.get("link_errors"):
+        spots.append(_NO_ERRORS())
+    elif (unseen := coverage.get("sent_bytes", 0) - coverage["link_errors"]) > 0:
+        spots.append(_SOME_ERRORS(count=unseen))
+    if not sees_pressure(coverage):
+        spots.append(_NO_PRESSURE())
     return spots

@@ -3,10 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from graphsvc.graph.database import Database, Row
+from graphsvc.graph.database import Row
 from graphsvc.model import names
+
+
+class Graph(Protocol):
+    def read(self, name: str, /, **parameters: Any) -> list[Row]: ...
 
 
 class Cable(NamedTuple):
@@ -61,10 +65,8 @@ class Surroundings(NamedTuple):
 
 
 class Walks:
-    def __init__(
-        self, database: Database, cluster: str, at: float, moments: Mapping[str, float]
-    ) -> None:
-        self._database = database
+    def __init__(self, graph: Graph, cluster: str, at: float, moments: Mapping[str, float]) -> None:
+        self._graph = graph
         self._scope = {"cluster": cluster, "at": at, "moments": dict(moments)}
 
     def cables_of(self, ends: Iterable[str]) -> dict[str, Cable]:
@@ -114,8 +116,8 @@ class Walks:
     def has_cabling(self) -> bool:
         return bool(self._read("has_cabling")[0]["known"])
 
-    def earlier_corruption(self, gpu: str, but_jobs: Iterable[str]) -> list[str]:
-        rows = self._read("earlier_corruption", gpu=gpu, jobs=list(but_jobs))
+    def earlier_victims(self, gpu: str, kind: str, but_jobs: Iterable[str]) -> list[str]:
+        rows = self._read("earlier_victims", gpu=gpu, kind=kind, jobs=list(but_jobs))
         return [row["job"] for row in rows]
 
     def route(self, nic: str, target: str) -> list[str]:
@@ -127,4 +129,4 @@ class Walks:
         return self._read(name, **{parameter: distinct}) if distinct else []
 
     def _read(self, name: str, **parameters: Any) -> list[Row]:
-        return self._database.read(f"walk/{name}", **self._scope, **parameters)
+        return self._graph.read(f"walk/{name}", **self._scope, **parameters)

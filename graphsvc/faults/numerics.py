@@ -19,6 +19,7 @@ SDC = Fault(
         "Replay the first bad step on another GPU: the result differs. Then run `dcgmi diag -r 4`.",
         "在另一块 GPU 上重放第一个异常步，结果会不同。然后运行 `dcgmi diag -r 4`。",
     ),
+    corroborated_by=("gpu_memory", "gpu_failure"),
     warns_from=0.0,
     alerts=("errors",),
     topics=("gpu",),

@@ -1,6 +1,6 @@
 """Mistakes in how a job or its hosts are set up."""
 
-from graphsvc.faults.spec import Fault, Lift
+from graphsvc.faults.spec import Fault, Lift, Symptom
 
 CONFIG = Fault(
     name="config",
@@ -18,6 +18,7 @@ CONFIG = Fault(
         "With NCCL_DEBUG=INFO, every channel line should end in /GDRDMA.",
         "设置 NCCL_DEBUG=INFO 后，每条通道都应以 /GDRDMA 结尾。",
     ),
+    causes=(Symptom.LATE_RANK,),
     lifts=(Lift("host"),),
     set_at_start_up=True,
     warns_from=0.0,

@@ -96,6 +96,7 @@ class Fault:
     gauges: tuple[Gauge, ...] = ()
     signatures: tuple[Signature, ...] = ()
     shown_by: str = ""  # for docs/faults.md: what else shows it, to a detector in `scoring`
+    corroborated_by: tuple[str, ...] = ()  # other faults that make it likelier on the same part
     # With no sign of its own, it is suspected on this kind of part where back-pressure ends.
     inferred_on: Literal["nic", "link"] | None = None
 
@@ -122,6 +123,10 @@ class Fault:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", self.kind or self.name)
+
+    @property
+    def corrupts(self) -> bool:
+        return "corrupts" in self.harms
 
     def says(self, what: Literal["verdict", "action", "confirm"], **values: Value) -> Message:
         return Phrase(f"{self.name}.{what}", *getattr(self, what))(**values)

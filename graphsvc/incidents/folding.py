@@ -1,10 +1,13 @@
 """Folds into each incident the alerts that its cause explains, by topology, subject and time."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from graphsvc.faults.catalogue import Catalogue
+from graphsvc.faults.spec import Fault, Symptom
 from graphsvc.model import names
 from graphsvc.model.findings import Alert
 from graphsvc.model.placement import PlacedJob
@@ -25,18 +28,6 @@ _SUBJECTS = {
     "activity": r"power|util|tensor|activ|idle|step|iter|slow|stall|hang|hung|stuck|progress"
     r"|throughput|mfu|flops|traffic|bandwidth|nccl|timeout|loss|job",
 }
-# What a fault makes the parts that have it complain of.
-_COMPLAINTS = {
-    "gpu_thermal": ("heat", "clock"),
-    "cooling": ("heat", "clock"),
-    "gpu_clock": ("clock",),
-    "power": ("clock",),
-    "power_cap": ("clock",),
-    "disk": ("storage",),
-    "input_stall": ("storage",),
-    **dict.fromkeys(("gpu_failure", "gpu_memory", "pcie", "nvlink", "sdc"), ("errors",)),
-}
-_FABRIC_KINDS = ("link_errors", "link_flap", "link_speed", "pause_storm", "switch", "congestion")
 
 
 @lru_cache(maxsize=4096)
@@ -48,6 +39,7 @@ def subject_of(alert_name: str) -> str:
 @dataclass
 class _Scope:
     incident: Incident
+    fault: Fault
     faulty: set[str]  # the root and the parts that show its fault
     held_back: set[str]
     job_parts: set[str]  # the harmed jobs and their GPUs
@@ -65,55 +57,73 @@ class _Scope:
         since = self.incident.since
         if subject == "upkeep" or (alert.start and since and alert.start < since - EARLY_S):
             return 0
-        own = subject in _COMPLAINTS.get(self.incident.kind, ())
+        own = subject in self.fault.alerts
         if kind == "host":
             if own and names.id_of(part) in self.faulty_hosts:
                 return 2
             return int(subject == "activity" and names.id_of(part) in self.job_hosts)
         if part in self.faulty and (kind != "gpu" or own or subject in ("activity", "")):
             return 2
-        if kind == "gpu" and self.incident.kind == "power_cap":
+        if kind == "gpu" and "fleet" in self.fault.sits_on:
             return int(own or subject == "activity")
-        if kind == "gpu" and own and self.incident.kind in ("cooling", "power"):
+        if kind == "gpu" and own and "rack" in self.fault.sits_on:
             return 2 * (names.owner_of(part) in self.faulty_hosts)
         if kind == "job" or kind == "rank":
             return int(names.job(names.job_of(part)) in self.job_parts)
         if kind == "gpu":
-            starved = self.incident.kind == "input_stall" and names.host(names.owner_of(part))
-            victim = part in self.job_parts or starved in self.faulty
+            starves = self.fault.is_symptom is Symptom.STARVED_RANK
+            victim = part in self.job_parts or (
+                starves and names.host(names.owner_of(part)) in self.faulty
+            )
             return int(victim and subject in ("activity", ""))
         if part in self.held_back:
             return 2 * (subject in ("congestion", "activity", ""))
         # Back-pressure reaches more ends than pass our thresholds.
         near = self.job_hosts if kind == "nic" else self.switches
         wanted = (
-            ("congestion", "activity") if self.incident.kind in _FABRIC_KINDS else ("activity",)
+            ("congestion", "activity")
+            if Symptom.BACK_PRESSURE in self.fault.causes
+            else ("activity",)
         )
         return int(kind in ("nic", "port") and subject in wanted and names.owner_of(part) in near)
 
 
-def fold_alerts(
+def with_alerts(
     incidents: Sequence[Incident],
     reach: Sequence[set[str]],
     jobs: Mapping[str, PlacedJob],
     alerts: Sequence[Alert],
-) -> None:
-    scopes = [_scope(each, parts, jobs) for each, parts in zip(incidents, reach, strict=True)]
+    catalogue: Catalogue,
+) -> list[Incident]:
+    scopes = [
+        _scope(each, catalogue[each.fault], parts, jobs)
+        for each, parts in zip(incidents, reach, strict=True)
+    ]
+    folded: list[list[Alert]] = [[] for _ in scopes]
     # Where two causes harm one job, a victim's alert goes to the later one that preceded it.
-    scopes.sort(key=lambda scope: -(scope.incident.since or 0))
+    order = sorted(range(len(scopes)), key=lambda at: -(incidents[at].since or 0))
     for alert in {alert.fingerprint: alert for alert in alerts}.values() if scopes else ():
         subject = subject_of(alert.name)
-        fits = [scope.fit(alert, subject) for scope in scopes]
+        fits = [scopes[at].fit(alert, subject) for at in order]
         if alert.part and max(fits):
-            incident = scopes[fits.index(max(fits))].incident
-            incident.alerts.append(alert.fingerprint)
-            incident.alert_counts[alert.name] = incident.alert_counts.get(alert.name, 0) + 1
+            folded[order[fits.index(max(fits))]].append(alert)
+    return [
+        replace(
+            incident,
+            alerts=[alert.fingerprint for alert in own],
+            alert_counts=dict(Counter(alert.name for alert in own)),
+        )
+        for incident, own in zip(incidents, folded, strict=True)
+    ]
 
 
-def _scope(incident: Incident, faulty: set[str], jobs: Mapping[str, PlacedJob]) -> _Scope:
+def _scope(
+    incident: Incident, fault: Fault, faulty: set[str], jobs: Mapping[str, PlacedJob]
+) -> _Scope:
     harmed = [jobs[job] for job in incident.jobs]
     return _Scope(
         incident,
+        fault,
         faulty,
         {part for part, _ in incident.explains if names.kind_of(part) in ("nic", "port")},
         {part for job in harmed for part in (names.job(job.id), *job.gpus)},

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Database, Row
 from graphsvc.model.findings import JobHealth
 from graphsvc.model.report import Alternative, Evidence, Incident, Recovery
@@ -39,7 +40,7 @@ def incident_from(stored: Mapping[str, Any]) -> Incident:
     fields["evidence"] = [Evidence(**each) for each in fields["evidence"]]
     fields["alternatives"] = [Alternative(**each) for each in fields["alternatives"]]
     fields["recovery"] = fields["recovery"] and Recovery(**fields["recovery"])
-    return Incident(**fields)
+    return Incident(**{"fault": fields["kind"]} | fields)
 
 
 class IncidentHistory:
@@ -65,7 +66,8 @@ class IncidentHistory:
         return sorted(found, key=harm_order)
 
     @property
-    def incumbents(self) -> frozenset[tuple[str, str]]:
+    def held(self) -> frozenset[tuple[str, str]]:
+        """The verdicts that stand until a rival is clearly better."""
         return frozenset((incident.root, incident.kind) for incident in self.open)
 
     def update(
@@ -149,13 +151,17 @@ def _same_harm(tracked: Tracked, incident: Incident) -> bool:
     if tracked.until is not None or not set(earlier.jobs) & set(incident.jobs):
         return False
     near = abs((earlier.since or 0) - (incident.since or 0)) <= SAME_HARM_S
-    return near or earlier.root == incident.root or "unexplained" in (earlier.kind, incident.kind)
+    return (
+        near or earlier.root == incident.root or UNEXPLAINED.kind in (earlier.kind, incident.kind)
+    )
 
 
 def _lingers(tracked: Tracked, incident: Incident, now: float) -> bool:
     """A job recovers a little after its cause has gone, and that does not unsay the cause."""
-    explained = tracked.incident.kind != "unexplained"
-    return explained and incident.kind == "unexplained" and now - tracked.last_seen <= SAME_HARM_S
+    explained = tracked.incident.kind != UNEXPLAINED.kind
+    return (
+        explained and incident.kind == UNEXPLAINED.kind and now - tracked.last_seen <= SAME_HARM_S
+    )
 
 
 def _is_dark(tracked: Tracked, incident: Incident, is_seen: Callable[[str], bool]) -> bool:

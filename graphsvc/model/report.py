@@ -51,6 +51,7 @@ class Incident:
     ticket: dict[str, str] = field(default_factory=dict)
     gpu_hours_lost: float = 0.0
     gpu_hours_lost_per_hour: float = 0.0
+    fault: str = ""  # its name in the catalogue, which is finer than its kind
     explains: list[tuple[str, str]] = field(default_factory=list)  # `Finding.key`s
 
 

@@ -108,7 +108,7 @@ class Flow:
         scorer = (
             partial(score_in_shares, spread, joined.buildings()) if spread and joined else score
         )
-        assessment = assess(self.database, self.cluster, seen, alerts, history.incumbents, scorer)
+        assessment = assess(self.database, self.cluster, seen, alerts, history.held, scorer)
         report, standings = assessment.report, assessment.scores.standings
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 

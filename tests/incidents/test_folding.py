@@ -1,6 +1,7 @@
 import pytest
 
-from graphsvc.incidents.folding import fold_alerts
+from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.incidents.folding import with_alerts
 from graphsvc.model.findings import Alert
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.report import Incident
@@ -11,7 +12,8 @@ JOB = PlacedJob("1", "running", 0.0, None, SINCE, [0, 1], ["gpu/a/0", "gpu/b/0"]
 
 def is_folded(name, part, start=SINCE + 60):
     incident = Incident("gpu/a/0", "gpu_thermal", "hardware", 0.9, SINCE, ["1"])
-    fold_alerts([incident], [{"gpu/a/0"}], {"1": JOB}, [Alert("f", name, part, start)] * 2)
+    incident.fault, alerts = incident.kind, [Alert("f", name, part, start)] * 2
+    (incident,) = with_alerts([incident], [{"gpu/a/0"}], {"1": JOB}, alerts, CATALOGUE)
     assert incident.alert_counts == ({name: 1} if incident.alerts else {})
     return incident.alerts == ["f"]
 

@@ -141,7 +141,7 @@ def _call_the_rest(database, cluster, now):
     plug = next(edge for edge in nic["edges"] if edge["type"] == "PLUGGED_INTO")
     attempt = {"job": f"job/{JOB}", "from": now, "until": None}
     for name, parameters in {
-        "walk/earlier_corruption": {"gpu": ROOTS["gpu"], "jobs": [], "at": now},
+        "walk/earlier_victims": {"gpu": ROOTS["gpu"], "kind": "sdc", "jobs": [], "at": now},
         "actions/trunks": {},
         "read/clusters_by_use": {},
         "read/incidents_to_notify": {"since": now, "now": now},

@@ -1,5 +1,7 @@
 """Cable ends that are held back, overloaded, slow or down."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -76,6 +78,10 @@ _DOWN = Phrase("link_is_down", "the link is down", "链路已断开")
 _FULL = Phrase(
     "port_full", "sends at {load:.0%} of the link's speed", "发送流量达到链路速率的 {load:.0%}"
 )
+
+
+def sees_pressure(coverage: Collection[str]) -> bool:
+    return any(signal in coverage for signal in BLOCKED)
 
 
 def score_fabric(seen: Observations) -> list[Finding]:

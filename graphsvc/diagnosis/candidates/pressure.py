@@ -8,9 +8,9 @@ itself, so ranking ports by their counters would pick victims.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from graphsvc.diagnosis.suspect import TOGETHER_S
-from graphsvc.diagnosis.walks import Cable, Walks
-from graphsvc.model.findings import Finding
+from graphsvc.diagnosis.case import Case
+from graphsvc.diagnosis.walks import Cable
+from graphsvc.model.findings import Finding, FindingKey
 from graphsvc.scoring.fabric.cable_ends import BLOCKED, BLOCKING
 
 # A port that waits this many times less than its feeders is not what holds them back.
@@ -18,18 +18,19 @@ _FAINTER = 12.0
 
 
 class Pressure:
-    def __init__(self, findings: Iterable[Finding], walks: Walks) -> None:
-        relevant = [finding for finding in findings if finding.signal in (*BLOCKED, *BLOCKING)]
-        cables = walks.cables_of(finding.part for finding in relevant)
+    def __init__(self, case: Case) -> None:
+        self._together = case.within.together
+        relevant = [finding for finding in case.findings if finding.signal in (*BLOCKED, *BLOCKING)]
+        cables = case.walks.cables_of(finding.part for finding in relevant)
         self.signs: dict[str, list[Finding]] = defaultdict(list)  # by the end that is held back
         self.cables: dict[str, Cable] = {}
-        self._held_back: dict[int, str] = {}
+        self._held_back: dict[FindingKey, str] = {}
         for finding in relevant:
             if cable := cables.get(finding.part):
                 cable = cable.reversed() if finding.signal in BLOCKING else cable
                 self.signs[cable.end].append(finding)
                 self.cables[cable.end] = cable
-                self._held_back[id(finding)] = cable.end
+                self._held_back[finding.key] = cable.end
         self._feeding: dict[str, list[Cable]] = defaultdict(list)
         self._leaving: dict[str, list[Cable]] = defaultdict(list)
         for cable in self.cables.values():
@@ -70,11 +71,11 @@ class Pressure:
         if cable.end in self.cables:
             own = self.signs[cable.end][0]
             peers = self._feeding[cable.far_device]
-            return {c.end for c in peers if _same_episode(own, self.signs[c.end][:1])}
+            return {c.end for c in peers if self._same_episode(own, self.signs[c.end][:1])}
         return {each.end for each in self._feeding[cable.device]}
 
     def ends_of(self, findings: Iterable[Finding]) -> set[str]:
-        return {self._held_back[id(finding)] for finding in findings}
+        return {self._held_back[finding.key] for finding in findings}
 
     def feeding(self, device: str) -> list[Cable]:
         return self._feeding[device]
@@ -89,16 +90,15 @@ class Pressure:
         telling = [finding for finding in inputs if severity(finding) > worst / _FAINTER]
         outputs = (self.signs[cable.end][0] for cable in self._leaving[switch])
         return not any(
-            severity(output) > worst / _FAINTER and _same_episode(output, telling)
+            severity(output) > worst / _FAINTER and self._same_episode(output, telling)
             for output in outputs
         )
+
+    def _same_episode(self, finding: Finding, others: list[Finding]) -> bool:
+        near = sum(abs(finding.since - other.since) <= self._together for other in others)
+        return near > len(others) / 2
 
 
 def severity(finding: Finding) -> float:
     """How many times what a healthy end counts."""
     return (finding.value or 0.0) / (finding.facts.usual or 1.0)
-
-
-def _same_episode(finding: Finding, others: list[Finding]) -> bool:
-    near = sum(abs(finding.since - other.since) <= TOGETHER_S for other in others)
-    return near > len(others) / 2

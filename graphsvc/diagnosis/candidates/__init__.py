@@ -1,0 +1,1 @@
+"""The possible causes of a case: which fault, on which part, and which jobs depend on it."""

@@ -1,0 +1,1 @@
+"""What the evidence says of one candidate as the cause of one job's harm."""

@@ -1,0 +1,116 @@
+"""The features of a candidate for a job that still makes progress."""
+
+from dataclasses import replace
+
+from graphsvc.diagnosis.candidates.candidate import Candidate
+from graphsvc.diagnosis.case import Case
+from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Features, testimony_of
+from graphsvc.diagnosis.features.size import measured_cost, size_of
+from graphsvc.diagnosis.features.symptom import (
+    shows_its_fault,
+    symptom_in_fabric,
+    symptom_in_ranks,
+)
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.pace import MEASURED_SLOW
+
+_STILL_RUNS = Phrase("still_runs", "the job still makes progress", "作业仍在推进")
+_NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
+_UNDATED = Phrase("undated", "nothing dates the slowdown", "无法确定变慢始于何时")
+_PREDATES = Phrase("predates", "it predates the slowdown", "它在变慢之前就已存在")
+_ACCOUNTED_FOR = Phrase(
+    "slowdown_accounted_for",
+    "another cause accounts for that slowdown",
+    "这次变慢已由另一个原因解释",
+)
+_BEGAN_BEFORE = Phrase(
+    "began_before", "it began {gap:duration} before the slowdown", "它比变慢早 {gap:duration}出现"
+)
+_BEGAN_AFTER = Phrase(
+    "began_after", "it began {gap:duration} after the slowdown", "它比变慢晚 {gap:duration}出现"
+)
+_ERRORS_UNSEEN = Phrase("errors_unseen", "its errors cannot be seen", "看不到它的错误计数")
+_ROOM_FOR_ANOTHER = 1.15
+_SLIGHT_RISE = 1.035
+
+
+def of_slowdown(
+    case: Case, candidate: Candidate, standing: JobStanding, explained: Explained, shared: Features
+) -> Features:
+    """`shared` holds the features that are the same for all of the candidate's jobs."""
+    if "slows" not in candidate.fault.harms or candidate.fatal:
+        return Features(impossible=_STILL_RUNS())
+    costs = measured_cost(candidate, standing, explained)
+    if candidate.cables:
+        symptom, pattern = symptom_in_fabric(case, candidate, explained)
+    else:
+        symptom, pattern = symptom_in_ranks(case, candidate, standing, explained, costs), UNKNOWN
+    direct = bool(symptom.yes) or candidate.testified
+    is_slow = standing.health.state == "slow"
+    if not (is_slow or _would_be_faster(candidate, standing, costs, direct)):
+        return Features(impossible=_NOT_SLOWED())
+    size = size_of(candidate, standing, explained, costs)
+    features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
+    if is_slow and standing.onset_seen:
+        timing = _timing(case, candidate, standing, explained, features)
+    elif is_slow and not direct:
+        timing = Answer(0.15 if candidate.onset_seen else -0.3, _UNDATED())
+    else:
+        timing = UNKNOWN
+    return replace(features, timing=timing, testimony=_testimony(candidate))
+
+
+def _testimony(candidate: Candidate) -> Answer:
+    if candidate.inferred:
+        return Answer(-2.0, _ERRORS_UNSEEN())
+    if candidate.testified:
+        return Answer(testimony_of(candidate.findings))
+    return Answer(1.0) if any(each.facts.reported for each in candidate.findings) else UNKNOWN
+
+
+def _would_be_faster(
+    candidate: Candidate, standing: JobStanding, costs: float | None, direct: bool
+) -> bool:
+    """A job that never ran faster is harmed only if it plainly would, without this candidate."""
+    measured, pace = standing.health.slowdown or 1.0, standing.pace
+    dated = candidate.onset_seen and pace is not None
+    if costs is not None:
+        # What began within the data must show in the pace, unless it comes in bursts.
+        shows = not dated or measured >= 1.025 or candidate.fault.in_bursts
+        return shows and 1 / (1 - costs) >= MEASURED_SLOW
+    if dated:
+        return direct and measured >= 1.03 and bool(pace and pace.onsets)
+    return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
+
+
+def _timing(
+    case: Case, candidate: Candidate, standing: JobStanding, explained: Explained, known: Features
+) -> Answer:
+    direct = bool(known.symptom.yes) or candidate.testified
+    if not candidate.onset_seen:
+        if direct and (known.costs or 0) >= 1 - 1 / MEASURED_SLOW:
+            return UNKNOWN  # it harms the job all the same
+        return Answer(-0.45 if direct else -1.0, _PREDATES())
+    within, taken = case.within, explained.onsets.get(standing.placed.id, ())
+    coincides = any(abs(candidate.since - other) <= within.lead for other in taken)
+    if coincides and not (direct or _could_be_second(standing, explained, known)):
+        return Answer(-0.45, _ACCOUNTED_FOR())
+    gaps = [onset - candidate.since for onset in standing.onsets]
+    if any(-within.lag <= gap <= within.lead for gap in gaps):
+        return Answer(1 - min(map(abs, gaps)) / within.lead / 3)
+    if standing.pace and standing.pace.rise_at(candidate.since) >= _SLIGHT_RISE:
+        return Answer(0.65)
+    doubt = (_BEGAN_BEFORE if gaps[0] > 0 else _BEGAN_AFTER)(gap=gaps[0])
+    if any(0 < gap <= within.creeping for gap in gaps) and not taken:
+        return Answer(0.35, doubt)
+    if not direct:
+        return Answer(-0.85, doubt)
+    # Back-pressure alone, at another time, is another job's doing.
+    return Answer(-1.15, doubt) if candidate.cables and not shows_its_fault(candidate) else UNKNOWN
+
+
+def _could_be_second(standing: JobStanding, explained: Explained, known: Features) -> bool:
+    """Two faults can begin together. Then the first is too small for the whole slowdown."""
+    left = (standing.health.slowdown or 1) * (1 - explained.costs.get(standing.placed.id, 1))
+    return bool(known.size.yes) and not known.symptom.no and left >= _ROOM_FOR_ANOTHER

@@ -1,0 +1,58 @@
+"""The state of each job once its causes are known."""
+
+from dataclasses import replace
+
+from graphsvc.diagnosis.candidates.candidate import Candidate
+from graphsvc.diagnosis.case import Case
+from graphsvc.diagnosis.selection import Selection
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.pace import SLOW
+
+_GPU_FAILED = Phrase("basis.gpu_failed", "a GPU that it runs on has failed", "它所用的 GPU 已失效")
+_WITHOUT_THE_FAULT = Phrase(
+    "basis.without_the_fault",
+    "what its ranks would do without the fault",
+    "没有该故障时各 rank 应有的速度",
+)
+_ALWAYS_HELD_BACK = Phrase(
+    "basis.always_held_back",
+    "it has been held back since the data began",
+    "自数据开始起它就一直受到拖累",
+)
+
+
+def settled_standings(case: Case, selection: Selection) -> dict[str, JobStanding]:
+    standings = dict(case.standings)
+    for choice in selection.choices:
+        for job, score in choice.scores.items():
+            standings[job] = _harmed(standings[job], choice.candidate, score.features.costs)
+    for job, standing in standings.items():
+        health = standing.health
+        barely = health.state == "slow" and (health.slowdown or SLOW) < SLOW
+        if barely and job not in selection.explained.onsets:
+            standings[job] = replace(standing, health=replace(health, state="healthy", since=None))
+    return standings
+
+
+def _harmed(standing: JobStanding, cause: Candidate, costs: float | None) -> JobStanding:
+    """A cause can show harm that a job's own pace could not."""
+    health = standing.health
+    if health.since is None:
+        health = replace(health, since=cause.since or None)
+    if cause.fault.corrupts and health.state not in ("hung", "failed"):
+        health = replace(health, state="corrupt", basis=cause.findings[0].text)
+    elif health.state in ("healthy", "unknown") and cause.fatal:
+        running = standing.placed.end is None
+        health = replace(health, state="hung" if running else "failed", basis=_GPU_FAILED())
+        standing = replace(standing, stopped=cause.since)
+    elif health.state in ("healthy", "unknown"):
+        health = replace(health, state="slow")
+        if costs:
+            health = replace(health, slowdown=round(1 / (1 - costs), 3), basis=_WITHOUT_THE_FAULT())
+        elif not cause.onset_seen:
+            health = replace(health, slowdown=None, basis=_ALWAYS_HELD_BACK())
+        if health.step_time_s and health.slowdown:
+            expected = round(health.step_time_s / health.slowdown, 4)
+            health = replace(health, expected_step_time_s=expected)
+    return replace(standing, health=health)
