@@ -21,6 +21,14 @@ USERS_OWN = (
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record-cases",
+        metavar="FOLDER",
+        help="save the case of each test in tests/diagnosis that passes, for tests/replay",
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
