@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from graphsvc.faults import fabric, facility, gpu, host, numerics, setup, unknown, workload
+from graphsvc.faults import (
+    crashes,
+    fabric,
+    facility,
+    gpu,
+    host,
+    numerics,
+    program,
+    setup,
+    setup_host,
+    setup_network,
+    unknown,
+    workload,
+)
 from graphsvc.faults.spec import Fault
 from graphsvc.model.kinds import Blame
 
@@ -36,7 +49,20 @@ class Catalogue(Mapping[str, Fault]):
 
 CATALOGUE = Catalogue(
     fault
-    for module in (gpu, fabric, host, facility, numerics, setup, workload, unknown)
+    for module in (
+        gpu,
+        fabric,
+        host,
+        facility,
+        numerics,
+        crashes,
+        setup,
+        setup_host,
+        setup_network,
+        workload,
+        program,
+        unknown,
+    )
     for fault in vars(module).values()
     if isinstance(fault, Fault)
 )

@@ -1,6 +1,6 @@
 """Mistakes in how a job or its hosts are set up."""
 
-from graphsvc.faults.spec import Fault, Lift, Symptom
+from graphsvc.faults.spec import Fault, Lift, Symptom, wordings
 
 CONFIG = Fault(
     name="config",
@@ -19,6 +19,17 @@ CONFIG = Fault(
         "设置 NCCL_DEBUG=INFO 后，每条通道都应以 /GDRDMA 结尾。",
     ),
     causes=(Symptom.LATE_RANK,),
+    signatures=wordings(
+        0.85,
+        r"NET/OFI .*(?:initialization failed|Failed to initialize|No eligible providers)",
+        r"Failed to open libibverbs",
+        r"Call to ibv_open_device failed",
+        r"NCCL_IB_DISABLE set by environment to 1",
+        r"NCCL_NET_GDR_LEVEL set by environment to (?:LOC|0)",
+        r"GPU Direct RDMA Disabled for HCA",
+        r"libibverbs: Warning: (?:couldn't load driver|no userspace device-specific driver)",
+        warns=True,
+    ),
     lifts=(Lift("host"),),
     set_at_start_up=True,
     warns_from=0.0,

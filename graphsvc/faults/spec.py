@@ -75,6 +75,19 @@ class Signature:
     log: Literal["job", "kernel"] = "job"
     certainty: float = 0.9  # the chance that it is this fault, where the line is the first failure
 
+    # The rest are for a job's log. There, a pattern's group `host`, `rank` or `nic` is the part
+    # that the line is about, if that is not its writer. A group `version` must differ among hosts.
+    at_start_up: bool = False  # it shows this fault only before the job has made progress
+    warns: bool = False  # jobs outlive it, so it counts only where nothing better is found
+    waits: bool = False  # its writer only waited for another
+    reported: bool = False  # a launcher says it afterwards, so it need not come first
+    raised_in: str = ""  # a regular expression that a frame of its traceback must match
+
+
+def wordings(certainty: float, *patterns: str, **how: bool) -> tuple[Signature, ...]:
+    """Signatures for a job's log that differ only in their words."""
+    return tuple(Signature(each, "job", certainty, **how) for each in patterns)  # type: ignore[arg-type]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fault:
@@ -95,6 +108,7 @@ class Fault:
     counters: tuple[ErrorCounter, ...] = ()
     gauges: tuple[Gauge, ...] = ()
     signatures: tuple[Signature, ...] = ()
+    signals: tuple[str, ...] = ()  # that end a process, such as SIGKILL, where nothing says more
     shown_by: str = ""  # for docs/faults.md: what else shows it, to a detector in `scoring`
     corroborated_by: tuple[str, ...] = ()  # other faults that make it likelier on the same part
     # With no sign of its own, it is suspected on this kind of part where back-pressure ends.

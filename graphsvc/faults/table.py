@@ -65,6 +65,8 @@ def signs_of(fault: Fault) -> Iterator[str]:
         yield ", ".join(SIGNALS[rule.signal].title for rule in fault.limited)
     for log in dict.fromkeys(each.log for each in fault.signatures):
         yield f"a line of the {log} log"
+    if fault.signals:
+        yield f"a rank that dies of {', '.join(fault.signals)}"
     if fault.inferred_on:
         yield f"back-pressure that ends at the {_PARTS[fault.inferred_on]}"
 

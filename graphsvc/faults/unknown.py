@@ -1,6 +1,6 @@
 """Verdicts for when the data does not show the reason."""
 
-from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom
+from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom, wordings
 
 SLOW_RANK = Fault(
     name="slow_rank",
@@ -48,6 +48,115 @@ ABSENT_RANK = Fault(
     ),
     is_symptom=Symptom.STOPPED_RANK,
     needs=("scheduler",),
+)
+
+DEVICE_ERROR = Fault(
+    name="device_error",
+    kind="absent_rank",
+    blame="unknown",
+    sits_on=("rank", "host", "job"),
+    harms=("stops",),
+    remedy="restart_without_hosts",
+    verdict=(
+        "{place} failed first, with a GPU error that hardware or a bug can cause",
+        "{place} 最先失败，其 GPU 报错既可能源于硬件，也可能源于程序缺陷",
+    ),
+    action=(
+        "Restart without its host. Replace nothing until an Xid or a test confirms it.",
+        "避开它的主机重启作业。在 Xid 或测试确认之前，不要更换任何部件。",
+    ),
+    confirm=(
+        "On its host, `dmesg -T | grep Xid` tells: 13, 31 and 43 are the program's.",
+        "在它的主机上运行 `dmesg -T | grep Xid` 即可分辨：13、31 和 43 是程序的问题。",
+    ),
+    signatures=wordings(
+        0.7,
+        r"(?:CUDA|HIP) (?:driver )?error: unknown error",
+        r"Cuda failure (?:999 )?'unknown error'",
+        r"unspecified launch failure",
+        r"the launch timed out and was terminated",
+        r"CUDA_ERROR_(?:UNKNOWN|LAUNCH_FAILED|LAUNCH_TIMEOUT)",
+        r"nvmlDeviceGetHandleBy\w+\(.*\) failed: Unknown Error",
+    ),
+    is_symptom=Symptom.STOPPED_RANK,
+    topics=("gpu",),
+    seen_in="real data",
+)
+
+FILES_UNREADABLE = Fault(
+    name="files_unreadable",
+    kind="absent_rank",
+    blame="unknown",
+    sits_on=("host", "rank", "job"),
+    harms=("stops",),
+    remedy="collect",
+    verdict=(
+        "{place} got an I/O error from its storage, as when a file system is lost",
+        "{place} 访问存储时出现 I/O 错误，例如文件系统掉线",
+    ),
+    action=(
+        "Check that the file system is mounted there and that its servers are up, then restart.",
+        "确认该处已挂载文件系统且其服务器正常，然后重启作业。",
+    ),
+    confirm=(
+        "On the host, `ls` the path, and look for Lustre, GPFS or NFS errors in `dmesg -T`.",
+        "在该主机上对该路径运行 `ls`，并在 `dmesg -T` 中查找 Lustre、GPFS 或 NFS 错误。",
+    ),
+    signatures=wordings(
+        0.75,
+        r"(?:Error|error|fail).*Input/output error",
+        r"Stale (?:NFS )?file handle",
+        r"Remote I/O error",
+    ),
+    is_symptom=Symptom.STOPPED_RANK,
+    topics=("storage",),
+    seen_in="written cases",
+)
+
+FIRST_TO_FAIL = Fault(
+    name="first_to_fail",
+    kind="absent_rank",
+    blame="unknown",
+    sits_on=("rank", "host", "job"),
+    harms=("stops",),
+    remedy="collect",
+    verdict=(
+        "{place} failed first, and its output does not say why",
+        "{place} 最先失败，但其输出没有说明原因",
+    ),
+    action=(
+        "Read its last lines and its own log. Do not drain anything on this evidence.",
+        "查看它最后的输出及其单独的日志。不要据此排空任何节点。",
+    ),
+    confirm=(
+        "Collect its host's `dmesg -T`, and rerun with NCCL_DEBUG=WARN and PYTHONFAULTHANDLER=1.",
+        "收集其主机的 `dmesg -T`，并设置 NCCL_DEBUG=WARN 和 PYTHONFAULTHANDLER=1 重跑。",
+    ),
+    shown_by="a launcher's report of the first rank to exit",
+    is_symptom=Symptom.STOPPED_RANK,
+    seen_in="written cases",
+)
+
+LOST_PEER = Fault(
+    name="lost_peer",
+    kind="absent_rank",
+    blame="unknown",
+    sits_on=("host", "rank"),
+    harms=("stops",),
+    remedy="restart_without_hosts",
+    verdict=("{place} stopped answering its peers", "{place} 不再应答它的对端"),
+    action=(
+        "Restart without that host. The hosts that complain are most likely healthy.",
+        "避开该主机重启作业。报错的那些主机很可能没有问题。",
+    ),
+    confirm=(
+        "See whether it is still up. If so, collect its output, `dmesg -T` and `ibstat`.",
+        "确认它是否仍在运行。若是，请收集它的输出、`dmesg -T` 和 `ibstat`。",
+    ),
+    shown_by="errors that name it as the peer, or silence while all other hosts time out",
+    is_symptom=Symptom.STOPPED_RANK,
+    topics=("network",),
+    seen_in="real data",
 )
 
 UNEXPLAINED = Fault(

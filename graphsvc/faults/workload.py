@@ -1,6 +1,6 @@
 """Faults of the program, and of what runs beside it."""
 
-from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom
+from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom, wordings
 
 INPUT_STALL = Fault(
     name="input_stall",
@@ -69,7 +69,18 @@ OUT_OF_MEMORY = Fault(
         "The job's log has the out-of-memory error before the first time-out.",
         "作业日志中，显存不足的报错出现在第一次超时之前。",
     ),
+    signatures=wordings(
+        0.95,
+        r"(?:torch|cuda|memory)\.OutOfMemoryError: ",
+        r"(?:CUDA|HIP)(?: error:)? out of memory",
+        r"(?:Cuda|HIP) failure (?:2 )?'out of memory'",
+        r"RESOURCE_EXHAUSTED: (?:Out of memory|Failed to allocate)",
+        r"CUBLAS_STATUS_ALLOC_FAILED",
+        r"Failed to CUDA calloc",
+        r"Error: .*CUDA_ERROR_OUT_OF_MEMORY",
+    ),
     topics=("memory",),
+    seen_in="real data",
 )
 
 COLLECTIVE_MISMATCH = Fault(
@@ -88,6 +99,16 @@ COLLECTIVE_MISMATCH = Fault(
         "Rerun with TORCH_DISTRIBUTED_DEBUG=DETAIL: it stops at the mismatch.",
         "设置 TORCH_DISTRIBUTED_DEBUG=DETAIL 后重跑，作业会停在不匹配之处。",
     ),
+    signatures=wordings(
+        0.9,
+        r"Detected mismatch between collectives on ranks",
+        r"DDP expects same model across all ranks",
+        r"Message truncated : received \d+ bytes instead of",
+        r"collective mismatch error",
+        r"op\.preamble\.length <= op\.nbytes",
+        waits=True,
+    ),
+    seen_in="written cases",
 )
 
 SEQUENCE_IMBALANCE = Fault(
