@@ -5,7 +5,7 @@ GIB = 1 << 30
 
 MAX_DOCUMENT_BYTES = 2 * GIB  # a file that is read whole, once unzipped
 MAX_LOG_BYTES = 64 * GIB  # a log, which streams
-MAX_LINE_BYTES = 16 * MIB  # a longer line of a log is skipped and reported
+MAX_LINE_BYTES = 1 * MIB  # a longer line of a log is skipped and reported
 MAX_NESTING = 200  # XML and YAML; the JSON parser has its own limit of 1,024
 MAX_HOSTS = 200_000  # names that one host list, or one topology, expands to
 MAX_FILES = 500_000  # in one folder or archive

@@ -16,6 +16,7 @@ from graphsvc.model.records import Problem
 if TYPE_CHECKING:
     from graphsvc.ingest.metrics.metric import Metric
 
+NO_KNOWN_FORMAT = "not a format that graphsvc reads; docs/sources.md lists them"
 _LARGE_BLOCK = 500_000  # from here on it pays to import Arrow
 
 
@@ -55,6 +56,7 @@ class LogStream:
         lines = block.split("\n")
         numbers: Sequence[int] = range(self._lines_read + 1, self._lines_read + len(lines) + 1)
         self._lines_read += len(lines)
+        last = lines[-1]
         if len(block) > _LARGE_BLOCK:
             marked = _marked(lines)
             numbers, lines = [numbers[at] for at in marked], [lines[at] for at in marked]
@@ -70,6 +72,10 @@ class LogStream:
             for number, line in zip(numbers, lines, strict=True):
                 if is_marked(line):
                     feed(line, number)
+        for index, reader in self._readers.items():
+            source = registry.LOG_SOURCES[index]
+            if source.sees_the_end and not _any_of(source.markers).search(last):
+                reader.feed(last, self._lines_read)
 
     def result(self) -> Parsed | None:
         """As `LineReader.result`, for all the formats together."""
@@ -90,9 +96,10 @@ def _parse_log(document: StoredDocument) -> Parsed:
     file = document.origin.file
     stream = LogStream(document.origin)
     # A crash leaves runs of NULs in a log; a binary file has them all over.
-    if len(re.findall("\0+", document.head)) < 16:
-        for block in document.blocks():
-            stream.feed_block(block)
+    if len(re.findall("\0+", document.head)) >= 16:
+        raise UnrecognisedError("the file is binary, not text", file)
+    for block in document.blocks():
+        stream.feed_block(block)
     logged = stream.result()
     # In a job's log, nothing says which of its hosts a printed table came from.
     if (not logged or document.origin.host) and (results := _embedded(document, logged)):
@@ -105,7 +112,7 @@ def _parse_log(document: StoredDocument) -> Parsed:
         raise InputError(document.problems[0].cause, file)
     if not document.head.strip():
         raise UnrecognisedError("the file is empty", file)
-    raise UnrecognisedError("not a format that graphsvc reads; docs/sources.md lists them", file)
+    raise UnrecognisedError(NO_KNOWN_FORMAT, file)
 
 
 def _embedded(document: StoredDocument, logged: Parsed | None) -> list[Parsed]:

@@ -82,3 +82,4 @@ class LogSource:
     format: str
     markers: tuple[str, ...]  # a reader is fed only the lines that contain one of these
     reader: Callable[[Origin], LineReader]
+    sees_the_end: bool = False  # it is also fed the last line of each block, marked or not

@@ -1,12 +1,14 @@
 """`graphsvc diagnose`: from files to the faulty part."""
 
 import argparse
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphsvc.cli.options import file_progress, print_json
 from graphsvc.graph.connection import starting
+from graphsvc.ingest.collect.origins import STANDARD_INPUT
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import InputError
 
@@ -16,7 +18,11 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="a folder, an archive, or files"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a folder, an archive, or files; - is standard input",
     )
     parser.add_argument("--job", metavar="ID", help="report on this job; the others are evidence")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -40,8 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     site = _site_settings(arguments)
     for path in arguments.paths:
-        if not path.exists():
+        if path != STANDARD_INPUT and not path.exists():
             raise InputError("no such file or folder", str(path))
+    if STANDARD_INPUT in arguments.paths and sys.stdin.isatty():
+        raise InputError("nothing is piped in; try `cat job.log | graphsvc diagnose -`", "-")
     if arguments.html:
         _check_report_file(arguments.html)
     with starting() as pending, ExitStack() as cleanup:

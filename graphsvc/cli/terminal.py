@@ -45,7 +45,7 @@ def _print(console: Console, report: Report) -> None:
     when = f" at {iso(report.at)}" if report.at else ""
     console.print(_text(f"{report.cluster}{when}: {_job_counts(report.jobs)}", "dim"))
     if not report.incidents:
-        console.print(_text("\n" + _no_incident(report.jobs), "bold"))
+        console.print(_text("\n" + _no_incident(report), "bold"))
     for position, incident in enumerate(report.incidents[:6]):
         console.print(_text(f"\n{incident.summary}", f"bold {_COLOURS[incident.blame]}"))
         console.print(_rows(_details(incident)[: None if position < _IN_FULL else 1]))
@@ -107,12 +107,16 @@ def _job_counts(jobs: list[JobHealth]) -> str:
     return f"{len(jobs)} job{'s' * (len(jobs) != 1)}" + (f" ({counts})" if jobs else "")
 
 
-def _no_incident(jobs: list[JobHealth]) -> str:
-    if failed := [job.id for job in jobs if job.state == "failed"]:
-        return f"Job {', '.join(failed[:5])} failed, with no sign of a fault in the cluster."
-    if any(job.state == "healthy" for job in jobs):
+def _no_incident(report: Report) -> str:
+    """It never clears the cluster: what was not read may hold the cause."""
+    unread = " Some input was not read: see below." if report.problems else ""
+    if failed := [job.id for job in report.jobs if job.state == "failed"]:
+        return f"Job {', '.join(failed[:5])} failed, and what was read does not say why.{unread}"
+    if any(job.state == "healthy" for job in report.jobs):
+        if unread:
+            return f"What was read shows no harm to a job.{unread}"
         return "No job that can be judged is harmed."
-    return "There is too little data to judge any job."
+    return f"There is too little data to judge any job.{unread}"
 
 
 def _some(lines: list[str], most: int) -> str:

@@ -2,6 +2,12 @@
 
 from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom
 
+# What NCCL, libfabric and UCX print when packets get no answer.
+NO_ANSWER = (
+    r"status[= ]12\b|error 12\b|RETRY_EXC|(?i:retry (?:counter )?exceeded)|port error"
+    r"|(?:Network|Host) is (?:unreachable|down)|No route to host"
+)
+
 LINK_SPEED = Fault(
     name="link_speed",
     blame="hardware",
@@ -42,12 +48,37 @@ LINK_FLAP = Fault(
     confirm=("The switch's log shows {port} going down.", "交换机日志会显示 {port} 断开。"),
     # One drop may be a planned reset. A second within the window is flapping.
     counters=(ErrorCounter("link_downs", 0, least=1, slows_from=0.0, quiet_s=900, stops=True),),
+    surfaces_as=NO_ANSWER,
     causes=(Symptom.BACK_PRESSURE, Symptom.RESENDING),
     by_chance=ByChance.SOMETIMES,
     lifts=(Lift("switch", "switch"),),
     warns_from=0.0,
     needs=("cables to hosts", "cables between switches", "link drops"),
     topics=("cable", "network"),
+)
+
+PORT_DOWN = Fault(
+    name="port_down",
+    kind="nic_failure",
+    blame="hardware",
+    sits_on=("nic", "host"),
+    harms=("stops",),
+    remedy="restart_without_hosts",
+    verdict=("the port of {place} is down", "{place} 的端口已断开"),
+    action=(
+        "Drain {host}, then check the cable, its transceivers and the switch's port.",
+        "排空 {host}，然后检查线缆、光模块和交换机端口。",
+    ),
+    confirm=(
+        "On {host}, `ibstat` or `ip link` shows the port down, and `mlxlink` says why.",
+        "在 {host} 上，`ibstat` 或 `ip link` 会显示该端口断开，`mlxlink` 会给出原因。",
+    ),
+    shown_by="`ibv_devinfo` or `ip link`",
+    surfaces_as=NO_ANSWER,
+    set_at_start_up=True,
+    warns_from=0.0,
+    topics=("cable", "network"),
+    seen_in="written cases",
 )
 
 LINK_ERRORS = Fault(

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom
+from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Signature, Symptom
 
 GPU_FAILURE = Fault(
     name="gpu_failure",
@@ -20,12 +20,66 @@ GPU_FAILURE = Fault(
         "On {host}, look at `nvidia-smi` and `dmesg -T | grep Xid`.",
         "在 {host} 上查看 `nvidia-smi` 和 `dmesg -T | grep Xid`。",
     ),
+    signatures=(
+        Signature(r"amdgpu.*(?:device lost from bus|GPU reset\(\d+\) failed)", "kernel", 0.95),
+        Signature(r"amdgpu.*uncorrectable hardware error ?\(ERREVENT", "kernel"),
+        # A program's endless kernel also ends in a time-out and a reset.
+        Signature(
+            r"amdgpu.*(?:GPU reset begin|MES failed to respon|ring \S+ timeout)", "kernel", 0.7
+        ),
+        Signature(
+            r"NVRM: .*(?:GSP RPC|GSP-RM|RPC from GSP).*(?i:time ?out|timed out|crash)",
+            "kernel",
+            0.8,
+        ),
+    ),
+    surfaces_as=(
+        r"unspecified launch failure|(?:CUDA|HIP) (?:error: )?unknown error|launch timed out"
+        r"|GPU is lost|GPU Hang|CUDA_ERROR_(?:UNKNOWN|LAUNCH_FAILED)|driver initialization failed"
+        r"|device handle|nvmlDeviceGetHandle|busy or unavailable|invalid device ordinal"
+    ),
     lifts=(Lift("rack", "power"), Lift("host")),
     warns_from=0.0,
     alerts=("errors",),
     needs=("GPU addresses, for Xids",),
     topics=("xid", "gpu"),
     seen_in="real data",
+)
+
+GPU_MISSING = Fault(
+    name="gpu_missing",
+    kind="gpu_failure",
+    blame="hardware",
+    sits_on=("gpu", "host"),
+    harms=("stops",),
+    remedy="restart_without_hosts",
+    verdict=(
+        "a GPU of {host} is missing: its driver cannot start it",
+        "{host} 缺少一个 GPU：驱动无法将其启动",
+    ),
+    action=(
+        "Drain and power-cycle {host}. If the GPU is still missing, reseat or replace it.",
+        "排空 {host} 并断电重启。若该 GPU 仍然缺失，则重新插拔或更换。",
+    ),
+    confirm=(
+        "On {host}, `nvidia-smi -L` lists too few GPUs; see also `dmesg -T | grep NVRM`.",
+        "在 {host} 上，`nvidia-smi -L` 列出的 GPU 不全；另见 `dmesg -T | grep NVRM`。",
+    ),
+    signatures=(
+        Signature(r"NVRM: .*(?:RmInitAdapter failed|probe routine failed for)", "kernel", 0.6),
+        Signature(r"amdgpu.*Fatal error during GPU init", "kernel", 0.6),
+    ),
+    shown_by="fewer GPUs in `nvidia-smi` than other hosts have",
+    surfaces_as=(
+        r"invalid device ordinal|CUDA_ERROR_(?:INVALID|NO)_DEVICE|device >= 0 && device < num_gpus"
+        r"|[Nn]o (?:CUDA|HIP|ROCm)(?: GPUs are|-capable device)|Duplicate GPU detected"
+        r"|Invalid (?:device id|number of GPUs)|driver initialization failed|CUDA unknown error"
+    ),
+    lifts=(Lift("host"),),
+    set_at_start_up=True,
+    warns_from=0.0,
+    topics=("gpu",),
+    seen_in="written cases",
 )
 
 GPU_MEMORY = Fault(
@@ -50,6 +104,15 @@ GPU_MEMORY = Fault(
         ErrorCounter("rows_remapped", 0, least=1, quiet_s=inf, role="trend"),
     ),
     gauges=(Gauge("remap_failed", 0.9, limit=0.5),),
+    signatures=(
+        Signature(
+            r"amdgpu.*\b[1-9]\d* (?:new )?uncorrectable hardware errors detected in (?:umc|UMC)",
+            "kernel",
+            0.95,
+        ),
+        Signature(r"amdgpu.*RAS poison consumption", "kernel"),
+    ),
+    surfaces_as=r"\bECC\b|ECC_UNCORRECTABLE|cudaErrorECC",
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.VERY_OFTEN,
     warns_from=0.0,
@@ -158,6 +221,7 @@ NVLINK = Fault(
     ),
     counters=(ErrorCounter("nvlink_errors", slows_from=1.0),),
     gauges=(Gauge("nvlinks_down", 0.9, "cause"),),
+    surfaces_as=r"(?i:nvlink error|over nvlink)|NVLINK_UNCORRECTABLE",
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.SELDOM,
     lifts=(Lift("nvlink"), Lift("host")),

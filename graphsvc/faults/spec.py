@@ -111,6 +111,9 @@ class Fault:
     signals: tuple[str, ...] = ()  # that end a process, such as SIGKILL, where nothing says more
     shown_by: str = ""  # for docs/faults.md: what else shows it, to a detector in `scoring`
     corroborated_by: tuple[str, ...] = ()  # other faults that make it likelier on the same part
+    # A regular expression for the errors that it causes in a job. They prove nothing by
+    # themselves, but tie the fault to the job once a host's own files show it.
+    surfaces_as: str = ""
     # With no sign of its own, it is suspected on this kind of part where back-pressure ends.
     inferred_on: Literal["nic", "link"] | None = None
 

@@ -27,6 +27,30 @@ SLOW_RANK = Fault(
     seen_in="real data",
 )
 
+SLOW_HOST = Fault(
+    name="slow_host",
+    kind="slow_rank",
+    blame="unknown",
+    sits_on=("host",),
+    harms=("slows",),
+    remedy="restart_without_hosts",
+    verdict=(
+        "{place} slows every test of bandwidth that it is in",
+        "{place} 参与的每次带宽测试都变慢",
+    ),
+    action=(
+        "Keep jobs off {host}, then check its NICs, cables, PCIe links and GPUDirect.",
+        "不要在 {host} 上运行作业，然后检查它的网卡、线缆、PCIe 链路和 GPUDirect。",
+    ),
+    confirm=(
+        "On {host}, `ibstat` shows each port's rate, and `ib_write_bw` which NIC is slow.",
+        "在 {host} 上，`ibstat` 会显示各端口的速率，`ib_write_bw` 可找出较慢的网卡。",
+    ),
+    shown_by="the host that the slow runs of nccl-tests share",
+    set_at_start_up=True,
+    seen_in="written cases",
+)
+
 ABSENT_RANK = Fault(
     name="absent_rank",
     blame="unknown",

@@ -220,6 +220,23 @@ EventKind: TypeAlias = Literal[
     "gpu_lost",
     "nvlink_down",
     "link_down",
+    "kernel_signature",  # a line of a host's log that a fault declares
+    # What a tool found on a host when it was run. None of these says since when.
+    "gpu_needs_reset",
+    "gpu_missing",
+    "gpu_in_use",
+    "ecc_errors",
+    "remap_failed",
+    "driver_unusable",
+    "fabric_not_ready",
+    "port_down",
+    "host_setting",  # a value that all of a job's hosts should share
+    "pod_failed",  # about the job that the pod belongs to
+    "pod_evicted",
+    "pod_out_of_memory",
+    "pod_preempted",
+    "node_not_ready",
+    "bandwidth_test",  # one run of nccl-tests
     "checkpoint_start",
     "checkpoint_end",
     "checkpoint_load",

@@ -11,7 +11,10 @@ from graphsvc.scoring.fabric import cable_ends
 from graphsvc.scoring.gpu.activity import score_gpus
 from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.host import storage
+from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
 from graphsvc.scoring.host.kernel_events import score_events
+from graphsvc.scoring.host.silent_gpus import score_silent_gpus
+from graphsvc.scoring.host.snapshots import score_snapshots
 from graphsvc.scoring.job.hangs import score_hang
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.ranks import score_ranks
@@ -61,4 +64,9 @@ PART_DETECTORS = (
     PartDetector(gauges.score_drift, gauges.reads, "signal"),
 )
 # These see everything, and never run on a worker.
-CLUSTER_DETECTORS: tuple[Detect, ...] = (score_events,)
+CLUSTER_DETECTORS: tuple[Callable[[Observations, Sequence[JobStanding]], list[Finding]], ...] = (
+    score_events,
+    score_silent_gpus,
+    score_snapshots,
+    score_bandwidth_tests,
+)

@@ -11,6 +11,7 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.host.job_state import judge_by_hosts
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
@@ -45,7 +46,8 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
         scores.standings[job.id] = standing
         scores.findings += findings
         scores.seen_parts.update(_ranks_with_records(seen, job))
-    scores.findings += of_parts + [found for detect in CLUSTER_DETECTORS for found in detect(seen)]
+    current = [standing for standing, _ in jobs if standing.current]
+    scores.findings += of_parts + [f for detect in CLUSTER_DETECTORS for f in detect(seen, current)]
     switched_off = CATALOGUE.keys() - seen.catalogue.keys()
     wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
     unique = {f.key: f for f in sorted(wanted, key=lambda finding: finding.score)}
@@ -60,6 +62,7 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     health = standing.health
     if not standing.current:
         return standing, []
+    judge_by_hosts(gpus, standing)
     if health.state == "unknown" and job.end is None and waits_in_collectives(seen, job.id):
         health.state, health.basis = "hung", _BY_RECORDERS()
     detectors = [each for each in JOB_DETECTORS if health.state in each.states]

@@ -65,7 +65,10 @@ def diagnose_paths(
         tick = flow.tick(now)
     report = only_job(tick.report, job) if job else tick.report
     report.problems = [str(problem) for problem in snapshot.records.problems]
-    if unread := snapshot.unrecognised:
+    why = snapshot.why_unrecognised
+    if unread := [
+        f"{file} ({why[file]})" if file in why else file for file in snapshot.unrecognised
+    ]:
         more = f" and {len(unread) - _NAMED_FILES} more" if len(unread) > _NAMED_FILES else ""
         report.problems.append(f"not recognised: {', '.join(unread[:_NAMED_FILES])}{more}")
     return Diagnosed(report, flow, tick)

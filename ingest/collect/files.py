@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import partial
@@ -16,13 +18,13 @@ from typing import TYPE_CHECKING
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.ingest.collect import archives
 from graphsvc.ingest.collect.newest import newest_time
-from graphsvc.ingest.collect.origins import folder_parts, origin_of
+from graphsvc.ingest.collect.origins import STANDARD_INPUT, folder_parts, origin_of
 from graphsvc.ingest.collect.owners import Owners, name_jobs, ownerless_parts
 from graphsvc.ingest.collect.walking import is_hidden, walk
 from graphsvc.ingest.document import StoredDocument, document_from_bytes, document_from_path
 from graphsvc.ingest.jobs.merge import merge_job_records
 from graphsvc.ingest.limits import MIB
-from graphsvc.ingest.read import UnrecognisedError, is_log, parse
+from graphsvc.ingest.read import NO_KNOWN_FORMAT, UnrecognisedError, is_log, parse
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
 from graphsvc.model.errors import InputError
@@ -38,6 +40,7 @@ _SUFFIXES = re.compile(r"(\.(tar|t?gz|t?bz2|t?xz|zip|txt|log|out|csv|jsonl?|xml)
 _DATED = re.compile(r"20\d\d-\d\d-\d\d[T ]|:\d\d 20\d\d\]")
 _TASK_BYTES = 4 * MIB  # small files travel together, up to this much
 _LARGEST_SENT = 256 * MIB  # a larger file is read here, where it can stream
+_STDIN = "stdin"
 NO_OWNER = "does not name its host or switch; put it under hosts/<name>/ or switches/<name>/"
 
 
@@ -47,6 +50,7 @@ class Snapshot:
     records: Records = field(default_factory=Records)
     files: list[tuple[str, str]] = field(default_factory=list)  # each with its format
     unrecognised: list[str] = field(default_factory=list)
+    why_unrecognised: dict[str, str] = field(default_factory=dict)  # where there is more to say
     now: float | None = None
 
 
@@ -115,14 +119,15 @@ class _Reader:
         ownerless = {
             file: parts
             for file, parsed in self.results.items()
-            if file.path.is_file() and (parts := ownerless_parts(parsed.records))
+            if (parts := ownerless_parts(parsed.records))
         }
         if not ownerless:
             return
         owners = Owners(self._so_far())
         formats = Counter(parsed.format for parsed in self.results.values())
         for file, parts in ownerless.items():
-            origin = owners.place(file.origin, parts, formats[self.results[file].format] == 1)
+            is_alone = formats[self.results[file].format] == 1
+            origin = owners.place(file.origin, self._head_if_log(file), parts, is_alone)
             if origin != file.origin:
                 del self.results[file]
                 placed = replace(file, origin=origin)
@@ -148,9 +153,8 @@ class _Reader:
 
     def _head_if_log(self, file: _File) -> str:
         with suppress(InputError):  # reading it will report that
-            if file.path.is_file():  # a pipe can be read only once
-                document = document_from_path(file.path, file.origin)
-                return document.head if is_log(document, self._metrics) else ""
+            document = document_from_path(file.path, file.origin)
+            return document.head if is_log(document, self._metrics) else ""
         return ""
 
     def _outcomes(self, files: list[_File]) -> Iterator[tuple[_File, Parsed | InputError]]:
@@ -169,6 +173,8 @@ class _Reader:
         name = file.origin.file
         if isinstance(outcome, UnrecognisedError):
             self._snapshot.unrecognised.append(name)
+            if outcome.cause != NO_KNOWN_FORMAT:
+                self._snapshot.why_unrecognised[name] = outcome.cause
         elif isinstance(outcome, InputError):
             self._snapshot.records.problems.append(Problem(name, outcome.cause, outcome.line))
         else:
@@ -221,6 +227,9 @@ def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem])
         return _File(path, origin_of(label, parts, timezone, near))
 
     try:
+        label = str(path)
+        if path == STANDARD_INPUT or path.is_fifo():
+            label, path = _STDIN if path == STANDARD_INPUT else label, _spooled(path, scratch)
         modified = path.stat().st_mtime
     except OSError as error:
         raise InputError(error.strerror or str(error), str(path)) from error
@@ -235,10 +244,21 @@ def _files(path: Path, timezone: tzinfo, scratch: Path, problems: list[Problem])
             if parts and not any(map(is_hidden, parts)):
                 yield file(member.path, "/".join(parts), parts, member.modified)
     else:
-        yield file(path, str(path), (*folder_parts(path.parent), path.name), modified)
+        yield file(path, label, (*folder_parts(path.parent), path.name), modified)
+
+
+def _spooled(pipe: Path, scratch: Path) -> Path:
+    """A pipe can be read only once, and may hold more than memory does."""
+    copy = Path(mkdtemp(dir=scratch), _STDIN)
+    source = nullcontext(sys.stdin.buffer) if pipe == STANDARD_INPUT else pipe.open("rb")
+    with source as stream, copy.open("wb") as saved:
+        shutil.copyfileobj(stream, saved)
+    return copy
 
 
 def _name_of(paths: list[Path]) -> str:
+    if not (paths := [path for path in paths if path != STANDARD_INPUT]):
+        return _STDIN
     common = Path(os.path.commonpath([path.resolve() for path in paths]))
     name = common.name if common.is_dir() else _SUFFIXES.sub("", common.name)
     return name or "snapshot"
@@ -248,5 +268,8 @@ def _nothing_usable(snapshot: Snapshot, given: list[Path]) -> InputError:
     if snapshot.records.problems:
         first = snapshot.records.problems[0]
         return InputError(first.cause, first.file, first.line)
+    if len(snapshot.unrecognised) == len(snapshot.why_unrecognised) == 1:
+        file, cause = snapshot.why_unrecognised.popitem()
+        return InputError(cause, file)
     cause = "has nothing in a format that graphsvc reads; docs/sources.md lists them"
     return InputError(cause, ", ".join(map(str, given[:3])))

@@ -9,6 +9,7 @@ from pathlib import Path
 from graphsvc.ingest.source import Origin
 from graphsvc.model import names
 
+STANDARD_INPUT = Path("-")
 _SLURM_OUTPUT = re.compile(r"slurm-(\d+(?:[_+]\d+)?)\b.*\.(?:out|err)")
 _RANK = re.compile(r"(?<!\d)(\d{1,7})(?:\.[A-Za-z]\w*)?$")
 

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from graphsvc.ingest.hosts.host_names import PROMPT, host_in_path
 from graphsvc.ingest.source import Origin
+from graphsvc.model import names
 from graphsvc.model.records import (
     ChannelRecord,
     CollectiveRecord,
@@ -20,7 +22,7 @@ from graphsvc.model.records import (
 _OfJob = (
     RankRecord | StepTable | ChannelRecord | CommunicatorRecord | CollectiveRecord | ProcessRecord
 )
-_OWNED_KINDS = ("gpu", "nic", "nvswitch", "port")
+_OWNED_KINDS = ("gpu", "nic", "nvswitch", "port", "host")
 
 
 def name_jobs(files: list[Records], fallback: str) -> None:
@@ -88,8 +90,10 @@ class Owners:
         } - {""}
         self._switches = {switch.name.lower() for switch in records.switches}
 
-    def place(self, origin: Origin, parts: list[PartRef], is_only_of_its_kind: bool) -> Origin:
-        """Takes a known name in the path (`n012/dmesg`, `dmesg-n012.txt`), or the only one."""
+    def place(
+        self, origin: Origin, head: str, parts: list[PartRef], is_only_of_its_kind: bool
+    ) -> Origin:
+        """Takes a name in the path (`dmesg-n012.txt`) or in a prompt, or the only one."""
         words = re.split(r"([-_./ ])", origin.file.lower())
         spans = {
             "".join(words[start:end])
@@ -98,10 +102,21 @@ class Owners:
         }
         if any(part.kind == "port" for part in parts):
             return replace(origin, switch=_longest(spans & self._switches))
-        host = _longest(spans & self._hosts)
+        host = _longest(spans & self._hosts) or self._new_name(origin.file, head)
         if not host and len(self._hosts) <= 1 and is_only_of_its_kind:
             host = next(iter(self._hosts), "localhost")
         return replace(origin, host=host)
+
+    def _new_name(self, file: str, head: str) -> str:
+        """A host that no other file names, if it is spelled like those that they do."""
+        prompts = {names.short_host(name) for name in PROMPT.findall(head)}
+        guesses = [*(prompts if len(prompts) == 1 else ()), *filter(None, [host_in_path(file)])]
+        shapes = {_shape(host) for host in self._hosts}
+        return next((each for each in guesses if not shapes or _shape(each) in shapes), "")
+
+
+def _shape(host: str) -> str:
+    return re.sub(r"\d+", "0", host)
 
 
 def _longest(found: set[str]) -> str:

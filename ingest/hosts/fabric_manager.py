@@ -24,7 +24,7 @@ class FabricManagerReader:
             stamp = read_stamp(line[: found.start()], self._origin)
             part = PartRef("nvswitch", stamp.host, pci=names.pci(found[3]))
             event = EventRecord("sxid", part, code=int(found[2]), text=found[0][:300], line=number)
-            event.facts["fatal"] = not found[1]
+            event.facts |= {"fatal": not found[1], "file": self._origin.file}
             if found[4]:
                 event.facts["port"] = int(found[4])
             self._bursts.add(event, stamp)

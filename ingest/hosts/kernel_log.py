@@ -1,9 +1,12 @@
-"""`dmesg`, `journalctl -k` and syslog: Xids, SXids, lost GPUs and dropped links."""
+"""`dmesg`, `journalctl -k` and syslog: Xids, dropped links, and the faults' own signatures."""
 
 import re
 from collections import Counter
 
+from graphsvc.faults.spec import Fault
+from graphsvc.faults.xids import OFF_THE_BUS
 from graphsvc.ingest.hosts.log_events import Bursts, Stamp, read_stamp
+from graphsvc.ingest.hosts.transcript import MAX_TEXT
 from graphsvc.ingest.source import Document, LogSource, Origin, Parsed, Source
 from graphsvc.model import names
 from graphsvc.model.records import (
@@ -17,9 +20,7 @@ from graphsvc.model.records import (
 )
 
 FORMAT = "kernel-log"
-_OFF_THE_BUS = 79
 _BOOT_S = 300  # drivers report every link down as they load
-_MAX_TEXT = 300
 
 _PCI = r"(?:PCI:)?([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.\d)?"
 _XID = re.compile(
@@ -29,10 +30,14 @@ _SXID = re.compile(rf"(?:nvidia-nvswitch(\d+): )?SXid \({_PCI}\): (\d{{1,6}}), ?
 _GPU_AT = re.compile(rf"NVRM: GPU at {_PCI}: (GPU-[0-9a-fA-F-]{{36}})")
 _LOST = re.compile(rf"NVRM: GPU (?:at )?{_PCI}:? (?:GPU )?has fallen off the bus")
 _LINK_DOWN = re.compile(
-    r"mlx\d_\w+ \S+ ([\w.-]+): Link [dD]own|(?<=: )((?:ib|en|eth|rdma)[\w.-]*): [lL]ost carrier"
+    r"(?:mlx\d_\w+|bnxt_en|ice|infiniband)(?: \S+)? ([\w.-]+): "
+    r"(?:Port: \d+ Link DOWN|Link [dD]own|NIC Link is Down)"
+    r"|(?<=: )((?:ib|en|eth|rdma)[\w.-]*): [lL]ost carrier"
 )
+_DEVICE = re.compile(rf"\b{_PCI}|\b(mlx\d_\d+)\b")
 _KERNEL_LINE = re.compile(
-    r"^(?:\w+ *:\w+ *: |<\d>|> )?(?:\[ *\d+\.\d{6}\] |\[\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}\] "
+    r"^-- No entries --|^(?:[\w./-]{1,200}:(?:\d+:)? ?)?(?:\w+ *:\w+ *: |<\d>|> )?"
+    r"(?:\[ *\+?\d+\.\d{6}\] |\[\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}\] "
     r"|\d{4}-[\dT:-]{14},\d{6}[+-]|\d+,\d+,\d+,[-c+]\S*;)|^.{15,120} kernel: ",
     re.M,
 )
@@ -47,6 +52,13 @@ class KernelLogReader:
         self._hosts: set[str] = set()
         self._lines: Counter[str] = Counter()
         self._problems: list[Problem] = []
+        self._uptimes: dict[str, float] = {}  # of each host's last line
+        self._signatures = [
+            (re.compile(signature.pattern), fault, signature)
+            for fault in origin.catalogue.values()
+            for signature in fault.signatures
+            if signature.log == "kernel"
+        ]
 
     def feed(self, line: str, number: int) -> None:
         for pattern, read in (
@@ -57,16 +69,43 @@ class KernelLogReader:
             (_LINK_DOWN, self._link_down),
         ):
             if found := pattern.search(line):
-                stamp = read_stamp(line[: found.start()], self._origin)
-                self._hosts.add(stamp.host)
-                if event := read(found, stamp):
-                    event.line, event.text = number, event.text.strip()[:_MAX_TEXT]
-                    self._lines[f"{event.kind}_lines"] += 1
-                    self._bursts.add(event, stamp)
+                stamp = self._stamp(line[: found.start()])
+                self._keep(read(found, stamp), stamp, line[found.start() :], number)
                 return
+        for pattern, fault, signature in self._signatures:
+            if found := pattern.search(line):
+                stamp = self._stamp(line[: found.start()])
+                facts: Facts = {"fault": fault.name, "certainty": signature.certainty}
+                event = EventRecord("kernel_signature", self._part(stamp, line, fault), facts=facts)
+                self._keep(event, stamp, line, number)
+                return
+        if self._uptimes and _KERNEL_LINE.match(line):
+            self._stamp(line)
         if "Xid (" in line and len(self._problems) < 1000:
             self._hosts.add(self._origin.host)
             self._problems.append(Problem(self._origin.file, "an Xid line is torn", number))
+
+    def _stamp(self, prefix: str) -> Stamp:
+        stamp = read_stamp(prefix, self._origin)
+        if stamp.uptime is not None:
+            self._uptimes[stamp.host] = stamp.uptime
+        return stamp
+
+    def _keep(self, event: EventRecord | None, stamp: Stamp, text: str, number: int) -> None:
+        self._hosts.add(stamp.host)
+        if event:
+            event.line, event.text = number, text.strip()[:MAX_TEXT]
+            event.facts["file"] = self._origin.file
+            self._lines[f"{event.kind}_lines"] += 1
+            self._bursts.add(event, stamp)
+
+    def _part(self, stamp: Stamp, line: str, fault: Fault) -> PartRef:
+        for pci, nic in _DEVICE.findall(line):
+            if pci and "gpu" in fault.sits_on:
+                return self._gpu(stamp, pci)
+            if nic and "nic" in fault.sits_on:
+                return PartRef("nic", stamp.host, nic)
+        return PartRef("host", stamp.host)
 
     def result(self) -> Parsed | None:
         if not self._hosts:
@@ -78,6 +117,12 @@ class KernelLogReader:
             events=self._bursts.take(),
             problems=problems,
         )
+        for event in records.events:
+            # Plain `dmesg` has no wall clock, but shows how long the host ran on afterwards.
+            if event.time is None and "uptime_s" in event.facts:
+                event.facts["age_s"] = self._uptimes[event.part.owner] - float(
+                    event.facts["uptime_s"]
+                )
         return Parsed(FORMAT, records, {"events": self._bursts.total, **self._lines})
 
     def _gpu(self, stamp: Stamp, address: str) -> PartRef:
@@ -86,15 +131,13 @@ class KernelLogReader:
 
     def _xid(self, found: re.Match[str], stamp: Stamp) -> EventRecord:
         part, code, text = self._gpu(stamp, found[1]), int(found[2]), found[3]
-        if code == _OFF_THE_BUS:
+        if code == OFF_THE_BUS:
             self._off_the_bus.add((part.owner, part.pci))
-        return EventRecord("xid", part, code=code, text=text, facts=severity(text))
+        return EventRecord("xid", part, code=code, facts=severity(text))
 
     def _sxid(self, found: re.Match[str], stamp: Stamp) -> EventRecord:
         part = PartRef("nvswitch", stamp.host, found[1] or "", pci=names.pci(found[2]))
-        return EventRecord(
-            "sxid", part, code=int(found[3]), text=found[4], facts=severity(found[4])
-        )
+        return EventRecord("sxid", part, code=int(found[3]), facts=severity(found[4]))
 
     def _gpu_at(self, found: re.Match[str], stamp: Stamp) -> None:
         self._uuids[stamp.host, names.pci(found[1])] = found[2]
@@ -103,13 +146,13 @@ class KernelLogReader:
         part = self._gpu(stamp, found[1])
         if (part.owner, part.pci) in self._off_the_bus:
             return None
-        return EventRecord("gpu_lost", part, text="GPU has fallen off the bus")
+        return EventRecord("gpu_lost", part)
 
     def _link_down(self, found: re.Match[str], stamp: Stamp) -> EventRecord | None:
         if stamp.uptime is not None and stamp.uptime < _BOOT_S:
             return None
         part = PartRef("nic", stamp.host, found[1] or found[2])
-        return EventRecord("link_down", part, text=found[0])
+        return EventRecord("link_down", part)
 
 
 def severity(text: str) -> Facts:
@@ -123,12 +166,24 @@ def _logged(hosts: set[str]) -> list[HostRecord]:
 
 
 def _parse_quiet(document: Document) -> Parsed:
-    lines = [line for line in document.head.split("\n")[:-1] if " kernel: " in line]
+    lines = [line for line in document.head.split("\n")[:-1] if _KERNEL_LINE.match(line)]
     hosts = {read_stamp(line, document.origin).host for line in lines[:100]}
     return Parsed(FORMAT, Records(hosts=_logged(hosts or {document.origin.host})), {"events": 0})
 
 
 LOG_SOURCE = LogSource(
-    FORMAT, ("NVRM: ", "SXid (", ": Link down", ": Link Down", "ost carrier"), KernelLogReader
+    FORMAT,
+    (
+        "NVRM: ",
+        "SXid (",
+        ": Link down",
+        ": Link Down",
+        " Link DOWN",
+        "Link is Down",
+        "amdgpu",
+        "ost carrier",
+    ),
+    KernelLogReader,
+    sees_the_end=True,
 )
 QUIET_SOURCE = Source(FORMAT, lambda doc: bool(_KERNEL_LINE.search(doc.head)), _parse_quiet)

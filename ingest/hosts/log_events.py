@@ -3,16 +3,22 @@
 import re
 from typing import NamedTuple
 
+from graphsvc.ingest.hosts.host_names import host_in_path
 from graphsvc.ingest.source import Origin
 from graphsvc.ingest.timestamps import find_time
 from graphsvc.model import names
 from graphsvc.model.records import EventRecord
 
 _BURST_S = 10.0
-_UPTIME = re.compile(r"\[ *(\d{1,10}\.\d{3,6})\]|^\d+,\d+,(\d{1,16}),[-c+]")
+_UPTIME = re.compile(r"\[ *(\d{1,10}\.\d{3,6})(?: <[ \d.]+>)?\]|^\d+,\d+,(\d{1,16}),[-c+]")
 _EPOCH = re.compile(r"\s*(\d{10}\.\d{6}) ")  # journalctl -o short-unix
-_SYSLOG_HOST = re.compile(r"[\dZ\]] ([\w.-]+) (?:\w+\.\w+ )?[a-zA-Z][\w.-]*(?:\[\d+\])?: ")
-_PDSH_HOST = re.compile(r"([a-zA-Z][\w.-]*): +(?:\[|kern *:|\d{4}-)")
+_SYSLOG_HOST = re.compile(
+    r"(?:[\dZ\]]|\d [A-Z]{3,4}) ([\w.-]+) (?:\w+\.\w+ )?(?:kernel|mmfs|systemd|[\w.-]+\[\d+\]): "
+)
+_PDSH_HOST = re.compile(r"([a-zA-Z][\w.-]*): +(?:\[|kern *:|\d{4}-|NVRM|$)")
+# With several files, grep puts the name of each before its lines, and with -n their numbers.
+_GREPPED = re.compile(r"([\w./-]*[a-zA-Z][\w./-]*):(?:\d+:)?(?=[\[<A-Za-z]|\d{4}-|$)")
+_NOT_HOSTS = ("", "localhost", "kernel", "nvrm", "mce", "nfs", "dmar", "traps", "amdgpu")
 
 
 class Stamp(NamedTuple):
@@ -23,11 +29,14 @@ class Stamp(NamedTuple):
 
 def read_stamp(prefix: str, origin: Origin) -> Stamp:
     prefix = prefix[:200]
-    named = _SYSLOG_HOST.search(prefix) or _PDSH_HOST.match(prefix)
-    host = names.short_host(named[1]) if named else ""
+    host = ""
+    if named := _SYSLOG_HOST.search(prefix) or _PDSH_HOST.match(prefix):
+        host = names.short_host(named[1])
+    elif grepped := _GREPPED.match(prefix):
+        host = host_in_path(grepped[1])
     epoch, uptime = _EPOCH.match(prefix), _UPTIME.search(prefix)
     return Stamp(
-        origin.host if host in ("", "localhost") else host,
+        origin.host if host in _NOT_HOSTS else host,
         float(epoch[1]) if epoch else find_time(prefix, origin),
         (float(uptime[1]) if uptime[1] else int(uptime[2]) / 1e6) if uptime else None,
     )
@@ -43,7 +52,13 @@ class Bursts:
 
     def add(self, event: EventRecord, stamp: Stamp) -> None:
         moment = stamp.uptime if stamp.time is None else stamp.time
-        key = (event.kind, event.part, event.code)
+        key = (
+            event.kind,
+            event.part,
+            event.code,
+            event.facts.get("fault"),
+            event.facts.get("certainty"),
+        )
         if key in self._open:
             start, first = self._open[key]
             if moment is None or start is None or abs(moment - start) <= _BURST_S:

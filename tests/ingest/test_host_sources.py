@@ -76,7 +76,7 @@ def test_kernel_log_merges_bursts():
         ("link_down", None, 1, 300),
     ]
     assert (events[0].part.uid[-1], events[0].part.pci) == ("3", "0000:9b:00")
-    assert events[2].facts == {"fatal": False}
+    assert events[2].facts == {"fatal": False, "file": "dmesg.txt"}
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_a_growing_log_hands_over_each_event_once():
 def test_fabric_manager():
     (event,) = parse_fixture("fabricmanager.log", host="n1").records.events
     assert (event.code, event.time, event.part.pci) == (20034, AT_1400 + 3, "0000:06:00")
-    assert event.facts == {"fatal": True, "port": 48}
+    assert event.facts == {"fatal": True, "port": 48, "file": "fabricmanager.log"}
 
 
 def test_nvidia_xml():

@@ -1,75 +1,148 @@
-"""Findings from what kernels and drivers log, and from GPUs that fall silent."""
+"""Findings from what kernels and drivers log."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from graphsvc.faults.xids import SXIDS, UNKNOWN, XIDS, Code
+from graphsvc.faults.xids import OTHER_EVENTS, SXIDS, UNKNOWN, XIDS, Code
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+from graphsvc.scoring.host.testimony import Witnesses, data_start, quoted
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.observations import Observations
 
 # An event older than this is history. It neither explains a job nor warns of anything.
 REMEMBERED_S = 6 * 3600.0
 # Repeats that are further apart than this are separate episodes, and the newest one counts.
 EPISODE_S = 900.0
 
+_KINDS = {"xid", "sxid", "kernel_signature", *OTHER_EVENTS}
+_ROLES: dict[str, Role] = {"application": "symptom", "warning": "trend"}
 _VENDORS_ADVICE = Phrase(
     "vendors_advice",
     "the vendor's advice for this code: {action}",
     "厂商对该错误码的建议：{action}",
 )
-_OTHER_EVENTS = {
-    "gpu_lost": Code("the GPU is lost", "fatal", "gpu_failure", "Reboot the host."),
-    "nvlink_down": Code("its NVLinks are down", "fatal", "nvlink", "Reset the GPU."),
-    "link_down": Code("the kernel logged a link drop", "link", "link_flap", ""),
-}
+_CODED = Phrase("coded_event", "{label} {code}: {meaning}", "{label} {code}：{meaning}")
+_UNTIMED = Phrase("untimed_event", "{text} (the log gives no time)", "{text}（日志未给出时间）")
+_LOGGED = Phrase("host_logged", "the host logged: {quote}", "主机日志记录：{quote}")
 
 
-def score_events(seen: Observations) -> list[Finding]:
-    groups: dict[tuple[str, str, int | None], list[Event]] = defaultdict(list)
+def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
+    # A host's log may run on for long after the job that is asked about.
+    stops = (standing.stopped for standing in standings if standing.stopped)
+    oldest = min(stops, default=seen.now) - REMEMBERED_S
+    groups: dict[tuple[str, str, object], list[Event]] = defaultdict(list)
     for event in (*seen.events, *_xid_gauge_changes(seen)):
-        current = event.time is None or seen.now - REMEMBERED_S <= event.time <= seen.now
-        if current and (event.kind in ("xid", "sxid") or event.kind in _OTHER_EVENTS):
-            groups[event.part, event.kind, event.code].append(event)
-    findings = [_finding(seen, events) for events in groups.values()]
-    return [finding for finding in findings if finding] + _vanished_gpus(seen)
+        if event.kind in _KINDS and _is_current(seen, event, oldest):
+            groups[event.part, event.kind, event.facts.get("fault", event.code)].append(event)
+    witnesses = Witnesses(seen, standings)
+    findings = [
+        _from_signature(witnesses, events)
+        if kind == "kernel_signature"
+        else _from_code(witnesses, events)
+        for (_, kind, _), events in groups.items()
+    ]
+    return _without_echoes([finding for finding in findings if finding])
 
 
-def _finding(seen: Observations, events: list[Event]) -> Finding | None:
-    first = events[0]
-    code = _OTHER_EVENTS.get(first.kind) or (XIDS if first.kind == "xid" else SXIDS).get(
-        first.code or 0, UNKNOWN
-    )
-    if code.severity == "echo":
-        return None
+def _is_current(seen: Observations, event: Event, oldest: float) -> bool:
+    fault = seen.catalogue.get(str(event.facts.get("fault")))
+    if fault and fault.set_at_start_up:
+        return (event.time or seen.now) <= seen.now
+    if event.time is None:
+        return float(event.facts.get("age_s", 0)) <= REMEMBERED_S
+    return oldest <= event.time <= seen.now
+
+
+def _episode(seen: Observations, events: list[Event], signal: str, kind: str, text: str) -> Finding:
     times = sorted(event.time for event in events if event.time is not None)
     breaks = np.flatnonzero(np.diff(times) > EPISODE_S)
     times = times[int(breaks[-1]) + 1 :] if breaks.size else times
-    said_fatal = {event.facts["fatal"] for event in events if "fatal" in event.facts}
-    fatal = any(said_fatal) if said_fatal else code.severity == "fatal"
-    label = {"xid": f"Xid {first.code}: ", "sxid": f"SXid {first.code}: "}.get(first.kind, "")
-    roles: dict[str, Role] = {"application": "symptom", "warning": "trend"}
-    text = label + code.meaning + ("" if times else " (the log gives no time)")
+    first = next(event for event in events if not times or event.time == times[0])
     return Finding(
         first.part,
-        f"{first.kind}_{first.code}" if label else first.kind,
-        "cause" if fatal else roles.get(code.severity, "cause"),
-        times[0] if times else float(seen.times[0] if len(seen.times) else seen.now),
-        text,
-        0.95 if fatal else 0.5,
-        kind=code.kind,
+        signal,
+        "cause",
+        times[0] if times else data_start(seen),
+        text if times else _UNTIMED(text=text),
+        0.5,
+        kind=kind,
         onset_seen=bool(times),
         facts=FindingFacts(
-            stops=code.severity != "warning",
-            fatal=fatal,
             count=len(times) or len(events),
             last=times[-1] if times else None,
             untimed=not times,
-            remarks=(_VENDORS_ADVICE(action=code.action),) if code.action else (),
+            remarks=(quoted(first),) if "file" in first.facts else (),
         ),
     )
+
+
+def _from_code(witnesses: Witnesses, events: list[Event]) -> Finding | None:
+    first = events[0]
+    code = _code_of(first)
+    if code.severity == "echo":
+        return None
+    signal = first.kind if first.code is None else f"{first.kind}_{first.code}"
+    text: str = Phrase(f"{signal}.meaning", *code.meaning)()
+    if label := {"xid": "Xid", "sxid": "SXid"}.get(first.kind):
+        text = _CODED(label=label, code=first.code or 0, meaning=text)
+    finding = _episode(witnesses.seen, events, signal, code.kind, text)
+    said_fatal = {event.facts["fatal"] for event in events if "fatal" in event.facts}
+    fatal = any(said_fatal) if said_fatal else code.severity == "fatal"
+    # The name of the process that hit it is in the line too, and may be any word.
+    fatal = fatal and code.severity != "application"
+    advice = _VENDORS_ADVICE(action=Phrase(f"{signal}.action", *code.action)())
+    finding = replace(
+        finding,
+        role="cause" if fatal else _ROLES.get(code.severity, "cause"),
+        score=0.95 if fatal else 0.5,
+    ).knowing(
+        stops=code.severity != "warning",
+        fatal=fatal,
+        remarks=finding.facts.remarks + ((advice,) if code.action[0] else ()),
+    )
+    if finding.role != "cause":
+        return finding
+    return witnesses.testimony(finding, 0, lasts=fatal) or witnesses.with_job(finding)
+
+
+def _code_of(event: Event) -> Code:
+    codes = XIDS if event.kind == "xid" else SXIDS
+    return OTHER_EVENTS.get(event.kind) or codes.get(event.code or 0, UNKNOWN)
+
+
+def _from_signature(witnesses: Witnesses, events: list[Event]) -> Finding | None:
+    fault = witnesses.seen.catalogue.get(str(events[0].facts["fault"]))
+    if fault is None:
+        return None
+    finding = _episode(witnesses.seen, events, f"logged_{fault.name}", fault.name, "")
+    episode = [event for event in events if (event.time or finding.since) >= finding.since]
+    surest = max(episode, key=lambda event: float(event.facts["certainty"]))
+    text = _LOGGED(quote=quoted(surest))
+    finding = replace(finding, text=_UNTIMED(text=text) if finding.facts.untimed else text)
+    finding, certainty = finding.knowing(remarks=()), float(surest.facts["certainty"])
+    if testified := witnesses.testimony(finding, certainty, lasts=fault.set_at_start_up):
+        return testified
+    # Another program's crash says nothing about the host.
+    return replace(finding, role="trend") if fault.blame == "hardware" else None
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """When one GPU's links fail for good, its neighbours log errors on theirs."""
+    fatal = {(names.owner_of(each.part), each.kind) for each in findings if each.facts.fatal}
+    return [
+        replace(each, role="symptom").knowing(testified=False)
+        if each.signal.startswith("xid_")
+        and each.role == "cause"
+        and not each.facts.fatal
+        and (names.owner_of(each.part), each.kind) in fatal
+        else each
+        for each in findings
+    ]
 
 
 def _xid_gauge_changes(seen: Observations) -> list[Event]:
@@ -87,35 +160,3 @@ def _xid_gauge_changes(seen: Observations) -> list[Event]:
             if code and (part, code) not in logged:
                 events.append(Event("xid", part, seen.onset_time(int(slot)), code))
     return events
-
-
-def _vanished_gpus(seen: Observations) -> list[Finding]:
-    series = seen.series("power") or seen.series("temperature") or seen.series("utilization")
-    if series is None or len(seen.times) <= 2 * FRESH_SLOTS:
-        return []
-    silent = ~np.isfinite(series.values[:, -FRESH_SLOTS:]).any(axis=1)
-    if silent.mean() > 0.5:  # the monitoring has failed, not the GPUs
-        return []
-    rows = np.flatnonzero(silent)
-    gone = Counter(names.owner_of(series.parts[row]) for row in rows)
-    fitted = Counter(names.owner_of(part) for part in series.parts) if gone else gone
-    findings = []
-    for row in rows:
-        part, slots = series.parts[row], np.flatnonzero(np.isfinite(series.values[row]))
-        if not slots.size:
-            continue
-        alone = gone[names.owner_of(part)] < fitted[names.owner_of(part)]
-        since = seen.onset_time(int(slots[-1]) + 1)
-        findings.append(
-            Finding(
-                part,
-                "silence",
-                "cause" if alone else "symptom",
-                since,
-                "stopped reporting, " + ("unlike" if alone else "like") + " its host's other GPUs",
-                0.8 if alone else 0.4,
-                kind="gpu_failure",
-                facts=FindingFacts(stops=True, last=since),
-            )
-        )
-    return findings

@@ -1,0 +1,79 @@
+"""What the hosts' own data says of a job's state, where the job's steps leave it open."""
+
+import numpy as np
+
+from graphsvc.model.kinds import JobState
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
+from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_hosts
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.stats.shifts import quantile
+
+_BY_FROZEN = Phrase(
+    "basis_frozen", "the readings of its GPUs have stopped changing", "其 GPU 的读数已不再变化"
+)
+_BY_TESTS = Phrase(
+    "basis_bandwidth_tests",
+    "{slow} of {runs} runs of nccl-tests are slow",
+    "{runs} 次 nccl-tests 中有 {slow} 次偏慢",
+)
+_BY_POD = Phrase("basis_pod_ended", "one of its pods was ended", "它的一个 Pod 已被终止")
+
+
+def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
+    seen, health = gpus.seen, standing.health
+    if (stopped := _lost_a_gpu(gpus)) is not None:
+        if health.state != "failed" and standing.placed.end is None:
+            _stop(standing, "hung", _BY_FROZEN())
+        if health.state in ("hung", "failed"):
+            standing.stopped = health.since = min(stopped, standing.stopped or stopped)
+            standing.onset_seen = True
+    elif health.state not in ("hung", "failed") and seen.job_events(gpus.job, ("pod_failed",)):
+        _stop(standing, "failed", _BY_POD())
+    elif health.state == "unknown":
+        _judge_tests(seen, standing)
+
+
+def _stop(standing: JobStanding, state: JobState, basis: str) -> None:
+    health = standing.health
+    health.state, health.basis = state, basis
+    health.slowdown = health.step_time_s = health.since = None
+
+
+def _lost_a_gpu(gpus: JobGpus) -> float | None:
+    """A repeated value is no new sample, so it shows no work."""
+    seen, frozen = gpus.seen, frozen_gpus(gpus.seen, gpus.names)
+    if not frozen:
+        return None
+    slot = min(each.slot for each in frozen.values())
+    steps = seen.job_steps(gpus.job)
+    if steps is not None and steps["time"].max() > seen.times[slot] + seen.step:
+        return None
+    if seen.onset_time(slot) > (gpus.job.end or np.inf) + seen.step:
+        return None
+    is_reported = any(each.reported for each in frozen.values())
+    if not is_reported and _others_work_on(gpus, frozen, slot):
+        return None
+    return max(seen.onset_time(slot), gpus.job.start or -np.inf)
+
+
+def _others_work_on(gpus: JobGpus, frozen: dict[str, Frozen], slot: int) -> bool:
+    power = gpus.seen.matrix("power", [name for name in gpus.names if name not in frozen])
+    if power is None:
+        return False
+    before = power[:, :slot][:, gpus.running[:slot]]
+    return not quantile(power[:, slot + 1 :]) < 0.8 * quantile(before)
+
+
+def _judge_tests(seen: Observations, standing: JobStanding) -> None:
+    if not (runs := compared_runs(seen, standing.placed)):
+        return
+    health, slow = standing.health, [run.share for run in runs if run.share < SLOW]
+    health.basis = _BY_TESTS(slow=len(slow), runs=len(runs))
+    # Slow runs that share no host may only cross more switches than the others.
+    if slow_hosts(runs):
+        health.state, health.slowdown = "slow", round(1 / max(float(np.median(slow)), 0.01), 3)
+    elif not slow:
+        health.state = "healthy"

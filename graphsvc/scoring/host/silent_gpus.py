@@ -1,0 +1,102 @@
+"""GPUs that have stopped reporting, or whose readings have stopped changing."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphsvc.faults.gpu import GPU_FAILURE
+from graphsvc.model import names
+from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.gpu.frozen import frozen_gpus
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+
+_SILENT_ALONE = Phrase(
+    "silent_alone",
+    "stopped reporting, unlike its host's other GPUs",
+    "停止上报，而同主机的其他 GPU 仍在上报",
+)
+_SILENT_ALIKE = Phrase(
+    "silent_alike",
+    "stopped reporting, like its host's other GPUs",
+    "与同主机的其他 GPU 一同停止上报",
+)
+_FROZEN = Phrase(
+    "readings_frozen",
+    "its exporter has repeated the same readings for {time:duration}, as it does for a GPU that "
+    "fell off the bus",
+    "导出器已连续 {time:duration}重复相同的读数，GPU 从总线上掉线时即是如此",
+)
+_STUCK_EXPORTER = Phrase(
+    "stuck_exporter",
+    "no Xid confirms it; if `nvidia-smi` on the host shows the GPU, only the exporter is stuck",
+    "没有 Xid 佐证；若主机上的 `nvidia-smi` 能看到该 GPU，则只是导出器卡住了",
+)
+
+
+def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
+    return _vanished(seen) + _frozen(seen, standings)
+
+
+def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
+    frozen = frozen_gpus(seen)
+    working = {
+        gpu
+        for standing in (standings if frozen else ())
+        if standing.health.state in ("healthy", "slow")
+        for gpu in standing.placed.gpus
+    }
+    return [
+        Finding(
+            part,
+            "frozen",
+            "cause",
+            seen.onset_time(slot),
+            _FROZEN(time=seen.now - float(seen.times[slot])),
+            0.9 if reported else 0.6,
+            kind=GPU_FAILURE.name,
+            onset_seen=slot > 0,
+            facts=FindingFacts(
+                stops=True,
+                fatal=reported,
+                last=seen.onset_time(slot) if slot else seen.now,
+                remarks=() if reported else (_STUCK_EXPORTER(),),
+            ),
+        )
+        for part, (slot, reported) in frozen.items()
+        if part not in working
+    ]
+
+
+def _vanished(seen: Observations) -> list[Finding]:
+    series = seen.series("power") or seen.series("temperature") or seen.series("utilization")
+    if series is None or len(seen.times) <= 2 * FRESH_SLOTS:
+        return []
+    silent = ~np.isfinite(series.values[:, -FRESH_SLOTS:]).any(axis=1)
+    if silent.mean() > 0.5:  # the monitoring has failed, not the GPUs
+        return []
+    rows = np.flatnonzero(silent)
+    gone = Counter(names.owner_of(series.parts[row]) for row in rows)
+    fitted = Counter(names.owner_of(part) for part in series.parts) if gone else gone
+    findings = []
+    for row in rows:
+        part, slots = series.parts[row], np.flatnonzero(np.isfinite(series.values[row]))
+        if not slots.size:
+            continue
+        alone = gone[names.owner_of(part)] < fitted[names.owner_of(part)]
+        since = seen.onset_time(int(slots[-1]) + 1)
+        findings.append(
+            Finding(
+                part,
+                "silence",
+                "cause" if alone else "symptom",
+                since,
+                _SILENT_ALONE() if alone else _SILENT_ALIKE(),
+                0.8 if alone else 0.4,
+                kind=GPU_FAILURE.name,
+                facts=FindingFacts(stops=True, last=since),
+            )
+        )
+    return findings

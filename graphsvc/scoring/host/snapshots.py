@@ -1,0 +1,140 @@
+"""Findings from one look at each host: `nvidia-smi`, `ibv_devinfo`, `ip link` and `kubectl`."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median_low
+
+from graphsvc.faults.host_states import SETTINGS, STATES, State
+from graphsvc.faults.workload import GPU_CONTENTION
+from graphsvc.model import names
+from graphsvc.model.findings import Event, Finding, FindingFacts
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.host.hot_gpus import hot_gpus
+from graphsvc.scoring.host.testimony import Witnesses, data_start, quoted
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.observations import Observations
+
+_HELD_MIB = 1024
+_ONE_SHORT = 7  # no server is built with seven GPUs
+_DOWN_ALONE = 0.6
+
+_LOWER = Phrase(
+    "setting_is_lower",
+    "{setting} is {value}, against {usual} on {other}",
+    "{setting}为 {value}，而 {other} 上为 {usual}",
+)
+_ONE_GPU_SHORT = Phrase("one_gpu_short", "it shows only {value} GPUs", "只显示 {value} 个 GPU")
+_HELD = Phrase(
+    "gpu_held",
+    "it is held by more processes than the other GPUs ({processes}, with {mib:,.0f} MiB of memory)",
+    "占用它的进程多于其他 GPU（{processes} 个，共 {mib:,.0f} MiB 显存）",
+)
+
+
+def score_snapshots(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
+    witnesses = Witnesses(seen, standings)
+    by_kind: dict[str, list[Event]] = defaultdict(list)
+    for event in seen.events:
+        by_kind[event.kind].append(event)
+    findings = [witnesses.with_job(finding) for finding in hot_gpus(seen)]
+    suspects = (*_bad_states(seen, by_kind), *_odd_settings(seen, by_kind["host_setting"]))
+    for finding, certainty, warns in suspects:
+        if finding.kind not in seen.catalogue:
+            continue
+        testified = witnesses.testimony(finding, certainty, lasts=True)
+        findings += [testified] if testified else [finding] if warns else []
+    return findings + list(_held_gpus(witnesses, by_kind["gpu_in_use"]))
+
+
+def _finding(seen: Observations, event: Event, signal: str, fault: str, text: str) -> Finding:
+    facts = FindingFacts(untimed=True, remarks=(quoted(event),))
+    return Finding(
+        event.part,
+        signal,
+        "trend",
+        data_start(seen),
+        text,
+        0.6,
+        fault,
+        onset_seen=False,
+        facts=facts,
+    )
+
+
+def _meaning(name: str, state: State) -> str:
+    return Phrase(f"{name}.meaning", *state.meaning)()
+
+
+def _bad_states(
+    seen: Observations, by_kind: dict[str, list[Event]]
+) -> Iterator[tuple[Finding, float, bool]]:
+    """Each with its certainty, and whether it is worth a warning if it harms no job."""
+    for kind, state in STATES.items():
+        for event in by_kind[kind]:
+            finding = _finding(seen, event, f"shows_{kind}", state.fault, _meaning(kind, state))
+            if kind != "port_down":
+                yield finding, state.certainty, not kind.startswith("pod_")
+            # A port that is down on every host was never cabled.
+            elif (usual := _is_usually_up(by_kind, event.part)) is not False:
+                yield finding, _DOWN_ALONE if usual else 0.0, bool(usual)
+
+
+def _is_usually_up(by_kind: dict[str, list[Event]], nic: str) -> bool | None:
+    """On the other hosts, where a port that is up has an MTU. None if none has such a port."""
+    name = names.local_of(nic)
+    up = sum(event.facts["of"] == name for event in by_kind["host_setting"])
+    down = sum(names.local_of(event.part) == name for event in by_kind["port_down"]) - 1
+    return up > down if up or down else None
+
+
+def _odd_settings(seen: Observations, events: list[Event]) -> Iterator[tuple[Finding, float, bool]]:
+    alike: dict[tuple[str, str], dict[str, Event]] = defaultdict(dict)
+    for event in events:
+        alike[str(event.facts["name"]), str(event.facts["of"])][event.part] = event
+    for (name, _), by_host in alike.items():
+        state, values = SETTINGS[name], {host: _value(e) for host, e in by_host.items()}
+        hosts_with = Counter(values.values())
+        usual = max(hosts_with, key=lambda value: (hosts_with[value], value))
+        other = next(event for host, event in by_host.items() if values[host] == usual)
+        for host, event in by_host.items():
+            value = str(event.facts["value"])
+            if values[host] < usual or (values[host] != usual and name != "gpus"):
+                text = _LOWER(
+                    setting=_meaning(name, state),
+                    value=value,
+                    usual=other.facts["value"],
+                    other=names.id_of(other.part),
+                )
+            elif name == "gpus" and values[host] == (_ONE_SHORT,):
+                text = _ONE_GPU_SHORT(value=value)
+            else:
+                continue
+            yield _finding(seen, event, f"odd_{name}", state.fault, text), state.certainty, True
+
+
+def _value(event: Event) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", str(event.facts["value"]))))
+
+
+def _held_gpus(witnesses: Witnesses, events: list[Event]) -> Iterator[Finding]:
+    """The job's own ranks are alike on all its GPUs, whether they still run or have ended."""
+    seen, listed = witnesses.seen, witnesses.seen.series("memory_used")
+    counts = {event.part: int(event.facts["processes"]) for event in events}
+    if not counts or listed is None:
+        return
+    usual = median_low(counts.get(part, 0) for part in listed.parts)
+    for event in events:
+        processes, mib = counts[event.part], float(event.facts["mib"])
+        if processes <= usual or mib < _HELD_MIB:
+            continue
+        text = _HELD(processes=processes, mib=mib)
+        finding = _finding(seen, event, "held", GPU_CONTENTION.name, text)
+        if testified := witnesses.testimony(finding, 0, lasts=True):
+            yield testified
+        elif usual:
+            finding = replace(finding, role="cause", score=0.8)
+            yield witnesses.with_job(
+                finding.knowing(reported=True, could_cost=1 - usual / processes)
+            )
