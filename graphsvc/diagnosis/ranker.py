@@ -41,7 +41,7 @@ COLUMNS = {
     "symptom_present": Column(lambda f: f.symptom, 1, 5.0, "the job shows its symptom"),
     "symptom_absent": Column(lambda f: f.symptom, -1, -3.0, "its symptom would show, and does not"),
     "size_fits": Column(lambda f: f.size, 1, 2.0, "its measured cost accounts for the harm"),
-    "size_short": Column(lambda f: f.size, -1, -9.0, "it is too small for the harm"),
+    "size_short": Column(lambda f: f.size, -1, -12.0, "it is too small for the harm"),
     "pattern_off": Column(lambda f: f.pattern, -1, -4.0, "the symptoms lie elsewhere"),
     "others_harmed": Column(lambda f: f.exposure, 1, 0.7, "other jobs on it are harmed too"),
     "others_healthy": Column(lambda f: f.exposure, -1, -2.5, "other jobs on it are healthy"),

@@ -50,14 +50,14 @@ def size_of(
     lost = 1 - 1 / (health.slowdown or 1)
     if costs is None and (leads := [f.facts.leads for f in candidate.findings if f.facts.leads]):
         if max(leads) < lost / 2:
-            return Answer(-0.35, _NOT_LATE_ENOUGH())
+            return Answer(-0.25, _NOT_LATE_ENOUGH())
         return UNKNOWN if health.id in explained.onsets else Answer(0.75)
     left = lost - explained.costs.get(health.id, 0.0) if health.state == "slow" else 0.0
     bounds = [finding.facts.could_cost for finding in candidate.findings]
     bound = None if None in bounds else max(filter(None, bounds), default=0.0 if bounds else None)
     if bound == 0:
         # Back-pressure points at a cable by itself, however few of its errors are counted.
-        return Answer(-0.3 if candidate.cables else -1.0, _TOO_FEW())
+        return Answer(-0.2 if candidate.cables else -1.0, _TOO_FEW())
     most = min((each for each in (costs, bound) if each is not None), default=None)
     if most is None:
         return Answer(LARGE_ENOUGH) if any(bounds) else UNKNOWN
