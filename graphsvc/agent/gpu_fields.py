@@ -31,6 +31,11 @@ def _clock_events(gpu: Handle) -> int:
         return int(nvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu))
 
 
+def _memory_used(gpu: Handle) -> int:
+    """Version 1 would count the driver's reserve, which DCGM and nvidia-smi leave out."""
+    return int(nvml.nvmlDeviceGetMemoryInfo(gpu, nvml.nvmlMemory_v2).used // _MIB)
+
+
 def _clock(kind: int) -> Callable[[Handle], float]:
     return lambda gpu: nvml.nvmlDeviceGetClockInfo(gpu, kind)
 
@@ -60,7 +65,7 @@ GAUGES: Readings = {
         nvml.nvmlDeviceGetEnforcedPowerLimit(gpu) / 1000
     ),
     "DCGM_FI_DEV_GPU_UTIL": lambda gpu: nvml.nvmlDeviceGetUtilizationRates(gpu).gpu,
-    "DCGM_FI_DEV_FB_USED": lambda gpu: nvml.nvmlDeviceGetMemoryInfo(gpu).used // _MIB,
+    "DCGM_FI_DEV_FB_USED": _memory_used,
     "DCGM_FI_DEV_PCIE_LINK_WIDTH": lambda gpu: nvml.nvmlDeviceGetCurrPcieLinkWidth(gpu),
     "DCGM_FI_DEV_PCIE_LINK_GEN": lambda gpu: nvml.nvmlDeviceGetCurrPcieLinkGeneration(gpu),
     "DCGM_FI_DEV_ROW_REMAP_PENDING": _remapped(2),

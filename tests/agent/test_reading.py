@@ -49,7 +49,6 @@ def test_a_real_h100_is_reported_in_dcgm_exporters_units(node):
         "DCGM_FI_DEV_POWER_USAGE": 121.635,
         "DCGM_FI_DEV_ENFORCED_POWER_LIMIT": 700,
         "DCGM_FI_DEV_CLOCKS_EVENT_REASONS": 1,
-        "DCGM_FI_DEV_FB_USED": 480,
         "DCGM_FI_DEV_PCIE_LINK_WIDTH": 16,
     }.items() <= gpu.items()
     assert not [name for name in gpu if "nvlink" in name.lower()]
@@ -64,6 +63,10 @@ def test_a_real_h100_is_reported_in_dcgm_exporters_units(node):
         "vbios": "96.00.DA.00.0C",
         "clique": "",
     }
+
+
+def test_the_drivers_reserve_is_not_memory_in_use(node):
+    assert values(node.report(), gpu="0")["DCGM_FI_DEV_FB_USED"] == 0
 
 
 def test_an_unsupported_field_is_left_out_and_an_old_driver_still_gives_reasons(node, driver):

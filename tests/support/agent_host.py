@@ -20,6 +20,11 @@ class ReplayedDriver:
     def __init__(self, monkeypatch, gpus=1):
         recording = (FIXTURES / "agent" / "h100-nvml-calls.json").read_text()
         self.calls = [json.loads(recording.replace(UUID, UUID[:-1] + str(i))) for i in range(gpus)]
+        for calls in self.calls:
+            # Only version 1 was recorded. nvidia-smi showed all of its `used` as reserved.
+            reserved = calls["nvmlDeviceGetMemoryInfo()"]["value"]["used"]
+            answer = {"value": {"reserved": reserved, "used": 0}}
+            calls[f"nvmlDeviceGetMemoryInfo({pynvml.nvmlMemory_v2})"] = answer
         self.xids = [queue.Queue() for _ in range(gpus)]
         recorded = {key.partition("(")[0] for key in self.calls[0]}
         functions = {name: partial(self.answer, name) for name in recorded} | {
