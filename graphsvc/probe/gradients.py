@@ -7,7 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from graphsvc.probe.tensors import distributed, is_sharded, local, plain_name
+from graphsvc.probe.tensors import capturing, distributed, is_sharded, local, plain_name
+
+# Never freed, since a CUDA graph goes on writing to them after its probe is gone.
+_WRITTEN_BY_GRAPHS: list[Tensor] = []
 
 
 class Part(NamedTuple):
@@ -26,13 +29,29 @@ def _own_parameters(module: nn.Module, name: str) -> Iterator[tuple[str, Tensor]
             yield from _own_parameters(child, f"{name}.{child_name}")
 
 
+def keeps_main_gradients(model: nn.Module) -> bool:
+    """Megatron sums gradients in a buffer of its own, and clears `grad` at once."""
+    return any(hasattr(parameter, "main_grad") for parameter in model.parameters())
+
+
+def _gradient(parameter: Tensor) -> Tensor | None:
+    """The sum over this step's microbatches so far."""
+    main = getattr(parameter, "main_grad", None)
+    if main is None:
+        return parameter.grad
+    fused = getattr(parameter, "grad_added_to_main_grad", True)
+    if parameter.grad is None or (fused and not getattr(parameter, "zero_out_wgrad", False)):
+        return main  # `grad` is uninitialised memory
+    return main + parameter.grad
+
+
 def _averaged_afterwards(model: nn.Module) -> bool:
     """Plain DDP averages copies, and writes them back only after our callback has run."""
     if any(is_sharded(module) or hasattr(module, "_flat_param") for module in model.modules()):
         return False
     wrapper = getattr(model, "_orig_mod", model)
     if type(wrapper) is not DistributedDataParallel:
-        return not distributed()
+        return not (distributed() or keeps_main_gradients(model))
     in_place = ("gradient_as_bucket_view", "static_graph", "mixed_precision", "_use_python_reducer")
     return not any(getattr(wrapper, option, None) for option in in_place)
 
@@ -51,6 +70,9 @@ class GradientWatch:
         self.handles: list[Any] = []
         self._on_gradient = on_gradient
         self._hooked: dict[int, tuple[str, Tensor]] = {}
+        # Made before any capture, since graphs that share a pool overwrite each other's results.
+        self._slots: dict[int, Tensor] = {}
+        self._captured: dict[int, Part] = {}
         self._units: dict[nn.Module, str] = {}
         self._parts: list[Part] = []
         self._ready: list[Tensor] = []
@@ -67,10 +89,14 @@ class GradientWatch:
             elif (flat := getattr(module, "_flat_param", None)) is not None:
                 self._hook([(name, flat)])  # `FullyShardedDataParallel`
 
+    @property
+    def in_graph(self) -> bool:
+        return bool(self._captured)
+
     def take(self) -> list[Part]:
         """In the order of the backward pass."""
         parts, self._parts = self._parts, []
-        return parts
+        return parts or list(self._captured.values())
 
     def _hook_whole(self, unit: nn.Module) -> None:
         if not torch.compiler.is_compiling() and unit in self._units:
@@ -80,6 +106,7 @@ class GradientWatch:
         for layer, parameter in parameters:
             if id(parameter) not in self._hooked and parameter.requires_grad and parameter.is_leaf:
                 self._hooked[id(parameter)] = plain_name(layer), parameter
+                self._slots[id(parameter)] = parameter.new_zeros((), dtype=torch.float32)
                 self.handles.append(parameter.register_post_accumulate_grad_hook(self._note))
 
     def _note(self, parameter: Tensor) -> None:
@@ -94,13 +121,24 @@ class GradientWatch:
         ready, self._ready = self._ready, []
         keys, gradients = [], []
         for parameter in ready:
-            if (gradient := parameter.grad) is None:
+            if (gradient := _gradient(parameter)) is None:
                 continue
             if type(gradient) is not Tensor or gradient.requires_grad:
                 gradient = local(gradient)
             keys.append(id(parameter))
             gradients.append(gradient.coalesce().values() if gradient.is_sparse else gradient)
-        if gradients:
-            norms = zip(keys, _norms(gradients), strict=True)
-            self._parts += [Part(key, self._hooked[key][0], norm) for key, norm in norms]
+        if not gradients:
+            return
+        norms = _norms(gradients)
+        if capturing():
+            slots = [self._slots[key] for key in keys]
+            torch._foreach_copy_(slots, norms)
+            _WRITTEN_BY_GRAPHS.extend(slots)
+            self._captured.update(zip(keys, self._as_parts(keys, slots), strict=True))
+        else:
+            self._parts += self._as_parts(keys, norms)
             self._on_gradient()
+
+    def _as_parts(self, keys: list[int], norms: list[Tensor]) -> list[Part]:
+        pairs = zip(keys, norms, strict=True)
+        return [Part(key, self._hooked[key][0], norm) for key, norm in pairs]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+from graphsvc.probe.sink import log
 from graphsvc.probe.tensors import distributed
 
 
@@ -16,6 +17,8 @@ def job_name() -> str:
     for variable in ("GRAPHSVC_JOB", "SLURM_JOB_ID", "TORCHELASTIC_RUN_ID"):
         if os.environ.get(variable, "none") not in ("", "none"):
             return os.environ[variable]
+    if "KUBERNETES_SERVICE_HOST" in os.environ:
+        log.warning("set GRAPHSVC_JOB to namespace/name, or these steps will not join their job")
     return Path(sys.argv[0]).stem.lstrip("-") or "training"
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from graphsvc.probe.profiles import Profile
 from graphsvc.probe.replay import Replay
-from graphsvc.probe.tensors import local, plain_name
+from graphsvc.probe.tensors import capturing, local, plain_name
 
 
 @dataclass
@@ -53,7 +53,7 @@ class LayerWatch:
 
     def _hook(self, name: str, sampled: bool) -> Callable[..., None]:
         def after_forward(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
-            if torch.compiler.is_compiling() or not torch.is_grad_enabled():
+            if torch.compiler.is_compiling() or not torch.is_grad_enabled() or capturing():
                 return
             scan = self.readings.scan
             output = output[0] if isinstance(output, tuple) else output

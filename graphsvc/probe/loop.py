@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import torch
 from torch import Tensor, nn
 
-from graphsvc.probe.gradients import GradientWatch
+from graphsvc.probe.gradients import GradientWatch, keeps_main_gradients
 from graphsvc.probe.identity import job_name
 from graphsvc.probe.layers import LayerWatch, Readings
 from graphsvc.probe.numbers import Numbers, Usual
@@ -17,7 +17,7 @@ from graphsvc.probe.replay import Replay
 from graphsvc.probe.replicas import Replicas
 from graphsvc.probe.schedule import Schedule
 from graphsvc.probe.sink import Record
-from graphsvc.probe.tensors import any_rank, local
+from graphsvc.probe.tensors import any_rank, capturing, local
 from graphsvc.probe.timing import Timer
 
 Policy: TypeAlias = Literal["report", "skip", "clip", "stop"]
@@ -33,7 +33,7 @@ class Probe:
     def __init__(
         self,
         model: nn.Module,
-        optimizer: torch.optim.Optimizer,
+        optimizer: Any,
         to: str | os.PathLike[str] = "graphsvc-steps",
         *,
         scaler: Any = None,
@@ -49,6 +49,9 @@ class Probe:
             raise ValueError(f"profile must be one of {', '.join(PROFILES)}, not {profile!r}")
         if (parameter := next(model.parameters(), None)) is None:
             raise ValueError("the model has no parameters")
+        if policy in ("skip", "clip") and keeps_main_gradients(model):
+            raise ValueError(f'policy must be "report" or "stop" under Megatron, not {policy!r}')
+        optimizer = _innermost(optimizer)
         self.skipped = 0  # steps, under the "skip" policy
         self._model, self._optimizer, self._policy = model, optimizer, policy
         self._profile = PROFILES[profile] if isinstance(profile, str) else profile
@@ -123,7 +126,7 @@ class Probe:
         self._timer.begin_step()
 
     def _before_forward(self) -> None:
-        if not torch.compiler.is_compiling():
+        if not (torch.compiler.is_compiling() or capturing()):
             self._timer.forward_begins(torch.is_grad_enabled())
             self._note_scale()
 
@@ -133,13 +136,18 @@ class Probe:
             self._scale = self._scaler.scale(torch.ones((), device=self._device))
 
     def _before_update(self) -> None:
-        if self._numbers is None:
+        if self._numbers is not None:
+            return
+        if not capturing():
             self._timer.update_begins()
             self._numbers = self._read_and_enforce(self._step + 1)
-            if self._policy == "clip":
-                self._clip()
+        if self._policy == "clip":
+            self._clip()
 
     def _read_and_enforce(self, step: int) -> Numbers:
+        if self._policy == "skip" and self._gradients.in_graph:
+            # It drops `grad`, which a replay would never set again.
+            raise ValueError('policy must be "report", "clip" or "stop" in a CUDA graph')
         self._note_scale()
         numbers = Numbers(self._layers.readings, self._gradients.take(), self._scale, self._usual)
         if self._policy in ("skip", "stop"):
@@ -179,6 +187,17 @@ class Probe:
     def _stopped(self, reason: str | None) -> CorruptionError:
         self.close()
         return CorruptionError(f"step {self._step}: {reason or 'another rank has bad numbers'}")
+
+
+def _innermost(optimizer: Any) -> torch.optim.Optimizer:
+    """Megatron and Accelerate wrap PyTorch's optimizer. Of a chain, the first updates first."""
+    if chain := getattr(optimizer, "chained_optimizers", None):
+        return _innermost(chain[0])
+    if (inner := getattr(optimizer, "optimizer", None)) is not None:
+        return _innermost(inner)
+    if not hasattr(optimizer, "register_step_pre_hook"):
+        raise ValueError(f"optimizer must be PyTorch's or wrap one, not {type(optimizer).__name__}")
+    return optimizer
 
 
 def _working_device(parameter: Tensor) -> torch.device:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from graphsvc.probe import identity
 from graphsvc.probe.numbers import Numbers
-from graphsvc.probe.sink import Record, Sink
+from graphsvc.probe.sink import Record, Sink, log
 from graphsvc.probe.tensors import Fetch, local
 from graphsvc.probe.timing import Marks, durations
 
@@ -81,5 +81,8 @@ class Recorder:
             while self._unfinished and time.monotonic() < deadline:
                 self.write_finished()
                 time.sleep(0.01)
+        except RuntimeError as error:
+            # After a CUDA error every call fails, and a second traceback would point at the probe.
+            log.debug("the last steps cannot be read: %s", error)
         finally:
             self._sink.close()

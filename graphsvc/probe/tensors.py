@@ -36,6 +36,11 @@ def distributed() -> bool:
     return bool(dist.is_available() and dist.is_initialized())
 
 
+def capturing() -> bool:
+    """Whether work is going into a CUDA graph, whose replays run none of our hooks."""
+    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+
+
 def any_rank(flag: bool, device: torch.device) -> Fetch:
     """Whether any rank raises the flag. Collective."""
     vote = torch.full((1,), float(flag), device=device)

@@ -34,7 +34,8 @@ def batch(step, microbatch=0):
 def train(model, to, steps=12, *, dtype=None, microbatches=1, fault=None, bad_steps=(), **options):
     """Returns the weights. With no place to write `to`, there is no probe."""
     optimizer = torch.optim.AdamW(model.parameters(), 0.01)
-    scaler = torch.amp.GradScaler("cpu", 2.0**24, enabled=dtype == torch.float16)
+    device = next(model.parameters()).device.type
+    scaler = torch.amp.GradScaler(device, 2.0**24, enabled=dtype == torch.float16)
     probe = to and Probe(model, optimizer, to, scaler=scaler, job="j", **options)
     flips = fault and BitFlips(**{"rate": 1.0, **fault}, optimizer=optimizer)
     for step in range(1, steps + 1):
@@ -42,8 +43,8 @@ def train(model, to, steps=12, *, dtype=None, microbatches=1, fault=None, bad_st
             for index in range(microbatches):
                 holds_back = index < microbatches - 1 and hasattr(model, "no_sync")
                 with model.no_sync() if holds_back else nullcontext():
-                    with torch.autocast("cpu", dtype, dtype is not None):
-                        loss = (model(batch(step, index)).float() - 1).square().mean()
+                    with torch.autocast(device, dtype, dtype is not None):
+                        loss = (model(batch(step, index).to(device)).float() - 1).square().mean()
                     scaler.scale(loss).backward()
             scaler.step(optimizer)
             scaler.update()

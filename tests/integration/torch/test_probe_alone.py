@@ -10,7 +10,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from graphsvc.probe import CorruptionError, Probe, Profile
-from graphsvc.probe.identity import host_index
+from graphsvc.probe.identity import host_index, job_name
 from graphsvc.probe.inject import BitFlips
 from graphsvc.probe.tensors import bits, checksum
 from support.torch_training import batch, network, records, train
@@ -159,6 +159,7 @@ def test_a_record_says_who_when_and_where_the_time_went(tmp_path, monkeypatch):
         lambda model, optimizer: Probe(model, optimizer, policy="ignore"),
         lambda model, optimizer: Probe(model, optimizer, profile="fast"),
         lambda model, optimizer: Probe(model, optimizer, "s3://bucket"),
+        lambda model, optimizer: Probe(model, object()),
         lambda model, optimizer: Profile(replay_every=-1),
         lambda model, optimizer: BitFlips(0, "update"),
         lambda model, optimizer: BitFlips(0, bit="top"),
@@ -168,6 +169,21 @@ def test_bad_options_are_refused_at_once(make):
     model = network()
     with pytest.raises(ValueError, match=r"must be|needs|neither"):
         make(model, torch.optim.SGD(model.parameters(), 0.1))
+
+
+def test_a_captured_pass_leaves_its_norm_for_steps_in_which_no_hook_runs(tmp_path, monkeypatch):
+    model = network()
+    probe = Probe(model, torch.optim.SGD(model.parameters(), 0.1), tmp_path)
+    with monkeypatch.context() as patch:
+        for question in ("is_initialized", "is_current_stream_capturing"):
+            patch.setattr(torch.cuda, question, lambda: True)
+        model(batch(1)).sum().backward()
+    probe.step()
+    probe.step()
+    probe.close()
+    norm = float(torch.cat([each.grad.flatten() for each in model.parameters()]).norm())
+    assert [row["grad_norm"] for row in records(tmp_path)] == pytest.approx([norm, norm])
+    assert not {"activation_max", "compute_time_s"} & records(tmp_path)[0].keys()
 
 
 def test_opposite_flips_do_not_cancel_in_the_checksum():
@@ -192,3 +208,11 @@ def test_opposite_flips_do_not_cancel_in_the_checksum():
 def test_the_gpu_index_is_given_only_where_it_is_the_hosts(monkeypatch, environment, expected):
     monkeypatch.setattr("os.environ", environment)
     assert host_index(1) == expected
+
+
+@pytest.mark.parametrize("named", [{}, {"GRAPHSVC_JOB": "ml/llama"}])
+def test_a_pod_without_a_job_name_is_told_to_set_one(monkeypatch, caplog, named):
+    pod = {"KUBERNETES_SERVICE_HOST": "api", "TORCHELASTIC_RUN_ID": "none"}
+    monkeypatch.setattr("os.environ", pod | named)
+    assert (job_name() == "ml/llama") == bool(named)
+    assert ("GRAPHSVC_JOB" in caplog.text) != bool(named)
