@@ -1,6 +1,6 @@
 """Hardware that ends a job, as the job's own output shows it."""
 
-from graphsvc.faults.spec import Fault, Symptom, wordings
+from graphsvc.faults.spec import Fault, Symptom, kernel_lines, wordings
 
 NODE_FAILURE = Fault(
     name="node_failure",
@@ -33,9 +33,24 @@ NODE_FAILURE = Fault(
             r"Remote daemon: \S+ on node (?P<host>[\w.-]+)",
             reported=True,
         ),
+        *kernel_lines(
+            0.9,
+            r"Kernel panic - not syncing",
+            r"Machine Check Exception",
+            r"Hardware Error\]: event severity: fatal",
+            r"Memory failure: .*(?:Sending SIGBUS|[Kk]illing)",
+            r"MCE: Killing ",
+        ),
+        *kernel_lines(
+            0.7,
+            r"EDAC \w+: \d+ UE ",
+            r"detected hard LOCKUP on cpu",
+            r"Uncorrected hardware memory error",
+        ),
     ),
     is_symptom=Symptom.STOPPED_RANK,
     warns_from=0.0,
+    surfaces_as=("lost_peer",),
     seen_in="real data",
 )
 
@@ -133,12 +148,24 @@ NIC_FAILURE = Fault(
         "On the host, `dmesg -T | grep mlx5` shows the adapter's health report.",
         "在该主机上运行 `dmesg -T | grep mlx5`，会显示网卡的健康报告。",
     ),
-    signatures=wordings(
-        0.9,
-        r"NET/IB ?: (?:(?P<nic>[\w.-]+):\d+ )?.*async.*: local catastrophic error",
-        r"IBV_EVENT_DEVICE_FATAL",
+    signatures=(
+        *wordings(
+            0.9,
+            r"NET/IB ?: (?:(?P<nic>[\w.-]+):\d+ )?.*async.*: local catastrophic error",
+            r"IBV_EVENT_DEVICE_FATAL",
+        ),
+        *kernel_lines(
+            0.9,
+            r"mlx5_core .*Fatal error \d+ detected",
+            r"mlx5_core .*device's health compromised",
+            r"mlx5_core .*(?:handling bad device|unrecoverable hardware error)",
+            r"mlx5_core .*PCI slot is unavailable",
+            r"mlx4_core .*Internal error detected",
+        ),
+        *kernel_lines(0.7, r"mlx5_core .*timeout\. Will cause a leak of a command resource"),
     ),
     warns_from=0.0,
+    surfaces_as=("no_answer", "lost_peer"),
     topics=("network",),
     seen_in="written cases",
 )
@@ -161,8 +188,21 @@ STORAGE_FAILURE = Fault(
     signatures=(
         *wordings(0.85, r"Cannot send after transport endpoint shutdown"),
         *wordings(0.7, r"\[Errno 107\] Transport endpoint is not connected: "),
+        *kernel_lines(
+            0.88,
+            r"This client was evicted by",
+            r"mmfs.*(?:is being expelled|Lost membership in cluster|MMFS_SYSTEM_UNMOUNT)",
+        ),
+        # A job waits these out, unless they last.
+        *kernel_lines(
+            0.65,
+            r"Lustre: .*Connection to \S+ \(at \S+\) was lost",
+            r"nfs: server \S+ not responding",
+            r"ThCond\w*Wait.*\[mmfs26\]",
+        ),
     ),
     warns_from=0.0,
+    surfaces_as=("files_unreadable",),
     topics=("storage",),
     seen_in="written cases",
 )

@@ -2,12 +2,6 @@
 
 from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom
 
-# What NCCL, libfabric and UCX print when packets get no answer.
-NO_ANSWER = (
-    r"status[= ]12\b|error 12\b|RETRY_EXC|(?i:retry (?:counter )?exceeded)|port error"
-    r"|(?:Network|Host) is (?:unreachable|down)|No route to host"
-)
-
 LINK_SPEED = Fault(
     name="link_speed",
     blame="hardware",
@@ -48,7 +42,7 @@ LINK_FLAP = Fault(
     confirm=("The switch's log shows {port} going down.", "交换机日志会显示 {port} 断开。"),
     # One drop may be a planned reset. A second within the window is flapping.
     counters=(ErrorCounter("link_downs", 0, least=1, slows_from=0.0, quiet_s=900, stops=True),),
-    surfaces_as=NO_ANSWER,
+    surfaces_as=("no_answer", "lost_peer", "wrong_gid", "wrong_interface"),
     causes=(Symptom.BACK_PRESSURE, Symptom.RESENDING),
     by_chance=ByChance.SOMETIMES,
     lifts=(Lift("switch", "switch"),),
@@ -74,7 +68,7 @@ PORT_DOWN = Fault(
         "在 {host} 上，`ibstat` 或 `ip link` 会显示该端口断开，`mlxlink` 会给出原因。",
     ),
     shown_by="`ibv_devinfo` or `ip link`",
-    surfaces_as=NO_ANSWER,
+    surfaces_as=("no_answer", "lost_peer", "wrong_gid", "wrong_interface"),
     set_at_start_up=True,
     warns_from=0.0,
     topics=("cable", "network"),

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Signature, Symptom
+from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom, kernel_lines
 
 GPU_FAILURE = Fault(
     name="gpu_failure",
@@ -21,23 +21,19 @@ GPU_FAILURE = Fault(
         "在 {host} 上查看 `nvidia-smi` 和 `dmesg -T | grep Xid`。",
     ),
     signatures=(
-        Signature(r"amdgpu.*(?:device lost from bus|GPU reset\(\d+\) failed)", "kernel", 0.95),
-        Signature(r"amdgpu.*uncorrectable hardware error ?\(ERREVENT", "kernel"),
+        *kernel_lines(
+            0.95,
+            r"amdgpu.*device lost from bus",
+            r"amdgpu.*GPU reset\(\d+\) failed",
+            r"uncorrectable hardware error ?\(ERREVENT",
+        ),
+        *kernel_lines(
+            0.8, r"NVRM: .*(?:GSP RPC|GSP-RM|RPC from GSP).*(?i:time ?out|timed out|crash)"
+        ),
         # A program's endless kernel also ends in a time-out and a reset.
-        Signature(
-            r"amdgpu.*(?:GPU reset begin|MES failed to respon|ring \S+ timeout)", "kernel", 0.7
-        ),
-        Signature(
-            r"NVRM: .*(?:GSP RPC|GSP-RM|RPC from GSP).*(?i:time ?out|timed out|crash)",
-            "kernel",
-            0.8,
-        ),
+        *kernel_lines(0.7, r"amdgpu.*(?:GPU reset begin|MES failed to respon|ring \S+ timeout)"),
     ),
-    surfaces_as=(
-        r"unspecified launch failure|(?:CUDA|HIP) (?:error: )?unknown error|launch timed out"
-        r"|GPU is lost|GPU Hang|CUDA_ERROR_(?:UNKNOWN|LAUNCH_FAILED)|driver initialization failed"
-        r"|device handle|nvmlDeviceGetHandle|busy or unavailable|invalid device ordinal"
-    ),
+    surfaces_as=("gpu_lost", "device_error", "gpus_invisible", "gpu_held", "nvlink_error"),
     lifts=(Lift("rack", "power"), Lift("host")),
     warns_from=0.0,
     alerts=("errors",),
@@ -65,16 +61,14 @@ GPU_MISSING = Fault(
         "On {host}, `nvidia-smi -L` lists too few GPUs; see also `dmesg -T | grep NVRM`.",
         "在 {host} 上，`nvidia-smi -L` 列出的 GPU 不全；另见 `dmesg -T | grep NVRM`。",
     ),
-    signatures=(
-        Signature(r"NVRM: .*(?:RmInitAdapter failed|probe routine failed for)", "kernel", 0.6),
-        Signature(r"amdgpu.*Fatal error during GPU init", "kernel", 0.6),
+    signatures=kernel_lines(
+        0.6,
+        r"RmInitAdapter failed",
+        r"NVRM: The NVIDIA probe routine failed for",
+        r"amdgpu.*Fatal error during GPU init",
     ),
     shown_by="fewer GPUs in `nvidia-smi` than other hosts have",
-    surfaces_as=(
-        r"invalid device ordinal|CUDA_ERROR_(?:INVALID|NO)_DEVICE|device >= 0 && device < num_gpus"
-        r"|[Nn]o (?:CUDA|HIP|ROCm)(?: GPUs are|-capable device)|Duplicate GPU detected"
-        r"|Invalid (?:device id|number of GPUs)|driver initialization failed|CUDA unknown error"
-    ),
+    surfaces_as=("gpus_invisible", "gpu_lost", "fabric_manager"),
     lifts=(Lift("host"),),
     set_at_start_up=True,
     warns_from=0.0,
@@ -104,15 +98,12 @@ GPU_MEMORY = Fault(
         ErrorCounter("rows_remapped", 0, least=1, quiet_s=inf, role="trend"),
     ),
     gauges=(Gauge("remap_failed", 0.9, limit=0.5),),
-    signatures=(
-        Signature(
-            r"amdgpu.*\b[1-9]\d* (?:new )?uncorrectable hardware errors detected in (?:umc|UMC)",
-            "kernel",
-            0.95,
-        ),
-        Signature(r"amdgpu.*RAS poison consumption", "kernel"),
+    signatures=kernel_lines(
+        0.92,
+        r"\b[1-9]\d* (?:new )?uncorrectable hardware errors detected in +(?i:umc)",
+        r"RAS poison consumption",
     ),
-    surfaces_as=r"\bECC\b|ECC_UNCORRECTABLE|cudaErrorECC",
+    surfaces_as=("ecc_error", "device_error"),
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.VERY_OFTEN,
     warns_from=0.0,
@@ -221,7 +212,7 @@ NVLINK = Fault(
     ),
     counters=(ErrorCounter("nvlink_errors", slows_from=1.0),),
     gauges=(Gauge("nvlinks_down", 0.9, "cause"),),
-    surfaces_as=r"(?i:nvlink error|over nvlink)|NVLINK_UNCORRECTABLE",
+    surfaces_as=("nvlink_error", "device_error", "fabric_manager"),
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.SELDOM,
     lifts=(Lift("nvlink"), Lift("host")),

@@ -28,7 +28,7 @@ STATES: dict[EventKind, State] = {
             "the NVIDIA driver is not loaded, or its version is not that of its libraries",
             "NVIDIA 驱动未加载，或其版本与库不一致",
         ),
-        "version_mismatch",
+        "mixed_versions",
         0.8,
     ),
     "fabric_not_ready": State(
@@ -39,7 +39,7 @@ STATES: dict[EventKind, State] = {
         "fabric_manager",
     ),
     "port_down": State(("its port is down", "其端口处于断开状态"), "port_down"),
-    "pod_evicted": State(("a pod was evicted", "一个 Pod 被驱逐"), "evicted", 0.85),
+    "pod_evicted": State(("a pod was evicted", "一个 Pod 被驱逐"), "evicted", 0.9),
     "pod_out_of_memory": State(
         (
             "a pod was killed for its use of memory (OOMKilled)",
@@ -54,6 +54,6 @@ STATES: dict[EventKind, State] = {
 # Of a value that all hosts should share, the fault of a host that has a lower one.
 SETTINGS = {
     "gpus": State(("the number of GPUs", "GPU 数量"), "gpu_missing"),
-    "mtu": State(("the MTU", "MTU"), "mtu"),
-    "driver": State(("the driver's version", "驱动版本"), "version_mismatch"),
+    "mtu": State(("the MTU", "MTU"), "wrong_mtu"),
+    "driver": State(("the driver's version", "驱动版本"), "mixed_versions"),
 }

@@ -29,9 +29,10 @@ class Matched(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, signs: tuple[Sign, ...]) -> None:
+    def __init__(
+        self, signs: tuple[Sign, ...], others: tuple[Echo | Ending, ...] = (*ENDINGS, *ECHOES)
+    ) -> None:
         ordered = sorted(signs, key=lambda sign: (sign.signature.warns, -sign.signature.certainty))
-        others: tuple[Echo | Ending, ...] = (*ENDINGS, *ECHOES)
         self._rules: list[tuple[re.Pattern[str], Sign | Echo | Ending]] = [
             *((re.compile(sign.signature.pattern), sign) for sign in ordered),
             *((re.compile(pattern), each) for each in others for pattern in each.patterns),
@@ -65,6 +66,11 @@ class Matcher:
             pattern, meaning = self._rules[index]
             if found := pattern.search(text):
                 yield meaning, found
+
+
+def kernel_matcher(catalogue: Catalogue) -> Matcher:
+    signs = ((name, each) for name, fault in catalogue.items() for each in fault.signatures)
+    return _matcher(tuple(Sign(name, each) for name, each in signs if each.log == "kernel"), ())
 
 
 def job_matcher(catalogue: Catalogue) -> Matcher:

@@ -1,6 +1,6 @@
 """Faults of the program that end it. None of them is a reason to drop a host."""
 
-from graphsvc.faults.spec import Fault, Signature, Symptom, wordings
+from graphsvc.faults.spec import Fault, Signature, Symptom, kernel_lines, wordings
 
 EXCEPTION = Fault(
     name="exception",
@@ -119,8 +119,10 @@ HOST_MEMORY = Fault(
             r"DataLoader worker \(pid \d+\) is killed by signal: Killed",
             r"line \d+: +\d+ Killed ",
         ),
+        *kernel_lines(0.88, r"ut of memory[^:]*: Kill(?:ed)? process \d+"),
     ),
     signals=("SIGKILL",),
+    surfaces_as=("loader_died", "first_to_fail", "lost_peer"),
     topics=("memory",),
     seen_in="written cases",
 )
@@ -172,19 +174,27 @@ SEGFAULT = Fault(
         "The host's `dmesg -T` names the library in its segfault line.",
         "主机 `dmesg -T` 的 segfault 行会给出该库的名称。",
     ),
-    signatures=wordings(
-        0.8,
-        r"Fatal Python error: (?:Segmentation fault|Illegal instruction|Floating)",
-        r"Caught signal (?:11|4|8) \(",
-        r"Signal: Segmentation fault \(11\)",
-        r"\d Segmentation fault ",
-        r"^Segmentation fault",
-        r"\*\*\* SIGSEGV ",
-        r"double free or corruption",
-        r"free\(\): invalid (?:pointer|next size)",
+    signatures=(
+        *wordings(
+            0.8,
+            r"Fatal Python error: (?:Segmentation fault|Illegal instruction|Floating)",
+            r"Caught signal (?:11|4|8) \(",
+            r"Signal: Segmentation fault \(11\)",
+            r"\d Segmentation fault ",
+            r"^Segmentation fault",
+            r"\*\*\* SIGSEGV ",
+            r"double free or corruption",
+            r"free\(\): invalid (?:pointer|next size)",
+        ),
+        *kernel_lines(
+            0.6,
+            r"\]: segfault at [0-9a-f]+ ip ",
+            r"traps: \S+\[\d+\] (?:general protection|trap invalid opcode)",
+        ),
     ),
     signals=("SIGSEGV", "SIGILL", "SIGFPE"),
     is_symptom=Symptom.STOPPED_RANK,
+    surfaces_as=("loader_died", "first_to_fail"),
     seen_in="written cases",
 )
 

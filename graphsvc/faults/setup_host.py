@@ -1,6 +1,6 @@
 """Mistakes in the set-up of hosts, containers and software that end a job."""
 
-from graphsvc.faults.spec import Fault, Symptom, wordings
+from graphsvc.faults.spec import Fault, Symptom, kernel_lines, wordings
 
 SHARED_MEMORY = Fault(
     name="shared_memory",
@@ -91,9 +91,13 @@ GPUDIRECT_BROKEN = Fault(
         "The job starts with NCCL_NET_GDR_LEVEL=LOC.",
         "设置 NCCL_NET_GDR_LEVEL=LOC 后作业可以启动。",
     ),
-    signatures=wordings(
-        0.8, r"ibv_reg_(?:dmabuf_)?mr\w* failed.*(?:Bad address|Invalid arg)", at_start_up=True
+    signatures=(
+        *wordings(
+            0.8, r"ibv_reg_(?:dmabuf_)?mr\w* failed.*(?:Bad address|Invalid arg)", at_start_up=True
+        ),
+        *kernel_lines(0.4, r"nvidia_peermem: (?:disagrees about version|Unknown symbol)"),
     ),
+    set_at_start_up=True,
     topics=("network",),
     seen_in="written cases",
 )
@@ -174,6 +178,7 @@ GPU_HELD = Fault(
         ),
     ),
     is_symptom=Symptom.STOPPED_RANK,
+    surfaces_as=("out_of_memory",),
     topics=("gpu",),
     seen_in="written cases",
 )
@@ -217,7 +222,10 @@ MIXED_VERSIONS = Fault(
         *wordings(
             0.85, r"[NR]CCL version:? (?P<version>\d+\.\d+\.\d+)", at_start_up=True, warns=True
         ),
+        *kernel_lines(0.6, r"NVRM: API mismatch"),
     ),
+    surfaces_as=("gpus_invisible",),
+    set_at_start_up=True,
     seen_in="written cases",
 )
 
@@ -242,16 +250,25 @@ FABRIC_MANAGER = Fault(
         "See `systemctl status nvidia-fabricmanager`, and Fabric State in `nvidia-smi -q`.",
         "查看 `systemctl status nvidia-fabricmanager`，以及 `nvidia-smi -q` 中的 Fabric State。",
     ),
-    signatures=wordings(
-        0.9,
-        r"system not yet initialized",
-        r"CUDA_ERROR_SYSTEM_NOT_READY",
-        r"cudaErrorSystemNotReady",
-        r"Failed to bind NVLink SHARP \(NVLS\) Multicast memory",
-        r"nvls\.cc:\d+ NCCL WARN Cuda failure (?!2 )",
-        r"MNNVL \(cliqueSize \d+\) is available but not",
+    signatures=(
+        *wordings(
+            0.9,
+            r"system not yet initialized",
+            r"CUDA_ERROR_SYSTEM_NOT_READY",
+            r"cudaErrorSystemNotReady",
+            r"Failed to bind NVLink SHARP \(NVLS\) Multicast memory",
+            r"nvls\.cc:\d+ NCCL WARN Cuda failure (?!2 )",
+            r"MNNVL \(cliqueSize \d+\) is available but not",
+        ),
+        *kernel_lines(
+            0.4,
+            r"fabric manager NVIDIA GPU driver interface version \S+ do",
+            r"nvidia-fabricmanager\.service: Failed with result",
+            r"Failed to start (?:\S+ - )?NVIDIA fabric manager",
+        ),
     ),
     is_symptom=Symptom.STOPPED_RANK,
+    set_at_start_up=True,
     topics=("nvlink",),
     seen_in="written cases",
 )
@@ -319,5 +336,30 @@ OPEN_FILES = Fault(
     ),
     confirm=("Run `ulimit -n` inside a job.", "在作业内运行 `ulimit -n`。"),
     signatures=wordings(0.88, r"Too many open files", r"received 0 items of ancdata"),
+    seen_in="written cases",
+)
+
+EVICTED = Fault(
+    name="evicted",
+    kind="config",
+    blame="workload",
+    sits_on=("host",),
+    harms=("stops",),
+    remedy="fix",
+    verdict=(
+        "Kubernetes evicted a pod of the job ({place})",
+        "Kubernetes 驱逐了该作业的一个 Pod（{place}）",
+    ),
+    action=(
+        "Request enough of the resource that the eviction names, or write to a volume instead of "
+        "the container's own disk. Then restart.",
+        "为驱逐信息中提到的资源申请足够的额度，或改为写入卷而不是容器自身的磁盘，然后重启作业。",
+    ),
+    confirm=(
+        "`kubectl describe pod` gives the reason, and `kubectl describe node` any pressure.",
+        "`kubectl describe pod` 会给出原因，`kubectl describe node` 会显示资源压力。",
+    ),
+    shown_by="`kubectl describe` or `kubectl get events`",
+    surfaces_as=("lost_peer", "first_to_fail", "host_memory", "disk_full", "local_disk_full"),
     seen_in="written cases",
 )

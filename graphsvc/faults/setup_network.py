@@ -1,6 +1,6 @@
 """Mistakes in the network's set-up that keep a job from starting."""
 
-from graphsvc.faults.spec import Fault, wordings
+from graphsvc.faults.spec import Fault, kernel_lines, wordings
 
 WRONG_INTERFACE = Fault(
     name="wrong_interface",
@@ -184,7 +184,7 @@ WRONG_MTU = Fault(
     name="wrong_mtu",
     kind="config",
     blame="workload",
-    sits_on=("job",),
+    sits_on=("job", "host", "nic"),
     harms=("stops",),
     remedy="fix",
     verdict=(
@@ -205,6 +205,7 @@ WRONG_MTU = Fault(
         r"invalid request local work queue error",
         at_start_up=True,
     ),
+    surfaces_as=("no_answer", "lost_peer", "wrong_gid", "security_group"),
     topics=("network",),
     seen_in="written cases",
 )
@@ -233,7 +234,12 @@ ACS = Fault(
     signatures=(
         *wordings(0.85, r"Got completion .*with (?:error |status=(?:\w+\()?)4\b", at_start_up=True),
         *wordings(0.7, r'Missing "iommu=pt" from kernel command', at_start_up=True, warns=True),
+        *kernel_lines(
+            0.6, r"DMAR: \[DMA (?:Read|Write).*fault addr", r"Event logged \[IO_PAGE_FAULT"
+        ),
     ),
+    surfaces_as=("no_answer",),
+    set_at_start_up=True,
     topics=("network", "pcie"),
     seen_in="written cases",
 )

@@ -89,6 +89,11 @@ def wordings(certainty: float, *patterns: str, **how: bool) -> tuple[Signature, 
     return tuple(Signature(each, "job", certainty, **how) for each in patterns)  # type: ignore[arg-type]
 
 
+def kernel_lines(certainty: float, *patterns: str) -> tuple[Signature, ...]:
+    """Signatures for a host's log. A PCI address or RDMA device in the line names the part."""
+    return tuple(Signature(each, "kernel", certainty) for each in patterns)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fault:
     name: str
@@ -111,9 +116,9 @@ class Fault:
     signals: tuple[str, ...] = ()  # that end a process, such as SIGKILL, where nothing says more
     shown_by: str = ""  # for docs/faults.md: what else shows it, to a detector in `scoring`
     corroborated_by: tuple[str, ...] = ()  # other faults that make it likelier on the same part
-    # A regular expression for the errors that it causes in a job. They prove nothing by
-    # themselves, but tie the fault to the job once a host's own files show it.
-    surfaces_as: str = ""
+    # The faults and echoes that a job's log shows when this one stops it. Once a host's own files
+    # show this one, it takes their place.
+    surfaces_as: tuple[str, ...] = ()
     # With no sign of its own, it is suspected on this kind of part where back-pressure ends.
     inferred_on: Literal["nic", "link"] | None = None
 
@@ -147,6 +152,11 @@ class Fault:
 
     def says(self, what: Literal["verdict", "action", "confirm"], **values: Value) -> Message:
         return Phrase(f"{self.name}.{what}", *getattr(self, what))(**values)
+
+    @property
+    def of_the_network(self) -> bool:
+        """It shows first on whichever host was sending."""
+        return not {"nic", "link"}.isdisjoint(self.sits_on)
 
     def lift_to(self, parent: str) -> str | None:
         """The name of the fault that it is on such a parent; None if it does not lift there."""

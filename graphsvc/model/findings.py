@@ -31,7 +31,10 @@ class FindingFacts:
     reported: bool = False  # the device says so itself
     # The job's own logs, dumps or numbers name it. The score is the chance that they are right.
     testified: bool = False
-    job: str = ""  # the job that testifies, where the part is not one of its ranks
+    # A host's own files show it, and it fits the stop of `job`. The score is the chance that it
+    # was the cause, were nothing else known.
+    tied: bool = False
+    job: str = ""  # the job that testifies or that it is tied to, if the part is not its rank
     costs: float | None = None  # the share of the job's time that it is measured to waste
     leads: float | None = None  # the same, estimated from how much busier its GPU is than the rest
     could_cost: float | None = None  # the most of that time that a fault of this size can waste

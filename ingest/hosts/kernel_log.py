@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.faults.matching import kernel_matcher
 from graphsvc.faults.spec import Fault
 from graphsvc.faults.xids import OFF_THE_BUS
 from graphsvc.ingest.hosts.log_events import Bursts, Stamp, read_stamp
@@ -53,12 +55,7 @@ class KernelLogReader:
         self._lines: Counter[str] = Counter()
         self._problems: list[Problem] = []
         self._uptimes: dict[str, float] = {}  # of each host's last line
-        self._signatures = [
-            (re.compile(signature.pattern), fault, signature)
-            for fault in origin.catalogue.values()
-            for signature in fault.signatures
-            if signature.log == "kernel"
-        ]
+        self._matcher = kernel_matcher(origin.catalogue)
 
     def feed(self, line: str, number: int) -> None:
         for pattern, read in (
@@ -72,13 +69,12 @@ class KernelLogReader:
                 stamp = self._stamp(line[: found.start()])
                 self._keep(read(found, stamp), stamp, line[found.start() :], number)
                 return
-        for pattern, fault, signature in self._signatures:
-            if found := pattern.search(line):
-                stamp = self._stamp(line[: found.start()])
-                facts: Facts = {"fault": fault.name, "certainty": signature.certainty}
-                event = EventRecord("kernel_signature", self._part(stamp, line, fault), facts=facts)
-                self._keep(event, stamp, line, number)
-                return
+        if sign := self._matcher.match(line).sign:
+            stamp, fault = self._stamp(line), self._origin.catalogue[sign.fault]
+            facts: Facts = {"fault": fault.name, "certainty": sign.signature.certainty}
+            event = EventRecord("kernel_signature", self._part(stamp, line, fault), facts=facts)
+            self._keep(event, stamp, line, number)
+            return
         if self._uptimes and _KERNEL_LINE.match(line):
             self._stamp(line)
         if "Xid (" in line and len(self._problems) < 1000:
@@ -180,7 +176,7 @@ LOG_SOURCE = LogSource(
         ": Link Down",
         " Link DOWN",
         "Link is Down",
-        "amdgpu",
+        *kernel_matcher(CATALOGUE).literals,
         "ost carrier",
     ),
     KernelLogReader,

@@ -15,7 +15,7 @@ _EPOCH = re.compile(r"\s*(\d{10}\.\d{6}) ")  # journalctl -o short-unix
 _SYSLOG_HOST = re.compile(
     r"(?:[\dZ\]]|\d [A-Z]{3,4}) ([\w.-]+) (?:\w+\.\w+ )?(?:kernel|mmfs|systemd|[\w.-]+\[\d+\]): "
 )
-_PDSH_HOST = re.compile(r"([a-zA-Z][\w.-]*): +(?:\[|kern *:|\d{4}-|NVRM|$)")
+_PDSH_HOST = re.compile(r"([a-zA-Z][\w.-]*): +(?:\[|kern *:|\d{4}-|$)|([a-z][\w.-]*\d[\w.-]*): ")
 # With several files, grep puts the name of each before its lines, and with -n their numbers.
 _GREPPED = re.compile(r"([\w./-]*[a-zA-Z][\w./-]*):(?:\d+:)?(?=[\[<A-Za-z]|\d{4}-|$)")
 _NOT_HOSTS = ("", "localhost", "kernel", "nvrm", "mce", "nfs", "dmar", "traps", "amdgpu")
@@ -31,7 +31,7 @@ def read_stamp(prefix: str, origin: Origin) -> Stamp:
     prefix = prefix[:200]
     host = ""
     if named := _SYSLOG_HOST.search(prefix) or _PDSH_HOST.match(prefix):
-        host = names.short_host(named[1])
+        host = names.short_host(named[named.lastindex or 1])
     elif grepped := _GREPPED.match(prefix):
         host = host_in_path(grepped[1])
     epoch, uptime = _EPOCH.match(prefix), _UPTIME.search(prefix)

@@ -53,6 +53,10 @@ class Candidate:
         return any(finding.facts.testified for finding in self.findings)
 
     @cached_property
+    def tied(self) -> bool:
+        return any(finding.facts.tied for finding in self.findings)
+
+    @cached_property
     def can_stop(self) -> bool:
         return "stops" in self.fault.harms or any(
             finding.facts.stops or finding.facts.fatal for finding in self.findings

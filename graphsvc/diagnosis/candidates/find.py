@@ -16,7 +16,8 @@ def find_candidates(case: Case, layout: Layout, pressure: Pressure) -> list[Cand
     def on_a_cable(finding: Finding) -> bool:
         is_an_end = names.kind_of(finding.part) in ("nic", "port")
         sits_there = "link" in case.catalogue[finding.kind].sits_on
-        return is_an_end and sits_there and not finding.facts.testified
+        uncabled = finding.facts.job and not case.walks.cables_of([finding.part])
+        return is_an_end and sits_there and not (finding.facts.testified or uncabled)
 
     found = fabric_candidates(case, [each for each in case.causes if on_a_cable(each)], pressure)
     found += host_candidates(case, [each for each in case.causes if not on_a_cable(each)], layout)

@@ -82,7 +82,7 @@ def _jobs(candidate: Candidate, known: dict[str, Jobs], layout: Layout) -> Jobs:
         return {names.job_of(root): Exposure([])}
     exposed = known.get(root, {})
     if not all(finding.facts.testified for finding in candidate.findings):
-        return exposed
+        return {f.facts.job: Exposure([root]) for f in candidate.findings if f.facts.job} | exposed
     # A job's own log speaks for that job alone, and needs no placement to be believed.
     witnesses = {f.facts.job or names.job_of(f.part) for f in candidate.findings} - {""}
     return {job: exposed.get(job, Exposure([root])) for job in sorted(witnesses)} or exposed

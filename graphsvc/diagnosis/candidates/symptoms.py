@@ -17,7 +17,10 @@ class Symptoms:
         self._catalogue, self._layout = case.catalogue, layout
         self._within: dict[str, list[Finding]] = defaultdict(list)  # by each part that holds them
         self._slow_stages: list[Finding] = []
+        self._testimony: dict[str, list[Finding]] = defaultdict(list)  # by job
         for finding in case.causes:
+            if finding.facts.testified:
+                self._testimony[finding.facts.job or names.job_of(finding.part)].append(finding)
             if self._symptom(finding) is Symptom.SLOW_STAGE:
                 self._slow_stages.append(finding)
             elif self._symptom(finding) or self._blames_hardware(finding):
@@ -34,7 +37,22 @@ class Symptoms:
         if Symptom.SLOW_STAGE in wanted:
             symptoms += [each for each in self._slow_stages if self._runs_stage(candidate, each)]
         nearby = self._stopped_nearby(candidate, symptoms)
+        nearby += [each for each in self._surfacings(candidate) if each not in symptoms + nearby]
         return replace(candidate, symptoms=symptoms, nearby=nearby)
+
+    def _surfacings(self, candidate: Candidate) -> list[Finding]:
+        """What the job's log made of a fault that its host's files show."""
+        if not candidate.tied:
+            return []
+        fault, host = candidate.fault, self._layout.host_of(candidate.root)
+        return [
+            finding
+            for job in candidate.jobs
+            for finding in self._testimony[job]
+            if finding.kind in (fault.name, *fault.surfaces_as)
+            and finding not in candidate.findings
+            and (fault.of_the_network or self._layout.host_of(finding.part) in ("", host))
+        ]
 
     def _symptom(self, finding: Finding) -> Symptom | None:
         return self._catalogue[finding.kind].is_symptom

@@ -71,6 +71,6 @@ class Explained:
 
 def testimony_of(findings: Iterable[Finding]) -> float:
     """The log odds of the surest witness; 0 with none."""
-    chance = max((each.score for each in findings if each.facts.testified), default=0.5)
+    chance = max((f.score for f in findings if f.facts.testified or f.facts.tied), default=0.5)
     chance = min(max(chance, 0.01), 0.99)
     return log(chance / (1 - chance))

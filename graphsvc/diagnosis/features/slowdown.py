@@ -88,6 +88,8 @@ def _timing(
     case: Case, candidate: Candidate, standing: JobStanding, explained: Explained, known: Features
 ) -> Answer:
     direct = bool(known.symptom.yes) or candidate.testified
+    if candidate.findings and all(finding.facts.untimed for finding in candidate.findings):
+        return UNKNOWN
     if not candidate.onset_seen:
         if direct and (known.costs or 0) >= 1 - 1 / MEASURED_SLOW:
             return UNKNOWN  # it harms the job all the same

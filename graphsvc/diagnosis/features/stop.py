@@ -66,6 +66,10 @@ def of_stop(
         symptom = Answer(-1.0, _ACCOUNTED_FOR())
     else:
         symptom = UNKNOWN
+    if candidate.tied and not (candidate.fatal and timing.yes):
+        # Its timing was weighed against the job's own lines, which are finer than the samples.
+        said = testimony_of([*candidate.findings, *here, *nearby])
+        return Features(symptom=symptom, testimony=Answer(said))
     said = _FATAL * candidate.fatal
     if timing.no < 1:
         # The job's log then speaks of the same fault, which this candidate places more exactly.
@@ -81,7 +85,7 @@ def of_stop(
 
 def _timing(case: Case, candidate: Candidate, standing: JobStanding) -> Answer:
     stopped, began, lead = standing.stopped, standing.placed.start, case.within.lead
-    if any(finding.facts.untimed for finding in candidate.findings):
+    if all(finding.facts.untimed for finding in candidate.findings):
         return Answer(-0.15, _UNTIMED())
     if began and candidate.last_sign < began:
         return Answer(-2.5, _BEFORE_THE_JOB())

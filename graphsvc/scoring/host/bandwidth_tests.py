@@ -11,7 +11,7 @@ from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
-from graphsvc.scoring.host.testimony import data_start, quoted
+from graphsvc.scoring.host.witnesses import data_start, quoted
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 

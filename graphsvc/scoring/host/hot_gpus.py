@@ -8,13 +8,15 @@ from graphsvc.faults.gpu import GPU_CLOCK, GPU_THERMAL
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
-from graphsvc.scoring.host.testimony import data_start
+from graphsvc.scoring.gpu.clocks import COMPUTING
+from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, quantile
 
 _PAST_LIMIT_C = 5.0  # the limit warns, and throttling begins about this far above it
 _HOTTER_C = 15.0
 _SLOWER = 0.85  # of its peers' clock; healthy GPUs stay above this from moment to moment
+_FAR_SLOWER = 0.6
 
 _HEAT = Phrase(
     "hot_in_snapshot",
@@ -30,7 +32,8 @@ _SAYS_HEAT = Phrase("says_thermal", "it reports thermal throttling", "它报告�
 _SAYS_BRAKE = Phrase("says_slowdown", "it reports a hardware slowdown", "它报告了硬件降频")
 
 
-def hot_gpus(seen: Observations) -> Iterator[Finding]:
+def hot_gpus(witnesses: Witnesses) -> Iterator[Finding]:
+    seen = witnesses.seen
     series = seen.series("temperature") or seen.series("clock_events")
     if series is None or GPU_THERMAL.name not in seen.catalogue:
         return
@@ -54,7 +57,11 @@ def hot_gpus(seen: Observations) -> Iterator[Finding]:
             _CLOCK(clock=clock[row], usual=usual_clock) if share < _SLOWER else "",
             says,
         )
-        yield Finding(
+        loss = round(1 - share, 4) if share < _SLOWER else None
+        # One reading may have caught a moment, so it takes a slow job or a deep fall to cost time.
+        is_slow = any(each.health.state == "slow" for each in witnesses.on_host_of(parts[row]))
+        costs = COMPUTING * loss if loss and (is_slow or (says and share < _FAR_SLOWER)) else None
+        finding = Finding(
             parts[row],
             "throttled",
             "trend" if share >= _SLOWER else "cause",
@@ -65,11 +72,13 @@ def hot_gpus(seen: Observations) -> Iterator[Finding]:
             onset_seen=False,
             facts=FindingFacts(
                 untimed=True,
-                reported=bool(says),
-                could_cost=round(1 - share, 4) if share < _SLOWER else None,
+                reported=True,
+                costs=costs,
+                could_cost=loss,
                 temperature=float(heat[row]) if is_hot[row] and np.isfinite(heat[row]) else None,
             ),
         )
+        yield witnesses.with_job(finding)
 
 
 def _reading(seen: Observations, signal: str, parts: list[str]) -> Floats:

@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphsvc.faults.xids import OTHER_EVENTS, SXIDS, UNKNOWN, XIDS, Code
-from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.host.testimony import Witnesses, data_start, quoted
+from graphsvc.scoring.host.witnesses import Witnesses, data_start, quoted
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 
@@ -46,7 +45,7 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         else _from_code(witnesses, events)
         for (_, kind, _), events in groups.items()
     ]
-    return _without_echoes([finding for finding in findings if finding])
+    return [finding for finding in findings if finding]
 
 
 def _is_current(seen: Observations, event: Event, oldest: float) -> bool:
@@ -107,7 +106,10 @@ def _from_code(witnesses: Witnesses, events: list[Event]) -> Finding | None:
     )
     if finding.role != "cause":
         return finding
-    return witnesses.testimony(finding, 0, lasts=fatal) or witnesses.with_job(finding)
+    # Where a job's pace is known, the diagnosis weighs the timing itself.
+    undated = all(each.pace is None for each in witnesses.on_host_of(finding.part))
+    tied = witnesses.tie(finding, 0.85 * (fatal and undated), lasts=fatal)
+    return tied or witnesses.with_job(finding)
 
 
 def _code_of(event: Event) -> Code:
@@ -125,24 +127,10 @@ def _from_signature(witnesses: Witnesses, events: list[Event]) -> Finding | None
     text = _LOGGED(quote=quoted(surest))
     finding = replace(finding, text=_UNTIMED(text=text) if finding.facts.untimed else text)
     finding, certainty = finding.knowing(remarks=()), float(surest.facts["certainty"])
-    if testified := witnesses.testimony(finding, certainty, lasts=fault.set_at_start_up):
-        return testified
+    if tied := witnesses.tie(finding, certainty, lasts=fault.set_at_start_up):
+        return tied
     # Another program's crash says nothing about the host.
     return replace(finding, role="trend") if fault.blame == "hardware" else None
-
-
-def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """When one GPU's links fail for good, its neighbours log errors on theirs."""
-    fatal = {(names.owner_of(each.part), each.kind) for each in findings if each.facts.fatal}
-    return [
-        replace(each, role="symptom").knowing(testified=False)
-        if each.signal.startswith("xid_")
-        and each.role == "cause"
-        and not each.facts.fatal
-        and (names.owner_of(each.part), each.kind) in fatal
-        else each
-        for each in findings
-    ]
 
 
 def _xid_gauge_changes(seen: Observations) -> list[Event]:

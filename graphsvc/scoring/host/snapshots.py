@@ -7,12 +7,13 @@ from dataclasses import replace
 from statistics import median_low
 
 from graphsvc.faults.host_states import SETTINGS, STATES, State
+from graphsvc.faults.setup_host import GPU_HELD
 from graphsvc.faults.workload import GPU_CONTENTION
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.host.hot_gpus import hot_gpus
-from graphsvc.scoring.host.testimony import Witnesses, data_start, quoted
+from graphsvc.scoring.host.witnesses import Witnesses, data_start, quoted
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 
@@ -38,13 +39,11 @@ def score_snapshots(seen: Observations, standings: Sequence[JobStanding]) -> lis
     by_kind: dict[str, list[Event]] = defaultdict(list)
     for event in seen.events:
         by_kind[event.kind].append(event)
-    findings = [witnesses.with_job(finding) for finding in hot_gpus(seen)]
+    findings = list(hot_gpus(witnesses))
     suspects = (*_bad_states(seen, by_kind), *_odd_settings(seen, by_kind["host_setting"]))
     for finding, certainty, warns in suspects:
-        if finding.kind not in seen.catalogue:
-            continue
-        testified = witnesses.testimony(finding, certainty, lasts=True)
-        findings += [testified] if testified else [finding] if warns else []
+        tied = witnesses.tie(finding, certainty, lasts=True)
+        findings += [tied] if tied else [finding] if warns else []
     return findings + list(_held_gpus(witnesses, by_kind["gpu_in_use"]))
 
 
@@ -130,11 +129,11 @@ def _held_gpus(witnesses: Witnesses, events: list[Event]) -> Iterator[Finding]:
         if processes <= usual or mib < _HELD_MIB:
             continue
         text = _HELD(processes=processes, mib=mib)
-        finding = _finding(seen, event, "held", GPU_CONTENTION.name, text)
-        if testified := witnesses.testimony(finding, 0, lasts=True):
-            yield testified
+        finding = _finding(seen, event, "held", GPU_HELD.name, text)
+        if tied := witnesses.tie(finding, 0, lasts=True):
+            yield tied
         elif usual:
-            finding = replace(finding, role="cause", score=0.8)
+            finding = replace(finding, role="cause", score=0.8, kind=GPU_CONTENTION.name)
             yield witnesses.with_job(
                 finding.knowing(reported=True, could_cost=1 - usual / processes)
             )

@@ -4,7 +4,6 @@ Every host has old errors and unused ports. One of them accounts for a job only 
 job stopped, or if the job's own errors are those that it would cause.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +14,11 @@ from graphsvc.faults.spec import Fault
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding
 from graphsvc.model.messages import Phrase
+from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 
-CORROBORATED = 0.97
+CORROBORATED = 0.95
 _UNTIMED = 0.75  # of its certainty is left to a sign that cannot be dated
 _CLOCKS_DIFFER_S = 150.0  # `dmesg -T` drifts
 _LONGEST_TIME_OUT_S = 1900.0  # a job without step times is first seen to stop when it times out
@@ -52,52 +52,51 @@ class Witnesses:
 
     def on_host_of(self, part: str) -> list[JobStanding]:
         if placed := self._by_host.get(names.owner_of(part)):
-            return placed
+            return [standing for standing in placed if _may_use(standing.placed, part)]
         # Whoever brings one job's log and a host's files means that the job ran there.
-        hosts = self.standings[0].placed.hosts if len(self.standings) == 1 else ["none"]
-        is_open = (not hosts or "" in hosts or self.standings[0].placed.start is None) and len(
-            self.seen.jobs
-        ) == len(self.standings) == 1
-        return list(self.standings) if is_open else []
+        is_only = len(self.seen.jobs) == 1
+        return [each for each in self.standings if is_only and _may_have_more_hosts(each.placed)]
 
     def with_job(self, finding: Finding) -> Finding:
         """Names the job, where the graph has no path from it to the part."""
         jobs, host = self.on_host_of(finding.part), names.owner_of(finding.part)
-        if len(jobs) != 1 or finding.part in jobs[0].placed.gpus:
+        if not jobs or host in self._by_host:
             return finding
-        remarks = () if host in self._by_host else (_ASSUMED(host=host),)
-        return finding.knowing(job=jobs[0].placed.id, remarks=(*finding.facts.remarks, *remarks))
+        remarks = (*finding.facts.remarks, _ASSUMED(host=host))
+        return finding.knowing(job=jobs[0].placed.id, remarks=remarks)
 
-    def testimony(self, finding: Finding, certainty: float, *, lasts: bool) -> Finding | None:
+    def tie(self, finding: Finding, certainty: float, *, lasts: bool) -> Finding | None:
         """The finding as the cause of a job's stop; None if it is not tied to any.
 
         `certainty` is the chance of that without the job's errors. What `lasts` until it is
         repaired also stops a job that starts later.
         """
         fault = self.seen.catalogue.get(finding.kind)
-        for standing in self.on_host_of(finding.part) if fault else ():
+        for standing in self.on_host_of(finding.part):
             if fault is None or standing.health.state not in ("hung", "failed"):
                 continue
             errors = list(self._fitting_errors(standing, fault, finding.part))
             is_timely = finding.facts.untimed or self._came_with_the_stop(finding, standing)
             is_earlier = finding.since < (standing.placed.end or np.inf)
             if errors and (is_timely or (lasts and is_earlier and standing.pace is None)):
-                return self._testified(finding, standing, CORROBORATED, errors)
+                return self._tied(finding, standing, CORROBORATED, errors)
             if certainty and is_timely:
                 undated = finding.facts.untimed and not lasts
-                return self._testified(finding, standing, certainty * _UNTIMED**undated, [])
+                return self._tied(finding, standing, certainty * _UNTIMED**undated, [])
         return None
 
-    def _testified(
+    def _tied(
         self, finding: Finding, standing: JobStanding, score: float, errors: list[Event]
     ) -> Finding:
         finding, fault = self.with_job(finding), self.seen.catalogue[finding.kind]
         agrees = [_JOB_AGREES(quote=quoted(event)) for event in errors[:1]]
         ranks = {event.part for event in errors if names.kind_of(event.part) == "rank"}
-        is_one_ranks = len(ranks) == 1 and fault.blame == "workload" and "host" not in fault.sits_on
+        is_one_ranks = (
+            len(ranks) == 1 and "rank" in fault.sits_on and finding.part.startswith("host/")
+        )
         part = ranks.pop() if is_one_ranks else finding.part
         return replace(finding, part=part, role="cause", score=score).knowing(
-            testified=True,
+            tied=True,
             stops=True,
             job=standing.placed.id,
             remarks=(*finding.facts.remarks[:1], *agrees, *finding.facts.remarks[1:]),
@@ -108,19 +107,17 @@ class Witnesses:
         steps = self.seen.job_steps(job)
         last_step = np.nan if steps is None else float(steps["time"].max())
         stopped = standing.stopped or job.end or self.seen.now
-        earliest = last_step - slack if np.isfinite(last_step) else stopped - _LONGEST_TIME_OUT_S
+        earliest = np.fmin(last_step, stopped) - (slack if standing.pace else _LONGEST_TIME_OUT_S)
         errors = [e.time for e in self.seen.job_events(job) if e.time and e.time >= stopped]
         latest = min(job.end or np.inf, max(errors, default=stopped + _LONGEST_TIME_OUT_S)) + slack
         return finding.last_sign >= max(earliest, job.start or -np.inf) and finding.since <= latest
 
     def _fitting_errors(self, standing: JobStanding, fault: Fault, part: str) -> Iterator[Event]:
         job = standing.placed
-        pattern = re.compile(fault.surfaces_as or "(?!)")
-        # A fault of the network shows first on whichever rank was sending.
-        anywhere = not {"nic", "link"}.isdisjoint(fault.sits_on)
+        signs = {fault.name, *fault.surfaces_as}
         places = dict(zip(job.ranks, zip(job.hosts, job.gpus, strict=True), strict=True))
         for event in self.seen.job_events(job):
-            if event.facts.get("fault") != fault.name and not pattern.search(event.text):
+            if signs.isdisjoint((event.facts.get("fault"), event.facts.get("echo"))):
                 continue
             rank = names.local_of(event.part) if names.kind_of(event.part) == "rank" else ""
             host, gpu = places.get(int(rank), ("", "")) if rank.isdecimal() else ("", "")
@@ -128,7 +125,7 @@ class Witnesses:
             is_elsewhere = host not in ("", names.owner_of(part)) or (
                 names.kind_of(part) == "gpu" and gpu not in ("", part)
             )
-            if anywhere or not is_elsewhere:
+            if fault.of_the_network or not is_elsewhere:
                 yield event
 
     @cached_property
@@ -138,3 +135,17 @@ class Witnesses:
             for host in set(standing.placed.hosts) - {""}:
                 by_host.setdefault(host, []).append(standing)
         return by_host
+
+
+def _may_use(job: PlacedJob, part: str) -> bool:
+    host = names.owner_of(part)
+    gpus = {gpu for gpu, its_host in zip(job.gpus, job.hosts, strict=True) if its_host == host}
+    return names.kind_of(part) != "gpu" or not gpus.isdisjoint((part, ""))
+
+
+def _may_have_more_hosts(job: PlacedJob) -> bool:
+    """Without a scheduler's list, a log may name only the ranks that failed."""
+    if not job.hosts or "" in job.hosts:
+        return True
+    is_partial = len(set(job.hosts)) == 1 or job.ranks[-1] >= len(job.ranks)
+    return job.start is None and is_partial
