@@ -9,13 +9,15 @@ from importlib.resources import files
 from typing import Literal
 
 from graphsvc.assistant.periods import Period
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
-from graphsvc.model.messages import place
+from graphsvc.model.messages import Language, Message, place, say
 from graphsvc.model.report import PartWarning
 from graphsvc.model.signals import SIGNALS
 from graphsvc.service.views import Job, StoredIncident
 
-CHINESE = tomllib.loads(files("graphsvc.assistant").joinpath("chinese.toml").read_text("utf-8"))
+_TEXT = files("graphsvc.assistant").joinpath("chinese.toml").read_text("utf-8")
+_WORDS: dict[str, str] = tomllib.loads(_TEXT)["words"]
 _HAN = r"[\u4e00-\u9fff，。：；（）、]"
 
 
@@ -23,7 +25,7 @@ _HAN = r"[\u4e00-\u9fff，。：；（）、]"
 class Voice:
     """Called with a sentence in both languages, it gives the one that is wanted."""
 
-    language: Literal["en", "zh"]
+    language: Language
 
     def __call__(self, english: str, chinese: str) -> str:
         if self.language == "en":
@@ -34,10 +36,9 @@ class Voice:
         )
 
     def word(self, english: str) -> str:
-        """A stored word or sentence. It stays English unless all of it can be translated."""
-        if self.language == "en":
-            return english
-        return CHINESE["words"].get(english) or self(english, _translated(english) or english)
+        """A message, or a word of a fixed vocabulary. Other text, such as a log's, is kept."""
+        chinese = say(english, "zh") if isinstance(english, Message) else _WORDS.get(english)
+        return self(english, chinese) if chinese else english
 
     def some(self, items: Iterable[str], most: int = 8) -> str:
         listed = list(items)
@@ -56,20 +57,13 @@ class Voice:
         return self(f"from {since[:-4]} to {until}", f"{since[:-4]} 至 {until}")
 
     def place(self, part: str) -> str:
-        kind, owner, local = names.kind_of(part), names.owner_of(part), names.local_of(part)
-        chinese = f"{self.word(kind)} {names.id_of(part)}"
-        if kind == "link":
-            chinese = " 与 ".join(names.id_of(part).split("--")) + " 之间的线缆"
-        elif kind == "rank":
-            chinese = f"rank {local}"
-        elif kind in ("gpu", "nic", "dpu", "disk", "port"):
-            chinese = f"{owner} 的{' ' * kind.endswith('pu')}{self.word(kind)} {local}"
-        return self(place(part), chinese)
+        return place(part, self.language)
 
     def reading(self, signal: str, text: str) -> str:
-        """A finding's own words hold its figures, so they are kept."""
-        title = CHINESE["signals"].get(signal, signal)
-        return self(text, _translated(text) or (f"{title}异常（{text}）" if signal else text))
+        """Text that is no message holds the figures, so it is kept, behind its signal's title."""
+        if isinstance(text, Message) or signal not in SIGNALS:
+            return self.word(text)
+        return self(text, f"{self.word(SIGNALS[signal].title)}异常（{text}）")
 
     def job(self, job: Job) -> str:
         return self(f"Job {job.id} ", f"作业 {job.id} ") + self.harm(job.state, job.slowdown)
@@ -88,9 +82,11 @@ class Voice:
         return self(*phrases.get(state, (f"is {state}", f"已{self.word(state)}")))
 
     def verdict(self, incident: StoredIncident) -> str:
-        harms = [f"作业 {v.job_id} {self.harm(v.state, v.slowdown)}" for v in incident.victims]
-        cause = self._advice(incident, 0) or incident.summary
-        said = self(incident.summary, f"{self.some(harms, 3)}：{cause}。")
+        said = self.word(incident.summary)
+        if self.language == "zh" and not isinstance(incident.summary, Message):
+            harms = [f"作业 {v.job_id} {self.harm(v.state, v.slowdown)}" for v in incident.victims]
+            cause = self._declared(incident, "verdict", incident.summary)
+            said = self("", f"{self.some(harms, 3)}：{cause}。")
         if incident.until is None:
             return said
         ended = self.time(incident.until)
@@ -106,10 +102,10 @@ class Voice:
         )
 
     def action(self, incident: StoredIncident) -> str:
-        return self(incident.action, self._advice(incident, 1) or incident.action)
+        return self._declared(incident, "action", incident.action)
 
     def confirm(self, incident: StoredIncident) -> str:
-        return self(incident.confirm, self._advice(incident, 2) or incident.confirm)
+        return self._declared(incident, "confirm", incident.confirm)
 
     def warning(self, warning: PartWarning) -> str:
         trend = self.word(warning.trend)
@@ -118,25 +114,21 @@ class Voice:
             f"{warning.root} 有异常迹象，但尚未影响作业（{self.word(warning.text)}；{trend}）。",
         )
 
-    def _advice(self, incident: StoredIncident, which: int) -> str:
+    def _declared(
+        self, incident: StoredIncident, what: Literal["verdict", "action", "confirm"], stored: str
+    ) -> str:
+        """An incident that was stored without its messages takes the Chinese of its fault."""
+        if self.language == "en" or isinstance(stored, Message) or incident.fault not in CATALOGUE:
+            return self.word(stored)
         root, kind = incident.root, names.kind_of(incident.root)
         hosts = [names.owner_of(root)] if kind in ("gpu", "nic", "disk", "host") else []
         hosts += incident.recovery.exclude_hosts if incident.recovery else []
         ports = [p for p in (root, *incident.ticket.values()) if p.startswith("port/")]
-        template: str = CHINESE["kinds"].get(incident.kind, [""] * 3)[which]
-        return template.format(
+        declared = CATALOGUE[incident.fault].says(
+            what,
             place=self.place(root),
             host=hosts[0] if hosts else "其所在主机",
             port=self.place(ports[0]) if ports else "其交换机端口",
             job=self.some(incident.jobs, 3),
         )
-
-
-def _translated(text: str) -> str:
-    """Gives "" if an English word is left, since half a sentence reads worse than the original."""
-    for english, chinese in CHINESE["phrases"].items():
-        text = re.sub(english, chinese, text)
-    for name in sorted(SIGNALS.keys() & CHINESE["signals"], key=lambda n: -len(SIGNALS[n].title)):
-        text = text.replace(SIGNALS[name].title, CHINESE["signals"][name])
-    left = re.findall(r"(?<![\w/:-])[a-z]{2,}(?![\w/:-])", text, re.ASCII)
-    return "" if set(left) - {"rank", "ms"} else text
+        return self.word(declared) or stored

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphsvc.graph.database import Database, Row
+from graphsvc.graph.messages import messages_property, restored
 from graphsvc.model.findings import Event, Finding, FindingFacts
-from graphsvc.model.messages import messages_of, with_messages
 
 Key = tuple[str, str]
 
@@ -130,7 +130,7 @@ def finding_from(stored: Mapping[str, Any]) -> Finding:
         until=stored.get("until"),
         facts=FindingFacts.of(json.loads(stored["facts"])),
     )
-    return with_messages(finding, json.loads(stored.get("messages", "[]")))
+    return restored(finding, stored)
 
 
 def _properties(name: str, finding: Finding) -> Row:
@@ -148,7 +148,7 @@ def _properties(name: str, finding: Finding) -> Row:
         "baseline": None if finding.baseline is None else float(finding.baseline),
         "onset_seen": bool(finding.onset_seen),
         "facts": json.dumps(finding.facts.given(), default=lambda scalar: scalar.item()),
-        "messages": json.dumps(messages_of(finding), ensure_ascii=False),
+        **messages_property(finding),
     }
 
 

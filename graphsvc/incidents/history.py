@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Database, Row
+from graphsvc.graph.messages import messages_property, restored
 from graphsvc.model.findings import JobHealth
 from graphsvc.model.report import Alternative, Evidence, Incident, Recovery
 
@@ -40,7 +41,9 @@ def incident_from(stored: Mapping[str, Any]) -> Incident:
     fields["evidence"] = [Evidence(**each) for each in fields["evidence"]]
     fields["alternatives"] = [Alternative(**each) for each in fields["alternatives"]]
     fields["recovery"] = fields["recovery"] and Recovery(**fields["recovery"])
-    return Incident(**{"fault": fields["kind"]} | fields)
+    alerts = fields.pop("alerts")  # a storm's are many, and none is a message
+    incident = restored(Incident(**{"fault": fields["kind"]} | fields), stored)
+    return replace(incident, alerts=alerts)
 
 
 class IncidentHistory:
@@ -218,7 +221,8 @@ def _row(tracked: Tracked, jobs: Mapping[str, JobHealth], links: set[str]) -> Ro
         tracked.harms[job] |= {"state": health.state, "slowdown": health.slowdown}
     tracked.linked |= links
     # `asdict` would copy a storm's alerts one by one.
-    detail = asdict(replace(incident, alerts=[], explains=[])) | {"alerts": incident.alerts}
+    told = replace(incident, alerts=[], explains=[])
+    detail = asdict(told) | {"alerts": incident.alerts}
     del detail["explains"]
     properties = {
         "name": f"incident/{incident.id}",
@@ -232,6 +236,7 @@ def _row(tracked: Tracked, jobs: Mapping[str, JobHealth], links: set[str]) -> Ro
         "harming": harmed,
         "detail": json.dumps(detail, default=lambda scalar: scalar.item()),
         "series": json.dumps(tracked.series),
+        **messages_property(told),
     }
     shown = ("root", "kind", "blame", "confidence", "summary", "jobs", "gpu_hours_lost")
     return {

@@ -25,6 +25,7 @@ _CHINESE_UNITS = {"s": "秒", "min": "分钟", "h": "小时", "days": "天"}
 _PARTS = {
     "gpu": ("GPU", " GPU"),
     "nic": ("NIC", "网卡"),
+    "dpu": ("DPU", " DPU"),
     "disk": ("disk", "磁盘"),
     "port": ("port", "端口"),
 }

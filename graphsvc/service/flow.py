@@ -10,6 +10,7 @@ from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.findings import FindingStore, event_name, save_events
+from graphsvc.graph.messages import messages_property
 from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
 from graphsvc.incidents.evidence import evidence_series
@@ -192,6 +193,7 @@ class Flow:
             "coverage": json.dumps(coverage),
             "warnings": json.dumps([asdict(warning) for warning in report.warnings]),
             "blind_spots": report.blind_spots,
+            **messages_property(report.warnings, report.blind_spots),
         }
         jobs = [_job_properties(job) for job in report.jobs]
         self.database.write("write/save_state", cluster=self.cluster, state=state, jobs=jobs)
@@ -199,7 +201,8 @@ class Flow:
 
 def _job_properties(job: JobHealth) -> Row:
     shown = ("state", "slowdown", "since", "step_time_s", "expected_step_time_s", "basis")
-    return {"name": names.job(job.id)} | {name: getattr(job, name) for name in shown}
+    verdict = {name: getattr(job, name) for name in shown}
+    return {"name": names.job(job.id), **verdict, **messages_property(job.basis)}
 
 
 def _events_of(incident: Incident, seen: Observations) -> list[str]:

@@ -22,6 +22,7 @@ from graphsvc.ingest.collect.prometheus import SETTLING
 from graphsvc.ingest.collect.pushed import PushKind
 from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.model.errors import BusyError, ConfigError, DatabaseError, InputError
+from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Incident, Report
 from graphsvc.series.window import Window
 from graphsvc.service import past
@@ -44,6 +45,19 @@ log = logging.getLogger(__name__)
 
 _PRUNE_EVERY_S = 3600.0
 _LATE_AFTER = 5  # intervals without a diagnosis
+
+_NOT_STORED = Phrase(
+    "not_stored", "samples are not being stored: {cause}", "采样数据未能保存：{cause}"
+)
+_NOT_TOLD = Phrase(
+    "not_notified", "notification {name} is failing: {cause}", "通知 {name} 发送失败：{cause}"
+)
+_NONE_YET = Phrase(
+    "first_diagnosis_due", "the first diagnosis has not been made yet", "第一次诊断尚未完成"
+)
+_OLD = Phrase(
+    "diagnosis_age", "the newest diagnosis is {age:.0f} s old", "最近一次诊断在 {age:.0f} 秒之前"
+)
 
 
 class LiveService:
@@ -187,10 +201,10 @@ class LiveService:
 
     def not_ready(self) -> str | None:
         if self._failure or not self.latest:
-            return self._failure or "the first diagnosis has not been made yet"
+            return self._failure or _NONE_YET()
         age = self.clock() - (self.latest.report.at or 0)
         late = age > _LATE_AFTER * max(self.config.interval_s, 30)
-        return f"the newest diagnosis is {age:.0f} s old" if late else None
+        return _OLD(age=age) if late else None
 
     def _diagnose_now(self, now: float) -> Tick:
         with self.lock:
@@ -212,11 +226,9 @@ class LiveService:
         spots = [status.blind_spot for status in self.sources()]
         spots.append(self._workers.trouble if self._workers else None)
         if self._intake.trouble:
-            spots.append(f"samples are not being stored: {self._intake.trouble}")
+            spots.append(_NOT_STORED(cause=self._intake.trouble))
         failing = dict(self._notifier.failing)
-        spots += [
-            f"notification {name} is failing: {cause}" for name, cause in failing.items() if cause
-        ]
+        spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items() if cause]
         return list(filter(None, spots))
 
     def _poll(self, poller: Poller) -> None:

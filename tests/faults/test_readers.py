@@ -16,7 +16,6 @@ from graphsvc.model.signals import SIGNALS
 ROOT = Path(__file__).parents[2]
 # Detectors say which fault they suspect, and the simulator shares nothing with the product.
 MAY_NAME = ("faults", "scoring", "sim")
-NOT_YET = ("diagnosis", "incidents")
 KINDS = {name for fault in CATALOGUE.values() for name in (fault.name, fault.kind)}
 # These are also parts, signals, events or plain words, so they count only beside a fault's `kind`.
 AMBIGUOUS = {*LABELS, *SIGNALS, *get_args(EventKind), "config", "congestion", "pcie"}
@@ -55,7 +54,7 @@ def test_no_module_outside_the_catalogue_and_the_detectors_names_a_kind():
     found = {
         str(path.relative_to(ROOT)): kinds_named(path.read_text("utf-8"))
         for path in modules
-        if path.relative_to(ROOT).parts[1] not in (*MAY_NAME, *NOT_YET)
+        if path.relative_to(ROOT).parts[1] not in MAY_NAME
     }
     assert {path: kinds for path, kinds in found.items() if kinds} == {}
 
@@ -65,7 +64,7 @@ def test_no_statement_names_a_kind():
         (path.name, word)
         for path in ROOT.glob("cypher/**/*.cypher")
         for word in re.findall(r"kind(?::| =| <>) '(\w+)'", path.read_text("utf-8"))
-        if word in KINDS - {*LABELS, *get_args(EventKind)} and path.parent.name != "walk"
+        if word in KINDS - {*LABELS, *get_args(EventKind)}
     }
     assert not found
 

@@ -11,12 +11,18 @@ from graphsvc.assistant.answers.reasoning import MOST_TOLD, cost_of, explain
 from graphsvc.assistant.periods import Period
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
-from graphsvc.model.times import duration
+from graphsvc.model.messages import Phrase
 from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Change, Overview, Views
 from graphsvc.service.views.overview import CHANGE_KINDS
 
 _RECENT_S = 3600.0
+_NO_DIAGNOSIS = Phrase("no_diagnosis_yet", "no diagnosis has been made yet", "还没有做过诊断")
+_STALE = Phrase(
+    "diagnosis_is_stale",
+    "the newest diagnosis is {age:duration} old, so nothing since then is known",
+    "最近一次诊断在 {age:duration}之前，此后的情况未知",
+)
 _STALE_S = 600.0
 _MOST_LINES = 15
 
@@ -153,10 +159,10 @@ def blind_spots_of(views: Views, seen: Overview) -> list[str]:
     if seen.mode != "live":
         return seen.blind_spots
     if seen.at is None:
-        return ["no diagnosis has been made yet", *seen.blind_spots]
+        return [_NO_DIAGNOSIS(), *seen.blind_spots]
     age = (views.live.clock() if views.live else time.time()) - seen.at
-    stale = f"the newest diagnosis is {duration(age)} old, so nothing since then is known"
-    return [stale] * (age > _STALE_S) + seen.blind_spots
+    stale = _STALE(age=age)
+    return [stale, *seen.blind_spots] if age > _STALE_S else seen.blind_spots
 
 
 def _job_counts(inquiry: Inquiry) -> str:

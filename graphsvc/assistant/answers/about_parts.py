@@ -4,7 +4,7 @@ from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_jobs
 from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.answers.reasoning import explain, joined
-from graphsvc.assistant.voice import CHINESE, Voice
+from graphsvc.assistant.voice import Voice
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.service.paging import LARGEST_PAGE
@@ -113,7 +113,7 @@ def readings_of(say: Voice, views: Views, name: str) -> list[str]:
     readings = []
     for series in views.series(name):
         if series.values and series.values[-1] is not None and series.unit not in ("mask", "code"):
-            title = say(series.title, CHINESE["signals"].get(series.signal, series.title))
+            title = say.word(series.title)
             end = f"{series.part} " * (series.part != name)
             readings.append(f"{end}{title} {series.values[-1]:,.5g} {series.unit}".strip())
     return readings[: 2 * _MOST_LINES]

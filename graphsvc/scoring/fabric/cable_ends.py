@@ -114,14 +114,17 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     for i, (slot, reference) in found.items():
         value, before = float(now[rows[i]]), max(float(np.exp(reference)) - usual, 0.0)
         text = (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before)
+        part = series.parts[rows[i]]
+        is_full = signal in MARKING and part.startswith("port/")
         findings.append(
             Finding(
-                series.parts[rows[i]],
+                part,
                 signal,
                 "symptom",
                 seen.onset_time(slot),
                 text,
                 round(strength(value / usual, 3.5) * 0.7, 2),
+                kind="congestion" if is_full else "",
                 value=value,
                 baseline=before,
                 onset_seen=slot > 0,

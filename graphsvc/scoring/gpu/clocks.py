@@ -44,7 +44,7 @@ _AT_HEAT = Phrase("clock_at_heat", "{clock} at {heat:.0f} °C", "{clock}，温�
 _THROTTLING = Phrase("reports_throttling", "it reports thermal throttling", "它报告了过热降频")
 _BRAKE = Phrase("reports_power_brake", "it reports a power brake", "它报告了功率制动")
 _HOT = Phrase(
-    "runs_hot",
+    "hotter_than_peers",
     "runs at {now:.0f} °C, against {peers:.0f} °C on its peers",
     "温度为 {now:.0f} °C，同类 GPU 为 {peers:.0f} °C",
 )

@@ -10,6 +10,7 @@ from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.kinds import collector_for
 from graphsvc.ingest.collect.settings import SourceSettings
 from graphsvc.model.errors import GraphsvcError
+from graphsvc.model.messages import Phrase
 from graphsvc.model.records import Records
 from graphsvc.model.times import iso
 
@@ -17,6 +18,18 @@ log = logging.getLogger(__name__)
 
 LONGEST_BACK_OFF_S = 300.0
 _LISTED_PROBLEMS = 20
+
+_FAILING = Phrase(
+    "source_failing",
+    "source {name} is failing: {error} (last success: {last})",
+    "数据源 {name} 出错：{error}（最近一次成功：{last}）",
+)
+_NEVER = Phrase("source_never", "none since the service started", "服务启动以来还没有")
+_SILENT = Phrase("source_silent", "source {name} has not answered yet", "数据源 {name} 还没有响应")
+_UNUSABLE = Phrase(
+    "source_problem", "source {name}: {problem}{more}", "数据源 {name}：{problem}{more}"
+)
+_MORE = Phrase("source_more_problems", " (and {count} more)", "（另有 {count} 个问题）")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +49,13 @@ class SourceStatus:
     @property
     def blind_spot(self) -> str | None:
         if self.error:
-            last = iso(self.last_success) if self.last_success else "none since the service started"
-            return f"source {self.name} is failing: {self.error} (last success: {last})"
+            last = iso(self.last_success) if self.last_success else _NEVER()
+            return _FAILING(name=self.name, error=self.error, last=last)
         if not self.healthy:
-            return f"source {self.name} has not answered yet"
-        more = f" (and {len(self.problems) - 1} more)" if len(self.problems) > 1 else ""
-        return f"source {self.name}: {self.problems[0]}{more}" if self.problems else None
+            return _SILENT(name=self.name)
+        more = _MORE(count=len(self.problems) - 1) if len(self.problems) > 1 else ""
+        first = next(iter(self.problems), None)
+        return None if first is None else _UNUSABLE(name=self.name, problem=first, more=more)
 
 
 class Poller:

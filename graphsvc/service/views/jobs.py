@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 from graphsvc.graph.database import Row
+from graphsvc.graph.messages import restored
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.kinds import JobState
 from graphsvc.service.paging import PAGE, Page, bounds, page_of
@@ -113,4 +114,5 @@ class JobViews(Scope):
 
 
 def _job(stored: Row) -> Job:
-    return Job(**{each.name: stored[each.name] for each in fields(Job) if each.name in stored})
+    known = {each.name: stored[each.name] for each in fields(Job) if each.name in stored}
+    return Job(**known | {"basis": restored(stored.get("basis", ""), stored)})

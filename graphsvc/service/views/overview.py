@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from graphsvc.graph.clusters import ClusterInfo, list_clusters
 from graphsvc.graph.database import Row
+from graphsvc.graph.messages import restored
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.findings import JobHealth
 from graphsvc.model.kinds import HARMED_STATES
+from graphsvc.model.messages import Phrase
 from graphsvc.model.report import PartWarning, Report
 from graphsvc.service.assess import assess
 from graphsvc.service.intake.polling import SourceStatus
@@ -17,19 +19,28 @@ from graphsvc.service.snapshot import only_job
 from graphsvc.service.views.incidents import IncidentViews, StoredIncident
 from graphsvc.service.views.jobs import Job, JobViews
 
-CHANGE_KINDS = (
-    "cable_plugged",
-    "cable_unplugged",
-    "cable_missing",
-    "device_installed",
-    "device_removed",
-    "job_started",
-    "job_ended",
-    "finding_opened",
-    "finding_closed",
-    "event",
-    "incident_opened",
-    "incident_resolved",
+_OVER = Phrase("change_over", "over: {what}", "已结束：{what}")
+# None where what changed speaks for itself.
+_CHANGES = {
+    "cable_plugged": Phrase("cable_plugged", "was plugged in", "已接入"),
+    "cable_unplugged": Phrase("cable_unplugged", "was unplugged", "已拔出"),
+    "cable_missing": Phrase("cable_missing", "is no longer listed", "不再出现在清单中"),
+    "device_installed": Phrase("device_installed", "now holds {what}", "现在装有 {what}"),
+    "device_removed": Phrase("device_removed", "no longer holds {what}", "不再装有 {what}"),
+    "job_started": Phrase("job_started", "started on {what} GPUs", "在 {what} 块 GPU 上启动"),
+    "job_ended": Phrase("job_ended", "ended: {what}", "已结束：{what}"),
+    "finding_opened": None,
+    "finding_closed": _OVER,
+    "event": None,
+    "incident_opened": None,
+    "incident_resolved": _OVER,
+}
+CHANGE_KINDS = tuple(_CHANGES)
+_NOT_CURRENT = Phrase("not_current", "this is not current: {trouble}", "这不是最新情况：{trouble}")
+_NO_SAMPLES = Phrase(
+    "basis_incidents_only",
+    "only its incidents were kept, not the samples of that time",
+    "只保留了它的故障记录，没有保留当时的采样数据",
 )
 
 
@@ -73,7 +84,7 @@ class OverviewViews(IncidentViews, JobViews):
             state.get("at") or None,
             incidents,
             sorted(jobs.values(), key=lambda job: (job.state not in HARMED_STATES, -job.gpus)),
-            [PartWarning(**each) for each in json.loads(state.get("warnings", "[]"))],
+            _warnings(state),
             self._blind_spots(state),
             self.sources(),
         )
@@ -95,7 +106,7 @@ class OverviewViews(IncidentViews, JobViews):
             kinds=kinds or list(CHANGE_KINDS),
             limit=checked_size(first),
         )
-        return [Change(**row) for row in rows]
+        return list(map(_change, rows))
 
     def diagnose(self, job_id: str, at: float | None = None) -> Report:
         """The newest verdict on a job or, with `at`, a diagnosis of that moment."""
@@ -119,17 +130,25 @@ class OverviewViews(IncidentViews, JobViews):
             if (harm.since or 0) <= moment <= (harm.until or float("inf")):
                 report.incidents.append(incident)
         if past:
-            basis = "only its incidents were kept, not the samples of that time"
-            report.jobs = [JobHealth(job.id, "unknown", gpus=job.gpus, basis=basis)]
+            report.jobs = [JobHealth(job.id, "unknown", gpus=job.gpus, basis=_NO_SAMPLES())]
             return report
-        warnings = [PartWarning(**each) for each in json.loads(state.get("warnings", "[]"))]
-        return replace(report, warnings=warnings, blind_spots=self._blind_spots(state))
+        return replace(report, warnings=_warnings(state), blind_spots=self._blind_spots(state))
 
     def _blind_spots(self, state: Row) -> list[str]:
         """A cluster that is not being diagnosed must not pass for a healthy one."""
         trouble = self.live.not_ready() if self.live else None
-        stale = [f"this is not current: {trouble}"] if trouble else []
-        return [*stale, *state.get("blind_spots", [])]
+        stale = [_NOT_CURRENT(trouble=trouble)] if trouble else []
+        return [*stale, *restored(state.get("blind_spots", []), state)]
+
+
+def _warnings(state: Row) -> list[PartWarning]:
+    stored = json.loads(state.get("warnings", "[]"))
+    return restored([PartWarning(**each) for each in stored], state)
+
+
+def _change(row: Row) -> Change:
+    what, phrase = restored(row["what"], row), _CHANGES[row["kind"]]
+    return Change(row["time"], row["kind"], row["subject"], phrase(what=what) if phrase else what)
 
 
 def _health(job: Job) -> JobHealth:

@@ -12,7 +12,15 @@ from graphsvc.model.findings import Finding
 from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 
-_OWN = ("cluster", "name", "caption", "anomaly_score", "anomaly_signal", "anomaly_since")
+_OWN = (
+    "cluster",
+    "name",
+    "caption",
+    "anomaly_score",
+    "anomaly_signal",
+    "anomaly_since",
+    "messages",
+)
 
 
 @dataclass(frozen=True, slots=True)
