@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 MAY_NAME = ("faults", "scoring", "sim")
 KINDS = {name for fault in CATALOGUE.values() for name in (fault.name, fault.kind)}
 # These are also parts, signals, events or plain words, so they count only beside a fault's `kind`.
-AMBIGUOUS = {*LABELS, *SIGNALS, *get_args(EventKind), "config", "congestion", "pcie"}
+AMBIGUOUS = {*LABELS, *SIGNALS, *get_args(EventKind), "config", "congestion", "pcie", "exception"}
 OF_A_FAULT = re.compile(r"(incident|finding|fault|warning|cause|candidate)\w*\.(kind|name)\b")
 
 

@@ -48,7 +48,9 @@ def verdicts(case, signals, rising, without=()):
     values = np.full(ends.values.shape, 2000.0)
     since = next(job.since for job in case.report.jobs if job.since)
     values[np.ix_([ends.row_of[part] for part in rising], seen.times > since)] = 90_000.0
-    series |= {name: Series(name, ends.parts, ends.row_of, seen.times, values, None) for name in signals}
+    series |= {
+        name: Series(name, ends.parts, ends.row_of, seen.times, values, None) for name in signals
+    }
     window = SimpleNamespace(
         step=seen.step, times=seen.times, signal_names=lambda: sorted(series), get=series.get
     )

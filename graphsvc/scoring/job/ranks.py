@@ -261,7 +261,7 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
     if not lost:
         return []
     member = timings.ranks[timings.stages[heaviest][0]]
-    text = _HEAVY_STAGE(rank=int(member), own=recent[heaviest], lightest=np.nanmin(recent))
+    text = _HEAVY_STAGE(rank=int(member), own=recent[heaviest], lightest=float(np.nanmin(recent)))
     part = names.job(timings.job)
     finding = timings.finding(part, "stage_compute", "stage_imbalance", slot, lost, text)
     return [finding.knowing(rank=int(member))]
