@@ -6,7 +6,7 @@ from graphsvc.actions.budgets import HOUR_S
 from graphsvc.actions.model import SERVICE, TAKES_HOSTS, Caller, Entry
 from graphsvc.actions.settings import BreakerSettings
 from graphsvc.actions.store import Case, Ledger, Store
-from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.model.times import duration
 
 _LOG_LENGTH = 100
@@ -46,9 +46,8 @@ def _record(store: Store, ledger: Ledger, entry: Entry) -> None:
 
 def _storm(store: Store, ledger: Ledger, settings: BreakerSettings, now: float) -> str:
     """It counts what is asked of us, not what was done, so it trips before the first drain."""
-    no_action = CATALOGUE.kinds(lambda fault: fault.remedy == "collect")
     reset, since = ledger.breaker.reset or 0.0, now - settings.window_s
-    rows = store.read("faults", reset=reset, since=since, no_action=no_action)
+    rows = store.read("faults", reset=reset, since=since, no_cause=UNEXPLAINED.kind)
     times = sorted(row["opened"] for row in rows)
     for first, last in zip(times, times[settings.faults - 1 :], strict=False):
         if last - first <= settings.window_s:

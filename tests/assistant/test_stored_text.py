@@ -44,7 +44,7 @@ def test_everything_that_is_stored_comes_back_as_messages(views):
     assert all(groups)
     said = [CHINESE.word(text) for group in groups for text in group]
     assert [text for text in said if english_words(text)] == []
-    assert "messages" not in views.part("job/1").facts
+    assert "messages" not in views.part("job/1").properties
 
 
 def test_a_finding_without_messages_loads_and_keeps_its_figures():
