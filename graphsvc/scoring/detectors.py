@@ -9,7 +9,6 @@ from graphsvc.model.kinds import JobState
 from graphsvc.scoring import counters, gauges
 from graphsvc.scoring.fabric import cable_ends
 from graphsvc.scoring.gpu.activity import score_gpus
-from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.host import storage
 from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
 from graphsvc.scoring.host.kernel_events import score_events
@@ -17,6 +16,7 @@ from graphsvc.scoring.host.silent_gpus import score_silent_gpus
 from graphsvc.scoring.host.snapshots import score_snapshots
 from graphsvc.scoring.job.hangs import score_hang
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.ranks import score_ranks
 from graphsvc.scoring.job.transport import score_transport
 from graphsvc.scoring.numerics.corruption import score_job_numbers

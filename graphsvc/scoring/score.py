@@ -10,10 +10,10 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
-from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.host.job_state import judge_by_hosts
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
+from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 
 _BY_RECORDERS = Phrase(

@@ -9,8 +9,8 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
-from graphsvc.scoring.gpu.job_gpus import JobGpus, doubt
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.job_gpus import JobGpus, doubt
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,

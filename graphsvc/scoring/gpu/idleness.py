@@ -7,8 +7,8 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,

@@ -5,9 +5,9 @@ import numpy as np
 from graphsvc.model.kinds import JobState
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
-from graphsvc.scoring.gpu.job_gpus import JobGpus
 from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_hosts
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import quantile
 

@@ -10,7 +10,7 @@ from graphsvc.model.findings import Finding, FindingFacts, JobHealth
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.model.times import clock, duration
-from graphsvc.scoring.gpu.job_gpus import JobGpus
+from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import Pace, measure_pace
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, strength
