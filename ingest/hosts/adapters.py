@@ -1,8 +1,10 @@
-"""Tells ConnectX adapters from BlueField DPUs and SuperNICs."""
+"""A host's RDMA adapters: their models, which tell a BlueField DPU, and their ports."""
 
 import re
 
-from graphsvc.model.records import NicRecord
+from graphsvc.ingest.hosts.transcript import Field
+from graphsvc.ingest.readings import Readings
+from graphsvc.model.records import EventRecord, NicRecord, PartRef
 
 # The number in `MT4129` is the PCI device id, in decimal.
 _MODELS = {
@@ -32,3 +34,14 @@ def adapter_record(host: str, device: str, description: str) -> NicRecord:
         nic.facts["supernic"] = True
     nic.dpu = "bluefield" in f"{description} {nic.facts.get('model')}".lower()
     return nic
+
+
+def note_port(
+    nic: NicRecord, state: Field, layer: str, readings: Readings, *, is_up: bool
+) -> list[EventRecord]:
+    part = PartRef("nic", nic.host, nic.device)
+    nic.facts["up"] = is_up
+    if layer:
+        nic.facts["link_layer"] = layer
+    readings.add("link_up", part, float(is_up))
+    return [] if is_up else [state.line.event("port_down", part)]

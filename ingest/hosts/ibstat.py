@@ -1,74 +1,52 @@
 """`ibstat`: each adapter's GUIDs, which tie the fabric's cables to this host, and its state."""
 
 import re
-from collections.abc import Iterator
 
-from graphsvc.ingest.hosts.adapters import adapter_record
+from graphsvc.ingest.hosts.adapters import adapter_record, note_port
+from graphsvc.ingest.hosts.transcript import Line, fields_of, sections, transcript_source
 from graphsvc.ingest.readings import Readings, leading_number
-from graphsvc.ingest.source import Document, Parsed, Source
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import NicRecord, PartRef, Problem, Records
+from graphsvc.model.records import PartRef, Problem, Records
 
-_ADAPTER = re.compile(r"^[ \t]*CA '([^'\n]+)'[ \t]*$", re.M)
+_OPENING = r"CA '([^'\n]+)'[ \t]*$"
+_ADAPTER = re.compile(rf"\s*{_OPENING}")
 _PORT = re.compile(r"\s*Port \d+:")
 _GUID = re.compile(r"0x(?!0{16})[0-9a-fA-F]{16}")
 
-Fields = dict[str, str]
 
-
-def _parse(document: Document) -> Parsed:
+def _read(host: str, lines: list[Line]) -> Records:
     records, readings = Records(), Readings()
-    for device, (adapter, *ports) in _adapters(document, records.problems).items():
-        nic = adapter_record(document.origin.host, device, adapter.get("CA type", ""))
-        guids = (adapter.get("Node GUID", ""), *(port.get("Port GUID", "") for port in ports))
+    for found, rows in sections(lines, _ADAPTER):
+        device, adapter, first = found[1], fields_of(rows), rows[0]
+        if any(nic.device == device for nic in records.nics):
+            cause = f"lists {device} twice; keep each host's output under hosts/<name>/"
+            raise InputError(cause, first.file, first.number)
+        ports = [fields_of(port) for _, port in sections(rows, _PORT)]
+        records.nics.append(nic := adapter_record(host, device, adapter["CA type"].value))
+        guids = (adapter["Node GUID"].value, *(port["Port GUID"].value for port in ports))
         nic.guids = tuple(dict.fromkeys(map(names.guid, filter(_GUID.fullmatch, guids))))
-        if firmware := adapter.get("Firmware version"):
+        if firmware := adapter["Firmware version"].value:
             nic.facts["firmware"] = firmware
         # A second port that is not cabled is no fault of the first.
-        port = next((p for p in ports if p.get("State") == "Active"), ports[0] if ports else {})
-        if "State" in port and "Port GUID" in port:
-            for signal, value in _read_port(nic, port):
-                readings.add(signal, PartRef("nic", nic.host, device), value)
-        else:
-            records.problems.append(Problem(document.origin.file, f"{device} is cut short"))
-        records.nics.append(nic)
+        port = max(ports, key=lambda each: each["State"].value == "Active", default=None)
+        if port is None or not (port["State"].value and port["Port GUID"].value):
+            records.problems.append(Problem(first.file, f"{device} is cut short"))
+            continue
+        is_up = port["State"].value == "Active"
+        records.events += note_port(
+            nic, port["State"], port["Link layer"].value, readings, is_up=is_up
+        )
+        if is_up and (rate := leading_number(port["Rate"].value)):  # a down port prints a rate too
+            nic.facts["gbps"] = rate
+            readings.add("link_speed", PartRef("nic", host, device), rate)
+    records.problems += [
+        Problem(line.file, f"ibstat stopped early: {line.text[9:200]}", line.number)
+        for line in lines
+        if line.text.startswith("ibpanic:")
+    ]
     records.series = readings.batches()
-    down = sum(nic.facts.get("up") is False for nic in records.nics)
-    return Parsed(SOURCE.format, records, {"nics": len(records.nics), "ports_down": down})
+    return records
 
 
-def _read_port(nic: NicRecord, port: Fields) -> Iterator[tuple[str, float]]:
-    nic.facts["up"] = is_up = port["State"] == "Active"
-    if layer := port.get("Link layer"):
-        nic.facts["link_layer"] = layer
-    yield "link_up", float(is_up)
-    if is_up and (rate := leading_number(port.get("Rate"))):  # a down port prints a rate too
-        nic.facts["gbps"] = rate
-        yield "link_speed", rate
-
-
-def _adapters(document: Document, problems: list[Problem]) -> dict[str, list[Fields]]:
-    """Each adapter's own fields, then those of each of its ports."""
-    file = document.origin.file
-    adapters: dict[str, list[Fields]] = {}
-    sections: list[Fields] = [{}]
-    for number, line in enumerate(document.lines(), 1):
-        if found := _ADAPTER.match(line):
-            if found[1] in adapters:
-                cause = f"lists {found[1]} twice; keep each host's output under hosts/<name>/"
-                raise InputError(cause, file, number)
-            sections = adapters[found[1]] = [{}]
-        elif _PORT.match(line):
-            sections.append({})
-        elif line.startswith("ibpanic:"):
-            problems.append(Problem(file, f"ibstat stopped early: {line[9:200]}", number))
-        elif len(sections[-1]) < 100:  # other commands' output may follow
-            key, _, value = line.partition(":")
-            sections[-1].setdefault(key.strip(), value.strip())
-    return adapters
-
-
-SOURCE = Source(
-    "ibstat", lambda doc: "CA '" in doc.head and bool(_ADAPTER.search(doc.head)), _parse
-)
+SOURCE = transcript_source("ibstat", _OPENING, _read)

@@ -3,6 +3,7 @@
 import re
 
 from graphsvc.ingest.hosts.transcript import Line, sections, transcript_source
+from graphsvc.ingest.readings import Readings
 from graphsvc.model.records import HostRecord, NicRecord, PartRef, Records
 
 _OPENING = r"\d{1,6}: ([\w.-]+)(?:@\S+)?: <([\w,-]*)> mtu (\d{1,6})"
@@ -16,7 +17,7 @@ _LOCAL = re.compile(
 
 
 def _read(host: str, lines: list[Line]) -> Records:
-    records, addresses = Records(), []
+    records, readings, addresses = Records(), Readings(), []
     for found, rows in sections(lines, _INTERFACE):
         name, flags = found[1], found[2].split(",")
         if _LOCAL.match(name):
@@ -28,10 +29,12 @@ def _read(host: str, lines: list[Line]) -> Records:
             NicRecord(host, netdev=name, mac=mac[1] if mac else "", facts={**facts})
         )
         addresses += [address[1] for row in rows if (address := _ADDRESS.match(row.text))]
+        readings.add("link_up", PartRef("nic", host, name), float(is_up))
         if is_up:
             records.events.append(rows[0].setting(host, "mtu", found[3], name))
         elif "UP" in flags:  # switched on, and yet without a carrier
             records.events.append(rows[0].event("port_down", PartRef("nic", host, name)))
+    records.series = readings.batches()
     if host and addresses:
         records.hosts.append(HostRecord(host, aliases=tuple(addresses)))
     return records

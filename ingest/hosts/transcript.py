@@ -1,7 +1,8 @@
 """The output of a command as people collect it: from one host or many, by pdsh, clush or hand."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from graphsvc.ingest.hostlist import expand_hostlist
@@ -33,6 +34,20 @@ class Line(NamedTuple):
         return self.event("host_setting", PartRef("host", host), name=name, value=value, of=of)
 
 
+class Field(NamedTuple):
+    value: str
+    line: Line
+
+
+def fields_of(lines: list[Line]) -> Mapping[str, Field]:
+    """The first `name: value` of each name. One that is absent has an empty value."""
+    found: dict[str, Field] = defaultdict(lambda: Field("", lines[0]))
+    for line in reversed(lines):
+        name, _, value = line.text.partition(":")
+        found[name.strip()] = Field(value.strip(), line)
+    return found
+
+
 def transcript_source(
     format: str, opening: str, read: Callable[[str, list[Line]], Records]
 ) -> Source:
@@ -53,7 +68,10 @@ def transcript_source(
             "series": sum(len(batch.keys) for batch in records.series),
             "events": sum(event.kind != "host_setting" for event in records.events),
         }
-        return Parsed(format, records, {k: n for k, n in counts.items() if n or k == "events"})
+        counts = {name: count for name, count in counts.items() if count}
+        if records.nics:
+            counts["ports_down"] = sum(nic.facts.get("up") is False for nic in records.nics)
+        return Parsed(format, records, counts)
 
     return Source(format, lambda document: bool(pattern.search(document.head)), parse)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median_low
 
+import numpy as np
+
 from graphsvc.faults.host_states import SETTINGS, STATES, State
 from graphsvc.faults.setup_host import GPU_HELD
 from graphsvc.faults.workload import GPU_CONTENTION
@@ -40,7 +42,11 @@ def score_snapshots(seen: Observations, standings: Sequence[JobStanding]) -> lis
     for event in seen.events:
         by_kind[event.kind].append(event)
     findings = list(hot_gpus(witnesses))
-    suspects = (*_bad_states(seen, by_kind), *_odd_settings(seen, by_kind["host_setting"]))
+    suspects = (
+        *_counted_ecc_errors(seen),
+        *_bad_states(seen, by_kind),
+        *_odd_settings(seen, by_kind["host_setting"]),
+    )
     for finding, certainty, warns in suspects:
         tied = witnesses.tie(finding, certainty, lasts=True)
         findings += [tied] if tied else [finding] if warns else []
@@ -48,7 +54,7 @@ def score_snapshots(seen: Observations, standings: Sequence[JobStanding]) -> lis
 
 
 def _finding(seen: Observations, event: Event, signal: str, fault: str, text: str) -> Finding:
-    facts = FindingFacts(untimed=True, remarks=(quoted(event),))
+    facts = FindingFacts(untimed=True, remarks=(quoted(event),) if event.text else ())
     return Finding(
         event.part,
         signal,
@@ -76,16 +82,31 @@ def _bad_states(
             if kind != "port_down":
                 yield finding, state.certainty, not kind.startswith("pod_")
             # A port that is down on every host was never cabled.
-            elif (usual := _is_usually_up(by_kind, event.part)) is not False:
+            elif (usual := _is_usually_up(seen, event.part)) is not False:
                 yield finding, _DOWN_ALONE if usual else 0.0, bool(usual)
 
 
-def _is_usually_up(by_kind: dict[str, list[Event]], nic: str) -> bool | None:
-    """On the other hosts, where a port that is up has an MTU. None if none has such a port."""
-    name = names.local_of(nic)
-    up = sum(event.facts["of"] == name for event in by_kind["host_setting"])
-    down = sum(names.local_of(event.part) == name for event in by_kind["port_down"]) - 1
-    return up > down if up or down else None
+def _is_usually_up(seen: Observations, nic: str) -> bool | None:
+    """The port of the same name on the other hosts; None if none of them has one."""
+    series, name = seen.series("link_up"), names.local_of(nic)
+    others = [p for p in series.parts if p != nic and names.local_of(p) == name] if series else []
+    states = seen.matrix("link_up", others)
+    return None if states is None else bool(np.nanmean(np.fmax.reduce(states, axis=1)) > 0.5)
+
+
+def _counted_ecc_errors(seen: Observations) -> Iterator[tuple[Finding, float, bool]]:
+    """An exporter's total may be months old, so it counts only if the job's own error fits."""
+    series, state = seen.series("ecc_uncorrected"), STATES["ecc_errors"]
+    if series is not None and series.totals is not None:
+        for row in np.flatnonzero(series.totals > 0):
+            event = Event("ecc_errors", series.parts[row], None)
+            yield (
+                _finding(
+                    seen, event, "shows_ecc_errors", state.fault, _meaning("ecc_errors", state)
+                ),
+                0,
+                False,
+            )
 
 
 def _odd_settings(seen: Observations, events: list[Event]) -> Iterator[tuple[Finding, float, bool]]:
