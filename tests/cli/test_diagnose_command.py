@@ -118,3 +118,23 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert not imported & {"numpy", "pandas", "neo4j", "fastapi", "sklearn"}
+
+
+def test_a_piped_log_gives_what_its_file_does(cli_env, cluster, incident):
+    log = next(incident[0].rglob("slurm-*.out"))
+    command = [sys.executable, "-m", "graphsvc", "diagnose", "--json", "--cluster", cluster]
+    piped = subprocess.run([*command, "-"], input=log.read_bytes(), capture_output=True, check=True)
+    named = subprocess.run([*command, log], capture_output=True, check=True)
+
+    (from_pipe,), (from_file,) = (json.loads(run.stdout)["jobs"] for run in (piped, named))
+    assert from_pipe["id"] == "stdin"
+    assert from_pipe | {"id": from_file["id"]} == from_file
+
+
+def test_a_file_that_went_unread_is_never_passed_over(diagnose, incident, tmp_path):
+    (tmp_path / "core.4100").write_bytes(bytes(range(256)) * 400)
+
+    output = diagnose(incident[0], tmp_path, "--job", "2")[1]
+
+    assert "Some input was not read" in output
+    assert "core.4100 (the file is binary" in output
