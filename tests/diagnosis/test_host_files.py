@@ -14,11 +14,6 @@ SACCT = (
     "7|7|train|{}|2026-09-21T13:00:00|{}|{}|gres/gpu={},node={}\n"
 )
 FAILED = SACCT.format("FAILED", "2026-09-21T14:11:00", "n[1-2]", 8, 2)
-STEPS = "".join(
-    f" [{time.strftime('%F %T', time.gmtime(AT_1400 - 30 * (40 - n)))}] iteration {n * 10}/ 9000 | "
-    "elapsed time per iteration (ms): 3000.0 | lm loss: 2.5E+00 |\n"
-    for n in range(1, 41)
-)
 TIME_OUT = (
     "[rank0]:[E921 14:10:20.000000000 ProcessGroupNCCL.cpp:616] [Rank 0] Watchdog caught "
     "collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, "
@@ -29,6 +24,18 @@ NO_ANSWER = (
     "10.0.0.9<4771> with status=12 opcode=0 len=0 vendor err 129 (Send) hca mlx5_1\n"
 )
 OOM_KILL = "Memory cgroup out of memory: Killed process 4100 (python) total-vm:9kB, anon-rss:8kB"
+
+
+def steps(seconds):
+    """Megatron's line for every tenth step, the last at 14:00."""
+    return "".join(
+        f" [{time.strftime('%F %T', time.gmtime(AT_1400 - 10 * sum(seconds[n:])))}] iteration "
+        f"{n * 10}/ 9000 | elapsed time per iteration (ms): {took * 1000:.1f} | lm loss: 2.5 |\n"
+        for n, took in enumerate(seconds, 1)
+    )
+
+
+STEPS = steps([3] * 40)
 
 
 def raised(error, rank=5):
@@ -185,8 +192,7 @@ def test_an_mtu_that_differs(report):
 
 
 def test_a_hot_gpu_in_one_table_explains_a_slow_job_and_only_warns_of_a_fast_one(report):
-    lines = STEPS.splitlines(keepends=True)
-    slowed = "".join(lines[:20]).replace("3000.0", "1500.0") + "".join(lines[20:])
+    slowed = steps([2] * 20 + [3] * 20)
     hot = {"hosts/n2/smi.txt": table(heat={3: 89})}
 
     assert verdicts(report(hot | {"job.log": slowed})) == [("gpu/n2/3", "gpu_thermal")]

@@ -42,13 +42,13 @@ def frozen_gpus(seen: Observations, parts: Sequence[str] | None = None) -> dict[
     runs = {part: _runs(seen, part) for part in suspects}
     frozen = {part: found for part in suspects if (found := _frozen(seen, part, runs[part]))}
     # An idle GPU shows only by standing still from the same moment as its neighbour.
-    moments = {(names.owner_of(part), each.slot) for part, each in frozen.items()}
+    moments = {(names.owner_of(part), f.slot) for part, f in frozen.items() if not f.reported}
     hosts = {host for host, _ in moments}
-    for part in still if frozen else ():
-        if (host := names.owner_of(part)) in hosts:
-            slot = _runs(seen, part).last_start
-            if (host, slot) in moments:
-                frozen.setdefault(part, Frozen(slot, reported=False))
+    for part in (part for part in still if hosts and names.owner_of(part) in hosts):
+        own = _runs(seen, part)
+        fell_idle = own.busy[-2:].tolist() == [True, False]  # as the others do when a job stops
+        if (names.owner_of(part), own.last_start) in moments and not fell_idle:
+            frozen.setdefault(part, Frozen(own.last_start, reported=False))
     if len(hosts) > 1 and len(frozen) > len(rows) / 2:  # the monitoring has failed, not the GPUs
         return {part: each for part, each in frozen.items() if each.reported}
     return frozen
