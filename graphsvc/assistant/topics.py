@@ -58,8 +58,8 @@ class Cues:
 
     @property
     def faults(self) -> list[str]:
-        """The kinds of fault that it asks about."""
-        return CATALOGUE.kinds(lambda fault: self.fault_topic in fault.topics)
+        """The names of the faults that it asks about."""
+        return [name for name, fault in CATALOGUE.items() if self.fault_topic in fault.topics]
 
     @property
     def names_a_fault(self) -> bool:

@@ -47,7 +47,7 @@ class Inquiry:
         return [
             each
             for each in incidents
-            if (not faults or each.kind in faults)
+            if (not faults or each.fault in faults)
             and (not states or any(victim.state in states for victim in each.victims))
         ]
 
