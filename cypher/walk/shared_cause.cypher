@@ -1,8 +1,10 @@
 // Suspect parts of one job, with the slow and the healthy jobs exposed to each.
-// In Neo4j Browser, first run   :param job => '4096'
+// In Neo4j Browser, first run   :param job => '4096'   or, for one cluster, ['main', '4096']
+// A job's page and GraphQL's `Job.suspects` run this statement as it stands.
 // A part that slow jobs share and healthy jobs avoid is the likely cause.
-MATCH (asked:Job {id: toString($job)})
-MATCH (cluster:Cluster {cluster: asked.cluster, name: asked.cluster})
+WITH [null] + $job AS given
+MATCH (cluster:Cluster) WHERE cluster.name = coalesce(given[-2], cluster.name)
+MATCH (asked:Job {cluster: cluster.name, name: 'job/' + toString(given[-1])})
 WITH asked, coalesce(asked.end - 0.001, cluster.at) AS at
 
 // Start from the few open findings, never from the whole fabric. An end stands for its cable.

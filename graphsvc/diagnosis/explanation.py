@@ -18,6 +18,11 @@ _AT_THE_SAME_TIME_S = 30.0
 PLACE = Phrase("place", "{part:place}", "{part:place}")
 _ITS_HOST = Phrase("its_host", "its host", "其所在主机")
 _ITS_PORT = Phrase("its_port", "its switch port", "其交换机端口")
+_MOVE_FIRST = Phrase(
+    "move_first",
+    "First drain {host} and move its jobs: they would fail when its NIC loses its only link.",
+    "先排空 {host} 并迁走其上的作业：网卡失去唯一的链路后，这些作业会失败。",
+)
 _SUMMARY = Phrase(
     "summary", "Job {job} {harm}{others}: {verdict}.", "作业 {job} {harm}{others}：{verdict}。"
 )
@@ -78,7 +83,7 @@ def explain(
         path=_path(cause, root, jobs[0], walks),
         evidence=_evidence(cause, root, standings[jobs[0]]),
         alternatives=alternatives(choice.rivals, choice.total_odds),
-        action=sentences([fault.says("action", **words), advice]),
+        action=sentences([_precaution(cause), fault.says("action", **words), advice]),
         confirm=fault.says("confirm", **words),
         ticket=_ticket(cause, walks) if fault.blame == "hardware" else {},
         explains=[finding.key for finding in cause.explains],
@@ -104,6 +109,12 @@ def _words(cause: Candidate, root: str, job: str, layout: Layout) -> dict[str, V
         "port": PLACE(part=ports[0]) if ports else _ITS_PORT(),
         "job": job,
     }
+
+
+def _precaution(cause: Candidate) -> str:
+    ends = [cause.root, *(end for cable in cause.cables[:1] for end in cable)]
+    nics = [end for end in ends if end.startswith("nic/") and cause.fault.takes_port_down]
+    return _MOVE_FIRST(host=names.owner_of(nics[0])) if nics else ""
 
 
 def _path(cause: Candidate, root: str, job: str, walks: Walks) -> list[str]:

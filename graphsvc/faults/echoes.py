@@ -21,6 +21,7 @@ class Ending:
     name: str  # also the scheduler's status, if it has one for this
     says: Wording
     patterns: tuple[str, ...]
+    restarts: bool = True  # its owner would want it to go on
 
 
 # The network gave up on a peer. The fault is at one of the two ends, or between them.
@@ -140,5 +141,6 @@ CANCELLED = Ending(
         r"srun: (?:sending Ctrl-C to|forcing job termination)",
         r"TERM_OWNER",
     ),
+    restarts=False,
 )
 ENDINGS = (TIME_LIMIT, PREEMPTED, CANCELLED)

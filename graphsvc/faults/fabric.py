@@ -22,6 +22,7 @@ LINK_SPEED = Fault(
     causes=(Symptom.BACK_PRESSURE,),
     by_chance=ByChance.SELDOM,
     lifts=(Lift("switch", "switch"),),
+    takes_port_down=True,
     warns_from=0.0,
     needs=("cables to hosts", "cables between switches", "link speeds"),
     topics=("cable", "network"),
@@ -46,6 +47,7 @@ LINK_FLAP = Fault(
     causes=(Symptom.BACK_PRESSURE, Symptom.RESENDING),
     by_chance=ByChance.SOMETIMES,
     lifts=(Lift("switch", "switch"),),
+    takes_port_down=True,
     warns_from=0.0,
     needs=("cables to hosts", "cables between switches", "link drops"),
     topics=("cable", "network"),
@@ -104,6 +106,7 @@ LINK_ERRORS = Fault(
     by_chance=ByChance.OFTEN,
     lifts=(Lift("switch", "switch"),),
     one_way=True,  # errors are counted where they arrive
+    takes_port_down=True,
     warns_from=0.0,
     needs=("cables to hosts", "cables between switches", "link errors"),
     topics=("cable", "network"),
@@ -118,8 +121,9 @@ SWITCH = Fault(
     remedy="fix",
     verdict=("{place} is failing on several ports at once", "{place} 的多个端口同时出错"),
     action=(
-        "Route traffic around {place}, then reboot or replace it.",
-        "让流量绕开 {place}，然后重启或更换它。",
+        "Drain any hosts that are plugged into {place}, and move their jobs. Route traffic "
+        "around it, then reboot or replace it.",
+        "先排空直连 {place} 的主机并迁走其作业。让流量绕开它，然后重启或更换。",
     ),
     confirm=(
         "The log, temperatures and power supplies of {place} show the fault.",
@@ -144,8 +148,8 @@ PAUSE_STORM = Fault(
         "{place} 来不及接收，拖住了整个网络",
     ),
     action=(
-        "Disable {port} and drain {host}, then check the NIC's firmware and PCIe link.",
-        "禁用 {port} 并排空 {host}，然后检查网卡的固件和 PCIe 链路。",
+        "Disable {port}, then check the NIC's firmware and PCIe link.",
+        "禁用 {port}，然后检查网卡的固件和 PCIe 链路。",
     ),
     confirm=(
         "Back-pressure across the fabric stops once {port} is disabled.",
@@ -155,6 +159,7 @@ PAUSE_STORM = Fault(
     causes=(Symptom.BACK_PRESSURE,),
     must_show=True,
     by_chance=ByChance.OFTEN,
+    takes_port_down=True,
     warns_from=0.75,  # any NIC pauses now and then
     needs=("GPU to NIC", "cables to hosts", "cables between switches", "waits and pauses"),
     topics=("network",),

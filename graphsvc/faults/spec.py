@@ -135,8 +135,10 @@ class Fault:
     spares_some_jobs: bool = False  # a healthy job on the same part does not clear it
     normal_if_steady: bool = False  # without an onset it is no fault
     set_at_start_up: bool = False  # so fixing it takes a restart
+    takes_port_down: bool = False  # its action does, and a NIC has no other port to turn to
     one_way: bool = False  # of a cable: it harms only the traffic toward the end that shows it
 
+    needs_an_operator: bool = False  # it is no hardware's fault, but the job's owner cannot mend it
     warns_from: float | None = None  # from this score it is a warning while it harms no job
     alerts: tuple[AlertSubject, ...] = ()  # what the alerts about the part itself complain of
     needs: tuple[str, ...] = ()  # the layers of `graphsvc doctor` without which it may go unseen
@@ -149,6 +151,11 @@ class Fault:
     @property
     def corrupts(self) -> bool:
         return "corrupts" in self.harms
+
+    @property
+    def is_users_crash(self) -> bool:
+        the_sites = self.blame == "hardware" or self.remedy == "restart_without_hosts"
+        return self.harms == ("stops",) and not (the_sites or self.needs_an_operator)
 
     def says(self, what: Literal["verdict", "action", "confirm"], **values: Value) -> Message:
         return Phrase(f"{self.name}.{what}", *getattr(self, what))(**values)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.messages import messages_property, restored
-from graphsvc.model.findings import JobHealth
+from graphsvc.model.findings import JobHealth, NextStep
 from graphsvc.model.report import Alternative, Evidence, Incident, Recovery
 
 # An incident resolves once its cause has been absent for this long.
@@ -41,6 +41,7 @@ def incident_from(stored: Mapping[str, Any]) -> Incident:
     fields["evidence"] = [Evidence(**each) for each in fields["evidence"]]
     fields["alternatives"] = [Alternative(**each) for each in fields["alternatives"]]
     fields["recovery"] = fields["recovery"] and Recovery(**fields["recovery"])
+    fields["next_step"] = (step := fields.get("next_step")) and NextStep(**step)
     alerts = fields.pop("alerts")  # a storm's are many, and none is a message
     incident = restored(Incident(**{"fault": fields["kind"]} | fields), stored)
     return replace(incident, alerts=alerts)

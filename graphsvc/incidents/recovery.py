@@ -16,6 +16,9 @@ PAYBACK_S = 4 * 3600.0
 _LEFT_BEHIND_BY_MOVING = ("gpu", "host", "nic", "disk", "nvswitch")
 
 _RESUME = Phrase("recovery.resume", "resume from a checkpoint", "从检查点恢复")
+_FIX_FIRST = Phrase(
+    "recovery.fix_first", "fix the cause first, or it will fail again", "先修复根因，否则还会失败"
+)
 _ROLL_BACK = Phrase(
     "recovery.roll_back",
     "resume from a checkpoint from before the first bad step",
@@ -57,6 +60,8 @@ def _hosts_of(incident: Incident, faulty: set[str], standing: JobStanding) -> li
 
 def _recovery(fault: Fault, exclude: list[str], standing: JobStanding) -> Recovery:
     state = standing.health.state
+    if state in ("failed", "hung") and fault.remedy == "fix":
+        return Recovery("restart", _FIX_FIRST())
     if state != "slow":
         return Recovery("restart", _ROLL_BACK() if state == "corrupt" else _RESUME(), exclude)
     if fault.set_at_start_up:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeAlias
 
-from graphsvc.model.kinds import JobState
+from graphsvc.model.kinds import JobState, Step
 from graphsvc.model.records import EventKind, Facts
 
 Role: TypeAlias = Literal["cause", "symptom", "harm", "trend"]
@@ -130,6 +130,14 @@ class Alert:
     summary: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    do: Step
+    what: str
+    exclude_hosts: list[str] = field(default_factory=list)
+    command: str = ""  # that collects more
+
+
 @dataclass(slots=True)
 class JobHealth:
     id: str
@@ -141,3 +149,4 @@ class JobHealth:
     gpus: int = 0
     running: bool = True
     basis: str = ""  # what the state was judged from, or why it is unknown
+    next_step: NextStep | None = None

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from graphsvc.model.findings import JobHealth
+from graphsvc.model.findings import JobHealth, NextStep
 from graphsvc.model.kinds import Blame
 from graphsvc.model.times import iso
 
@@ -52,6 +52,7 @@ class Incident:
     gpu_hours_lost: float = 0.0
     gpu_hours_lost_per_hour: float = 0.0
     fault: str = ""  # its name in the catalogue, which is finer than its kind
+    next_step: NextStep | None = None
     explains: list[tuple[str, str]] = field(default_factory=list)  # `Finding.key`s
 
 

@@ -1,5 +1,6 @@
 """Scores, diagnoses and folds one moment. It reads the graph and writes nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from graphsvc.graph.database import Database
 from graphsvc.incidents.folding import with_alerts
 from graphsvc.incidents.history import harm_order
 from graphsvc.incidents.losses import with_losses
+from graphsvc.incidents.next_step import job_with_next_step, with_next_step
 from graphsvc.incidents.recovery import with_recovery
 from graphsvc.model.findings import Alert, Finding
 from graphsvc.model.report import Report
@@ -34,13 +36,19 @@ def assess(
 ) -> Assessment:
     scores = scorer(seen)
     diagnosis = diagnose(case_of(database, cluster, seen, scores), held)
-    standings, reach = diagnosis.standings, diagnosis.reach
-    incidents = [
-        with_recovery(incident, seen.catalogue[incident.fault], parts, standings[incident.jobs[0]])
-        for incident, parts in zip(diagnosis.report.incidents, reach, strict=True)
-    ]
-    jobs = {job.id: job for job in seen.jobs}
-    incidents = with_alerts(incidents, reach, jobs, alerts, seen.catalogue)
+    standings, incidents = diagnosis.standings, []
+    for incident, reach in zip(diagnosis.report.incidents, diagnosis.reach, strict=True):
+        fault, standing = seen.catalogue[incident.fault], standings[incident.jobs[0]]
+        incidents.append(
+            with_next_step(with_recovery(incident, fault, reach, standing), fault, standing)
+        )
+    placed = {job.id: job for job in seen.jobs}
+    incidents = with_alerts(incidents, diagnosis.reach, placed, alerts, seen.catalogue)
     incidents = sorted(with_losses(incidents, standings, seen.now), key=harm_order)
-    report = replace(diagnosis.report, incidents=incidents)
+    harming = defaultdict(list)
+    for incident in incidents:
+        for job in incident.jobs:
+            harming[job].append(incident)
+    jobs = [job_with_next_step(each, harming[job]) for job, each in standings.items()]
+    report = replace(diagnosis.report, jobs=jobs, incidents=incidents)
     return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)

@@ -100,6 +100,7 @@ class Notification(Credentials):
     url_file: Place | None = None
     url_env: str = ""
     timeout_s: Seconds = 10
+    user_crashes: bool = False
 
     @model_validator(mode="after")
     def _one_address(self) -> Self:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from graphsvc.model import names
+from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.service.views import Series
 from graphsvc.web.drawings import neighbour_drawing
 from graphsvc.web.incident_view import Charts
@@ -58,6 +59,7 @@ def job(visit: Visit, id: str = "", measure: str = "") -> Response:
         "job.html",
         job=found,
         incidents=harms,
+        suspects=views.suspects(id) if found.state in HARMED_STATES else [],
         ranks=ranks,
         odd=odd_ranks(ranks),
         charts=Charts(series, found.since, expected=found.expected_step_time_s),

@@ -203,5 +203,8 @@ def test_an_incident_says_what_it_costs_and_what_a_ticket_needs(diagnose):
     assert incident.since == pytest.approx(case.truth.causes[0].since, abs=45)
     nic = next(part for part in incident.path if part.startswith("nic/"))
     assert incident.recovery.exclude_hosts == [nic.split("/")[1]]
+    assert incident.action.startswith(f"First drain {nic.split('/')[1]} and move its jobs")
+    assert case.report.jobs[0].next_step.do == "restart_without_hosts"
+    assert case.report.jobs[0].next_step.exclude_hosts == incident.recovery.exclude_hosts
     assert nic in " ".join(incident.ticket.values())
     assert "rack" in " ".join(incident.ticket)

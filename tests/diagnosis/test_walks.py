@@ -1,8 +1,11 @@
+import random
+
 import pytest
 
 from graphsvc.cypher import statement
 from graphsvc.service.assess import assess
-from graphsvc.sim import Fault, Scenario
+from graphsvc.service.views import Views
+from graphsvc.sim import Fault, JobSpec, Scenario
 from support import SHARED, needs_shared
 from support.simulated import two_jobs
 
@@ -16,8 +19,7 @@ DELETE plug, theirs
 
 
 def shared_cause(database, cluster, job):
-    rows = database.run(statement("walk/shared_cause"), {"job": job})
-    return [row for row in rows if row["cluster"] == cluster]
+    return database.run(statement("walk/shared_cause"), {"job": [cluster, job]})
 
 
 def test_shared_cause_lists_suspects_with_the_jobs_exposed(diagnose, database, cluster):
@@ -31,6 +33,8 @@ def test_shared_cause_lists_suspects_with_the_jobs_exposed(diagnose, database, c
         case.truth.causes[0].since, abs=45
     )
     assert others
+    suspects = Views(database, cluster).suspects("1")
+    assert [each.part for each in suspects] == [row["part"] for row in (first, *others)]
     assert first["part"] not in [row["part"] for row in shared_cause(database, cluster, 2)]
 
 
@@ -40,6 +44,15 @@ def test_shared_cause_reaches_every_kind_of_part(diagnose, database, cluster, fa
 
     rows = {row["part"]: row for row in shared_cause(database, cluster, "1")}
     assert "1" in rows[case.report.incidents[0].root]["slow_jobs"]
+
+
+def test_shared_cause_finds_a_job_by_its_id_alone(diagnose, database, cluster):
+    jobs = [JobSpec(job := str(random.randrange(10**8, 10**9)), 16)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("gpu_thermal")]))
+
+    rows = database.run(statement("walk/shared_cause"), {"job": job})
+
+    assert (cluster, case.report.incidents[0].root) in [(r["cluster"], r["part"]) for r in rows]
 
 
 def test_rewiring_one_cable_changes_the_verdict(diagnose, database, cluster):

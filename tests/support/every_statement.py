@@ -96,16 +96,13 @@ def _look(views, now):
         view(parts)
     for part in parts:
         views.blast_radius(part)
+    views.suspects(JOB)
 
 
 def _explore(database, cluster):
     """As a user would, with the cluster's name typed into the first line."""
     for name in names_in("explore"):
         database.profile(name, statement(name).replace("'' AS cluster", f"'{cluster}' AS cluster"))
-    # Other tests' clusters have a job of this id too, so as it stands it is only planned.
-    database.plan("walk/shared_cause")
-    text = statement("walk/shared_cause").replace("{id: ", "{cluster: $cluster, id: ")
-    database.profile("walk/shared_cause", text, {"cluster": cluster, "job": JOB})
 
 
 def _report_on_the_fleet(fleet, now):

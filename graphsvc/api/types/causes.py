@@ -29,6 +29,16 @@ class Recovery:
 
 
 @strawberry.type
+class NextStep:
+    do: str = strawberry.field(
+        description="`fix`, `restart_without_hosts`, `restart`, `collect` or `wait`."
+    )
+    what: str
+    exclude_hosts: list[str]
+    command: str = strawberry.field(description="For `collect`, a command that does so.")
+
+
+@strawberry.type
 class AlertCount:
     name: str
     count: int
@@ -50,6 +60,10 @@ class Cause:
     action: str = strawberry.field(description="What to do about it.")
     confirm: str = strawberry.field(description="A check that would confirm it.")
     recovery: Recovery | None
+    next_step: NextStep | None
+    fault: str = strawberry.field(
+        description="Its name in the catalogue, which is finer than `kind`."
+    )
     ticket: JSON = strawberry.field(description="What a repair ticket needs, such as a serial.")
     gpu_hours_lost: float
     gpu_hours_lost_per_hour: float

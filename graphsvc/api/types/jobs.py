@@ -68,6 +68,16 @@ class RankMap:
     ratios: list[float | None] | None = strawberry.field(description="Over its stage's median.")
 
 
+@strawberry.type(description="An anomalous part that a job depends on.")
+class Suspect:
+    part: str
+    score: float
+    since: Time
+    slow_jobs: list[str] = strawberry.field(description="The harmed jobs that depend on it.")
+    healthy_jobs: list[str]
+    findings: list[str]
+
+
 @strawberry.type(description="How a job is doing.")
 class JobHealth:
     id: str
@@ -95,6 +105,14 @@ class Job(JobHealth):
     @staticmethod
     async def attempts(job: _Job, info: Info) -> object:
         return await info.context.load(job.cluster, Views.attempts, job.id)
+
+    @strawberry.field(
+        graphql_type=list[Suspect],
+        description="At most 20. Those that harmed jobs share and healthy jobs avoid come first.",
+    )
+    @staticmethod
+    async def suspects(job: _Job, info: Info) -> object:
+        return await info.context.read(job.cluster, Views.suspects, job.id)
 
     @strawberry.field(description="Placed as at `at`, or else as they last were.")
     @staticmethod

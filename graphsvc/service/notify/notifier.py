@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Database
 from graphsvc.incidents.history import incident_from
 from graphsvc.ingest.collect.http import Http, StatusError
@@ -83,6 +84,8 @@ class Notifier:
             mark = ended
         elif name in case.told or case.silenced or (ended in case.told and case.until):
             return
+        elif _is_users_crash(incident) and not receiver.user_crashes:
+            return
         else:
             mark = name
         url = _address(receiver)
@@ -143,6 +146,10 @@ class Notifier:
             "startsAt": iso(case.opened),
             "endsAt": iso(case.until or now + _FIRES_FOR_S),
         }
+
+
+def _is_users_crash(incident: Incident) -> bool:
+    return incident.fault in CATALOGUE and CATALOGUE[incident.fault].is_users_crash
 
 
 def _address(receiver: Notification) -> str:

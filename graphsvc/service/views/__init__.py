@@ -6,7 +6,7 @@ from graphsvc.service.views.jobs import Attempt, Job, Rank
 from graphsvc.service.views.overview import Change, Overview, OverviewViews
 from graphsvc.service.views.parts import Device, Hit, LoggedEvent, Neighbour, Part
 from graphsvc.service.views.rank_map import RankMap, RankMapViews
-from graphsvc.service.views.reach import BlastRadius, ExposedJob, ReachViews, Route
+from graphsvc.service.views.reach import BlastRadius, ExposedJob, ReachViews, Route, Suspect
 from graphsvc.service.views.signals import Series, SignalViews
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Route",
     "Series",
     "StoredIncident",
+    "Suspect",
     "Victim",
     "Views",
 ]

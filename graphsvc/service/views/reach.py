@@ -11,6 +11,8 @@ from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views.jobs import Job, JobViews
 from graphsvc.service.views.parts import PartViews
 
+MOST_SUSPECTS = 20
+
 
 @dataclass(frozen=True, slots=True)
 class ExposedJob:
@@ -40,7 +42,38 @@ class Route:
     complete: bool  # False if the placement or the cabling between them is not known
 
 
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """An anomalous part that a job depends on."""
+
+    part: str
+    score: float
+    since: float
+    slow_jobs: list[str]  # all that depend on it and are harmed in any way
+    healthy_jobs: list[str]
+    findings: list[str]
+
+
 class ReachViews(PartViews, JobViews):
+    def suspects(self, job_id: str) -> list[Suspect]:
+        """Those that harmed jobs share and healthy jobs avoid come first."""
+
+        def walk() -> list[Suspect]:
+            rows = self.database.read("walk/shared_cause", job=[self.cluster, job_id])
+            return [
+                Suspect(
+                    row["part"],
+                    row["score"],
+                    row["since"].to_native().timestamp(),
+                    row["slow_jobs"],
+                    row["healthy_jobs"],
+                    row["findings"],
+                )
+                for row in rows[:MOST_SUSPECTS]
+            ]
+
+        return self._until_next_diagnosis(("suspects", job_id), walk)
+
     def blast_radius(self, part: str, at: float | None = None) -> BlastRadius:
         """The jobs that run on a part or whose traffic crosses it."""
         self.part(part)
