@@ -1,7 +1,7 @@
 // Incidents, without their series, and the jobs that each has harmed.
 UNWIND $keys AS key
 MATCH (incident:Incident {cluster: $cluster, name: 'incident/' + key})
-RETURN incident {.cluster, .detail, .messages, .status, .opened, .last_seen, .until, .acknowledged_by,
+RETURN incident {.cluster, .detail, .messages, .gpu_hours_lost, .status, .opened, .last_seen, .until, .acknowledged_by,
     .acknowledged_at, .silenced_until, .resolved_by, .resolved_at, .notes} AS incident,
   COLLECT {
     MATCH (incident)-[harm:HARMS]->(job:Job)

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from graphsvc.actions.model import Action, Breaker, RefusedError
 from graphsvc.graph.database import Database, Row
-from graphsvc.incidents.history import incident_from
+from graphsvc.incidents.stored import incident_from
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.report import Incident
 

@@ -14,7 +14,7 @@ from graphsvc.graph.messages import messages_property
 from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
 from graphsvc.incidents.evidence import evidence_series
-from graphsvc.incidents.history import IncidentHistory, Transition
+from graphsvc.incidents.history import Change, IncidentHistory
 from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
@@ -42,7 +42,7 @@ class Tick:
 
     report: Report
     assessment: Assessment
-    changes: list[tuple[Transition, Incident]] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
 
 
 class Flow:
@@ -124,9 +124,10 @@ class Flow:
             lambda incident: findings.names_of(incident.explains) + _events_of(incident, seen),
             seen_parts.__contains__,
         )
-        report = replace(report, incidents=history.open)
         self._save_state(report, assessment.scores.coverage)
         self._fleet.record(seen, assessment.scores)
+        history.charge_from_ledger(now)
+        report = replace(report, incidents=history.open)
         self._stores = findings, history
         return Tick(report, assessment, changes)
 

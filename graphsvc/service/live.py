@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from graphsvc.graph.clusters import begin_live, prune, prune_incidents
 from graphsvc.graph.database import Database
-from graphsvc.incidents.history import Transition
+from graphsvc.incidents.story import Transition
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.prometheus import SETTLING

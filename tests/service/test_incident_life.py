@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from graphsvc.model.errors import NotFoundError
+from graphsvc.service.fleet import Fleet
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.stores.capture import capture
 from graphsvc.service.views import Views
@@ -40,6 +41,34 @@ def test_a_six_hour_fault_is_one_incident_across_a_restart(live):
     assert stored.gpu_hours_lost == pytest.approx(24 * 6 / 2, rel=0.15)
     live.mend()
     assert live.changes == [("opened", incident.id), ("resolved", incident.id)]
+
+
+@pytest.mark.parametrize(
+    "fault", [replace(hot_gpu(), severity=0.6), Fault("cooling", 0.6, job=JOB)], ids=["GPU", "rack"]
+)
+def test_a_fault_that_outlasts_the_window_and_mends_keeps_its_story(
+    database, cluster, tmp_path, fault
+):
+    with live_cluster(database, cluster, tmp_path, gpus=32, window_s=900) as live:
+        incident = live.start(fault)
+        for _ in range(8):
+            live.site.backfill(live.service, 5)
+        live.restart()
+        (slowdown,) = [job.slowdown for job in live.advance().report.jobs if job.id == JOB]
+        live.mend()
+        live.advance(4)
+
+        (stored,) = views_of(live).incidents().items
+        fleet = Fleet(views_of(live))
+        (loss,) = [each for each in fleet.goodput().losses if each.incident]
+
+        assert live.changes == [("opened", incident.id), ("resolved", incident.id)]
+        assert (stored.root, stored.kind, stored.status) == (incident.root, fault.name, "resolved")
+        assert stored.victims[0].slowdown == pytest.approx(slowdown, abs=0.05)
+        assert f"{stored.victims[0].slowdown:.1f}× slower" in stored.summary
+        assert stored.gpu_hours_lost == pytest.approx(loss.gpu_hours, abs=0.01)
+        assert fleet.reliability().faults.count == 1
+        assert not fleet.spares().lost
 
 
 def test_a_fault_that_returns_soon_reopens_its_incident(live):

@@ -9,7 +9,7 @@ import strawberry
 from graphsvc.api.graphql.context import Info
 from graphsvc.api.types.incidents import Incident
 from graphsvc.api.types.scalars import enum_of
-from graphsvc.incidents import history
+from graphsvc.incidents import story
 from graphsvc.model import report
 from graphsvc.model.errors import BusyError
 from graphsvc.service.paging import LARGEST_PAGE
@@ -19,7 +19,7 @@ _MOST_WAITING = 1000
 
 Transition = enum_of(
     "Transition",
-    ("already_open", *get_args(history.Transition)),
+    ("already_open", *get_args(story.Transition)),
     "`revised` is a new root or kind for the same harm.",
 )
 
@@ -42,7 +42,7 @@ class IncidentSubscriptions:
         context, loop = info.context, asyncio.get_running_loop()
         waiting: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
 
-        def heard(transition: history.Transition, incident: report.Incident) -> None:
+        def heard(transition: story.Transition, incident: report.Incident) -> None:
             if (job is None or job in incident.jobs) and waiting.qsize() <= _MOST_WAITING:
                 loop.call_soon_threadsafe(waiting.put_nowait, (transition, incident.id))
 

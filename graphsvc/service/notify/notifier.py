@@ -7,7 +7,7 @@ from typing import Any
 
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Database
-from graphsvc.incidents.history import incident_from
+from graphsvc.incidents.stored import incident_from
 from graphsvc.ingest.collect.http import Http, StatusError
 from graphsvc.ingest.collect.settings import checked_url, read_secret
 from graphsvc.model.errors import ConfigError, SourceError
@@ -82,9 +82,12 @@ class Notifier:
         name, incident, ended = receiver.name, case.incident, f"{receiver.name} resolved"
         if receiver.kind == "alertmanager" and name in case.told and case.until:
             mark = ended
-        elif name in case.told or case.silenced or (ended in case.told and case.until):
-            return
-        elif _is_users_crash(incident) and not receiver.user_crashes:
+        elif (
+            name in case.told
+            or case.silenced
+            or (ended in case.told and case.until)
+            or (_is_users_crash(incident) and not receiver.user_crashes)
+        ):
             return
         else:
             mark = name

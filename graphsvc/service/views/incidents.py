@@ -9,7 +9,7 @@ from typing import Any, Literal
 from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.connection import browser_link
 from graphsvc.graph.database import Row
-from graphsvc.incidents.history import incident_from
+from graphsvc.incidents.stored import incident_from
 from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.findings import Alert
 from graphsvc.model.report import Incident
