@@ -270,8 +270,10 @@ def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
 def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     """Some rank is late in each step, but seldom the same one."""
     offsets = compute - by_group(compute, timings.stages, lambda peers: median(peers, axis=0))
+    waited = quantiles(offsets, 1.0, axis=0)
     offsets -= median(offsets, axis=1)[:, None]
-    worst = quantiles(offsets, 1.0, axis=0)
+    # When late ranks mend, the others fall behind their own usual place, and yet nobody waits.
+    worst = np.minimum(quantiles(offsets, 1.0, axis=0), waited)
     slot, lost = _cost_of(worst, timings.step_s)
     if not lost or len(timings.ranks) < 3:
         return []
