@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from graphsvc.ingest import timestamps
 from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.source import Document, Origin
-from graphsvc.ingest.tables import Header, body_of, column_name, read_rows
+from graphsvc.ingest.tables import Header, body_of, read_rows
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem
 
@@ -128,14 +129,14 @@ def read_table(document: Document, header: Header) -> Table:
     problems: list[Problem] = []
     if columns := _regular_columns(body_of(document, header), header):
         lines = np.arange(len(columns[0]), dtype=np.int64) + header.line + 1
+        named = {name: cells for name, cells in zip(header.columns, columns, strict=True) if name}
     else:
         rows = list(read_rows(document, header, problems))
         lines = np.array([line for line, _ in rows], dtype=np.int64)
-        columns = [
-            pa.array([cells[index] for _, cells in rows], pa.string())
-            for index in range(len(header.columns))
-        ]
-    named = {name: cells for name, cells in zip(header.columns, columns, strict=True) if name}
+        names = dict.fromkeys(chain(filter(None, header.columns), *(row for _, row in rows)))
+        named = {
+            name: pa.array([row.get(name, "") for _, row in rows], pa.string()) for name in names
+        }
     return Table(named, lines, document.origin, problems)
 
 
@@ -153,13 +154,19 @@ def _regular_columns(body: memoryview, header: Header) -> list[pa.Array]:
         return []
     columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
     newlines = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n"))
-    odd_firsts = pc.filter(columns[0], pc.invert(pc.ascii_is_decimal(columns[0]))).unique()
-    is_regular = len(table) == newlines + 1 and not any(
-        not text or text[0] == "#" or (text[0].isalpha() and column_name(text) == header.columns[0])
-        for text in odd_firsts.to_pylist()
-    )
+    is_regular = len(table) == newlines + 1 and not _has_odd_row(columns)
     has_spaced_quotes = re.search(rb'[,;\t|] +"', body[: 1 << 16])
     return columns if is_regular and not has_spaced_quotes else []
+
+
+def _has_odd_row(columns: list[pa.Array]) -> bool:
+    """A comment, an empty row, or a row without a number, which may be another header."""
+    rows = np.flatnonzero(_matches(columns[0], r"^(\D|$)"))
+    if _matches(columns[0].take(rows), "^(#|$)").any():
+        return True
+    for column in columns[1:]:
+        rows = rows[_matches(column.take(rows), r"^(\D|$)")]
+    return bool(len(rows))
 
 
 def _decimal_mark(cells: pa.Array) -> str:

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +16,7 @@ import orjson
 
 from graphsvc.ingest import limits
 from graphsvc.ingest.source import Origin
-from graphsvc.ingest.text import decode, wide_encoding
+from graphsvc.ingest.text import UTF8, decode, encoding_of, encoding_remark
 from graphsvc.model.errors import InputError, LimitError
 from graphsvc.model.records import Problem
 
@@ -40,15 +39,21 @@ class StoredDocument:
         self._open, self._size, self._max_bytes = open_bytes, size, max_bytes
         self.origin = origin
         self.problems: list[Problem] = []  # damage met while reading
+        self._was_decoded = False
+
+    @cached_property
+    def encoding(self) -> str:
+        return encoding_of(self.start)
 
     @cached_property
     def head(self) -> str:
-        start = b""
-        for chunk in self._narrowed(self._chunks(_HEAD_BYTES)):
-            start += chunk
-            if len(start) >= _HEAD_BYTES:
-                break
-        return decode(start[:_HEAD_BYTES])
+        return decode(self.start, self.encoding)
+
+    def remarks(self) -> list[Problem]:
+        """The damage that was met, and the encoding if text was read that is not UTF-8."""
+        if self._was_decoded and self.encoding != UTF8:
+            return [Problem(self.origin.file, encoding_remark(self.encoding)), *self.problems]
+        return self.problems
 
     def raw(self) -> bytes:
         return self._raw
@@ -66,7 +71,7 @@ class StoredDocument:
     def blocks(self) -> Iterator[str]:
         """Streams runs of whole lines, each run without its last newline."""
         rest, skipping = b"", False
-        for chunk in self._narrowed(self._chunks(_CHUNK_BYTES)):
+        for chunk in self._as_utf8(self._chunks(_CHUNK_BYTES)):
             if skipping:
                 if (end := chunk.find(b"\n")) < 0:
                     continue
@@ -111,16 +116,30 @@ class StoredDocument:
         return value if is_whole else failure
 
     @cached_property
+    def start(self) -> bytes:
+        start = b""
+        for chunk in self._chunks(_HEAD_BYTES):
+            start += chunk
+            if len(start) >= _HEAD_BYTES:
+                break
+        return start[:_HEAD_BYTES]
+
+    @cached_property
     def _raw(self) -> bytes:
         self._check_size(self._size, self._max_bytes)
         return b"".join(self._chunks(max(self._size, _CHUNK_BYTES), self._max_bytes))
 
     @cached_property
     def _utf8(self) -> bytes:
-        data = b"".join(self._narrowed(iter([self._raw])))
+        data = b"".join(self._as_utf8(iter([self._raw])))
         if data.isascii() and b"\r" not in data and b"\x1b" not in data:
             return data
-        return decode(data).encode()
+        text = decode(data)
+        if (damaged := text.find("\ufffd")) >= 0 and "\ufffd".encode() not in data:
+            line = text.count("\n", 0, damaged) + 1
+            cause = f"has bytes that are not {self.encoding}; save it as UTF-8"
+            self.problems.append(Problem(self.origin.file, cause, line))
+        return text.encode()
 
     def _chunks(self, size: int, limit: int = limits.MAX_LOG_BYTES) -> Iterator[bytes]:
         try:
@@ -148,12 +167,11 @@ class StoredDocument:
                 raise InputError("the gzip data is damaged", self.origin.file) from error
             self._note("the gzip data is cut short or damaged; what came before was read")
 
-    @staticmethod
-    def _narrowed(chunks: Iterator[bytes]) -> Iterator[bytes]:
-        first = next(chunks, b"")
-        codec = wide_encoding(first)
-        chunks = chain([first], chunks)
-        return map(str.encode, codecs.iterdecode(chunks, codec, "replace")) if codec else chunks
+    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        self._was_decoded = True
+        if self.encoding == UTF8:
+            return chunks
+        return map(str.encode, codecs.iterdecode(chunks, self.encoding, "replace"))
 
     def _check_size(self, size: int, limit: int) -> None:
         if size > limit:

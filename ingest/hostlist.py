@@ -5,12 +5,23 @@ from itertools import product
 from math import prod
 
 from graphsvc.ingest.limits import MAX_HOSTS
+from graphsvc.ingest.tables import spelled
+from graphsvc.model import names
 from graphsvc.model.errors import InputError, LimitError
+from graphsvc.model.records import Problem
 
 _ITEM = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])++")
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
 _MAX_NAME_LENGTH = 255
+_CELL = re.compile(r"(?:[\w.:\[\]-]|[,;] *)+")  # words with only spaces between are a remark
+
+# What tables call the column that names a host, the best first.
+HOST_SPELLINGS = (
+    *spelled("host node", "name id"),
+    *("fqdn", "hosts", "nodes", "host_list", "node_list"),
+    *spelled("server machine", "name id"),
+)
 
 
 def expand_hostlist(text: str, file: str = "", line: int | None = None) -> list[str]:
@@ -39,6 +50,22 @@ def expand_hostlist(text: str, file: str = "", line: int | None = None) -> list[
         ]
         hosts.extend(map("".join, product(*choices)))
     return hosts
+
+
+def hosts_in(cell: str, file: str, line: int | None, problems: list[Problem]) -> list[str]:
+    """The hosts that a table's cell names. A cell that names none is added to `problems`."""
+    if _CELL.fullmatch(cell):
+        try:
+            listed = expand_hostlist(cell.replace(";", ","), file, line)
+            if hosts := [name for name in map(names.short_host, listed) if name]:
+                return hosts
+        except LimitError:
+            raise
+        except InputError:
+            pass
+    cause = f"{cell[:40]!r} is not a host name or a host list" if cell else "the row names no host"
+    problems.append(Problem(file, cause, line))
+    return []
 
 
 def _ranges(text: str) -> list[tuple[range, int]]:

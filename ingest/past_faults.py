@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from graphsvc.faults.catalogue import BLAME
-from graphsvc.ingest.hosts.inventory import HOST_COLUMNS
+from graphsvc.ingest.hostlist import HOST_SPELLINGS, hosts_in
 from graphsvc.ingest.source import Document, Origin
-from graphsvc.ingest.tables import find_header, read_rows
+from graphsvc.ingest.tables import find_header, not_understood, read_rows, spelled
 from graphsvc.ingest.timestamps import could_be_two_dates, from_numbers, is_day_first, parse_time
-from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem
 
@@ -22,14 +21,31 @@ _LONGEST_TRACE_DAYS = 36_500
 _YEAR_2000 = 946_684_800
 # A spreadsheet's count of days, from 2009 to 2064.
 _SERIAL_DATE = re.compile(r"[45][0-9]{4}([.,][0-9]+)?")
-_COLUMNS = {
-    "host": (*HOST_COLUMNS, "node_id", "server"),
-    "start": ("start", "start_time", "started", "opened", "failed_at", "time", "date"),
-    "end": ("end", "end_time", "ended", "closed", "repaired", "repaired_at", "resolved"),
-    "blame": ("blame", "level", "category"),
-    "kind": ("kind", "class", "component", "cause"),
-    "text": ("description", "desc", "summary", "notes"),
+_STARTS = "start started begin began opened failed created reported from"
+_ENDS = "end ended closed repaired resolved fixed finished until to"
+_WHEN = "time at on datetime timestamp utc time_utc"
+_SPELLINGS = {
+    "host": HOST_SPELLINGS,
+    "start": (*spelled(_STARTS, _WHEN), "failure_time", "time", "timestamp", "datetime"),
+    "end": spelled(_ENDS, _WHEN),
+    # A date and its time of day may stand in two columns.
+    "start_date": (
+        "date",
+        *(f"{stem}_date" for stem in _STARTS.split()),
+        "failure_date",
+        "date_opened",
+    ),
+    "end_date": (
+        *(f"{stem}_date" for stem in _ENDS.split()),
+        "repair_date",
+        "date_closed",
+        "date_resolved",
+    ),
+    "blame": ("level", "category"),
+    "kind": ("class", "component", "cause", "root_cause", "type", "fault_type", "failure_type"),
+    "text": ("description", "desc", "summary", "notes", "note", "comment", "comments", "details"),
 }
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _NOT_YET = ("", "-", "n/a", "na", "none", "null", "open", "ongoing")
 
 
@@ -54,7 +70,7 @@ def parse_past_faults(
     else:
         faults = list(_from_table(document, problems))
     if faults:
-        return faults, problems
+        return faults, document.remarks() + problems
     if problems:
         raise InputError(f"no fault can be read: {problems[0].cause}", file, problems[0].line)
     raise InputError("it lists no fault", file)
@@ -62,7 +78,7 @@ def parse_past_faults(
 
 def _fault(host: str, start: float, blame: str, kind: str, text: str) -> PastFault:
     blame = blame.lower().removesuffix(" failure") or BLAME.get(kind, "unknown")
-    return PastFault(names.short_host(host), start, None, blame, kind or "unknown", text)
+    return PastFault(host.strip(), start, None, blame, kind or "unknown", text)
 
 
 def _from_events(
@@ -90,7 +106,11 @@ def _from_events(
             faults[position] = replace(faults[position], end=fault.start)
         else:
             problems.append(Problem(file, f"event {number} ends a fault that never started"))
-    return faults
+    return [
+        replace(fault, host=host)
+        for fault in faults
+        for host in hosts_in(fault.host, file, None, problems)
+    ]
 
 
 def _event(event: Any, day_zero: float) -> tuple[PastFault, bool]:
@@ -104,39 +124,41 @@ def _event(event: Any, day_zero: float) -> tuple[PastFault, bool]:
 
 def _from_table(document: Document, problems: list[Problem]) -> Iterator[PastFault]:
     origin = document.origin
-    header = find_header(document.head, lambda found: {"host", "start"} <= _places(found).keys())
+    header = find_header(document.head, _is_header, _SPELLINGS)
     if header is None:
         raise InputError("a table of faults needs the columns host and start", origin.file)
-    places = _places(header.columns)
-    rows = [
-        (line, {name: cells[places[name]] if name in places else "" for name in _COLUMNS})
-        for line, cells in read_rows(document, header, problems)
-    ]
-    day_first = is_day_first([row[name] for _, row in rows for name in ("start", "end")], origin)
-    for line, row in rows:
+    rows = list(read_rows(document, header, problems))
+    periods = [(_when(row, "start"), _when(row, "end")) for _, row in rows]
+    day_first = is_day_first([text for period in periods for text in period], origin)
+    for (line, row), period in zip(rows, periods, strict=True):
         try:
-            yield _row(row, origin, day_first)
+            start, end = _period(*period, origin, day_first)
         except ValueError as error:
             problems.append(Problem(origin.file, str(error), line))
+            continue
+        words = [row.get(name, "") for name in ("blame", "kind", "text")]
+        for host in hosts_in(row["host"], origin.file, line, problems):
+            yield replace(_fault(host, start, *words), end=end)
+    problems += not_understood((name for _, row in rows for name in row), _SPELLINGS, origin.file)
 
 
-def _places(columns: tuple[str, ...]) -> dict[str, int]:
-    return {
-        name: columns.index(spelling)
-        for name, spellings in _COLUMNS.items()
-        for spelling in reversed(spellings)
-        if spelling in columns
-    }
+def _is_header(columns: tuple[str, ...]) -> bool:
+    return "host" in columns and ("start" in columns or "start_date" in columns)
 
 
-def _row(row: dict[str, str], origin: Origin, day_first: bool | None) -> PastFault:
-    if not names.short_host(row["host"]):
-        raise ValueError("the row names no host")
-    start = _time(row["start"], origin, day_first)
-    end = None if row["end"].lower() in _NOT_YET else _time(row["end"], origin, day_first)
+def _when(row: dict[str, str], edge: str) -> str:
+    date, time = row.get(f"{edge}_date", ""), row.get(edge, "")
+    return f"{date} {time}" if date and _TIME_OF_DAY.match(time) else time or date
+
+
+def _period(
+    began: str, ended: str, origin: Origin, day_first: bool | None
+) -> tuple[float, float | None]:
+    start = _time(began, origin, day_first)
+    end = None if ended.lower() in _NOT_YET else _time(ended, origin, day_first)
     if end is not None and end < start:
         raise ValueError("the fault ends before it starts")
-    return replace(_fault(row["host"], start, row["blame"], row["kind"], row["text"]), end=end)
+    return start, end
 
 
 def _time(text: str, origin: Origin, day_first: bool | None) -> float:

@@ -27,7 +27,7 @@ class UnrecognisedError(InputError):
 def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
     source = _recognise(document, registry.sources(extra_metrics))
     parsed = source.parse(document) if source else _parse_log(document)
-    problems = document.problems + parsed.records.problems
+    problems = document.remarks() + parsed.records.problems
     parsed.records.problems = _capped(problems, document.origin.file)
     return parsed
 

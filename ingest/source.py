@@ -6,7 +6,7 @@ from datetime import UTC, tzinfo
 from typing import Any, Protocol
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
-from graphsvc.model.records import Records
+from graphsvc.model.records import Problem, Records
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +31,15 @@ class Document(Protocol):
     def origin(self) -> Origin: ...
 
     @property
+    def start(self) -> bytes:
+        """The first 64 kB as they came, to recognise a binary format by."""
+
+    @property
     def head(self) -> str:
         """The first 64 kB as text, to recognise the format by."""
+
+    def remarks(self) -> list[Problem]:
+        """What there is to say about the bytes that were read: damage, or another encoding."""
 
     def raw(self) -> bytes:
         """The bytes as they came, for binary formats. Raises `LimitError` past the size limit."""

@@ -1,5 +1,6 @@
 """The service's one configuration file. `config.toml`, beside this module, is its template."""
 
+import logging
 import tomllib
 from collections import Counter
 from dataclasses import fields
@@ -32,7 +33,7 @@ from graphsvc.ingest.collect.settings import (
 )
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.table import signals_with
-from graphsvc.ingest.text import decode, wide_encoding
+from graphsvc.ingest.text import UTF8, decode, encoding_of, encoding_remark
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import ConfigError, GraphsvcError
 from graphsvc.service.fault_settings import FaultSettings, site_catalogue
@@ -203,8 +204,9 @@ def load_config(path: Path | str | None = None) -> Config:
         return Config()
     try:
         data = Path(path).read_bytes()
-        codec = wide_encoding(data)
-        document = tomllib.loads(decode(data.decode(codec, "replace").encode() if codec else data))
+        if (encoding := encoding_of(data)) != UTF8:
+            logging.getLogger(__name__).warning("%s %s", path, encoding_remark(encoding))
+        document = tomllib.loads(decode(data, encoding))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:

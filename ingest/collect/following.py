@@ -12,12 +12,13 @@ from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.step_times import stamp
 from graphsvc.ingest.collect.walking import Identity, identity
 from graphsvc.ingest.document import document_from_bytes, document_from_path
+from graphsvc.ingest.jobs import step_records
 from graphsvc.ingest.jobs.json_lines import json_object
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.metrics.sources import TEXT_FORMAT
 from graphsvc.ingest.read import LogStream, parse
 from graphsvc.ingest.source import Origin, Parsed, Source
-from graphsvc.ingest.text import decode, wide_encoding
+from graphsvc.ingest.text import UTF8, decode
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
 
@@ -52,6 +53,7 @@ class Follower:
         self._way = ""
         self._source: Source | None = None
         self._header = b""
+        self._encoding = UTF8
 
     @property
     def is_rows(self) -> bool:
@@ -115,13 +117,14 @@ class Follower:
         file.seek(0)
         start = file.read(1 << 16)
         document = document_from_path(self._path, self._origin)
+        self._encoding = document.encoding
         sources = registry.sources(self._site.metrics)
         self._source = next((each for each in sources if each.recognise(document)), None)
         first_line = start.partition(b"\n")[0]
         format_name = self._source.format if self._source else ""
         is_json = first_line.lstrip().startswith(b"{")
         self._header = b"" if is_json else first_line + b"\n"
-        if start.startswith(_GZIP) or wide_encoding(start):
+        if start.startswith(_GZIP) or document.encoding.startswith(("utf-16", "utf-32")):
             self._way = _WHOLE
         elif format_name.startswith("step-"):
             self._way = _ROWS if is_json or b"step" in first_line.lower() else _WHOLE
@@ -138,7 +141,7 @@ class Follower:
         results = []
         for offset, block in self._blocks(file):
             if self._way == _LOG:
-                self._stream.feed_block(decode(block).removesuffix("\n"))
+                self._stream.feed_block(decode(block, self._encoding).removesuffix("\n"))
             elif self._source and block != self._header:
                 rows = document_from_bytes((self._header if offset else b"") + block, self._origin)
                 try:
@@ -146,6 +149,8 @@ class Follower:
                 except InputError as error:
                     problem = Problem(self._origin.file, error.cause)
                     results.append(Parsed(self._source.format, Records(problems=[problem])))
+                if self._header:
+                    self._header = step_records.last_header(block) or self._header
         return results + self._stream.news()
 
     def _blocks(self, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -4,52 +4,58 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from graphsvc.ingest.hosts import inventory
+from graphsvc.ingest import host_table
+from graphsvc.ingest.hostlist import hosts_in
+from graphsvc.ingest.limits import MAX_HOSTS
 from graphsvc.ingest.source import Document, Parsed, Source
-from graphsvc.ingest.tables import Header, find_header, read_rows
-from graphsvc.model import names
-from graphsvc.model.errors import InputError
+from graphsvc.ingest.tables import Header, find_header, not_understood, read_rows, spelled
+from graphsvc.model.errors import InputError, LimitError
 from graphsvc.model.records import Problem, Records, TreeSwitchRecord
 
-_HOST_COLUMNS = (*inventory.HOST_COLUMNS, "ip")
-_TIERS = (  # from the hosts upwards
-    ("leaf", "tor", "asw", "access", "t0", "l1"),
-    ("spine", "psw", "t1", "l2"),
-    ("aggregation", "agg"),
-    ("core", "superspine", "super_spine", "dsw", "t2", "l3"),
-)
+_ENDINGS = "switch name id switch_name switch_id"
+_TIERS = {  # from the hosts upwards
+    "leaf": spelled("leaf tor asw access t0 l1", _ENDINGS),
+    "spine": spelled("spine psw t1 l2", _ENDINGS),
+    "aggregation": spelled("aggregation agg", _ENDINGS),
+    "core": spelled("core super_spine dsw t2 l3", _ENDINGS),
+}
+_MAX_RAILS = 16
 Path = tuple[str, ...]  # a host, then its switches upwards
 
 
-def _path_columns(columns: tuple[str, ...]) -> list[int]:
-    bare = [column.removesuffix("_switch") for column in columns]
-    found = [
-        next((bare.index(name) for name in spellings if name in bare), None)
-        for spellings in (_HOST_COLUMNS, *_TIERS)
-    ]
-    return [] if None in found[:2] else [index for index in found if index is not None]
-
-
 def _header(document: Document) -> Header | None:
-    return find_header(document.head, lambda columns: bool(_path_columns(columns)))
+    return find_header(
+        document.head,
+        lambda columns: "leaf" in columns and ("host" in columns or "ip" in columns),
+        host_table.SPELLINGS | _TIERS,
+    )
 
 
 def _parse(document: Document) -> Parsed:
-    file, header = document.origin.file, _header(document)
+    file, header, records = document.origin.file, _header(document), Records()
     assert header
-    columns = _path_columns(header.columns)
-    records, paths = Records(), []
-    for line, cells in read_rows(document, header, records.problems):
-        host, *switches = (cells[index] for index in columns)
-        if host and switches[0]:
-            paths.append((names.short_host(host), *filter(None, switches)))
+    rows = list(read_rows(document, header, records.problems))
+    paths: list[Path] = []
+    for line, row in rows:
+        cell, switches = row.get("host", row.get("ip")), [row.get(tier) for tier in _TIERS]
+        if cell and switches[0]:
+            hosts = hosts_in(cell, file, line, records.problems)
+            paths += [(host, *filter(None, switches)) for host in hosts]
         else:
             records.problems.append(Problem(file, "the row lacks its host or its switch", line))
+        if len(paths) > MAX_HOSTS * _MAX_RAILS:
+            raise LimitError(f"lists more than {MAX_HOSTS:,} hosts", file, line)
     if not paths:
         raise InputError("no row has a host and its switch", file)
     records.tree = _tree(_qualified(paths))
-    if inventory.SOURCE.recognise(document):
-        records.hosts = inventory.SOURCE.parse(document).records.hosts
+    if "host" in header.columns:
+        # One file may be an inventory too. Its bad rows have been reported above.
+        doubts: list[Problem] = []
+        records.hosts = host_table.read_hosts(rows, file, doubts)
+        reported = {problem.line for problem in records.problems}
+        records.problems += [doubt for doubt in doubts if doubt.line not in reported]
+    else:
+        records.problems += not_understood(header.columns, ("ip", *_TIERS), file)
     counts = {"hosts": len({path[0] for path in paths}), "switches": len(records.tree)}
     return Parsed(SOURCE.format, records, counts)
 

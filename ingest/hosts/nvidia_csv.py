@@ -10,6 +10,9 @@ _TELLING = re.compile(
     r"|(clocks_(current|event|throttle)|power_draw|ecc_errors|pcie_link)_\w+"
 )
 
+# Columns that a script adds, or that someone has retyped.
+_SPELLINGS = {"timestamp": ("time", "datetime"), "hostname": ("host_name", "node", "node_name")}
+
 
 def _is_header(columns: tuple[str, ...]) -> bool:
     is_ours = any(map(_TELLING.fullmatch, columns)) or {"index", "uuid"} <= set(columns)
@@ -17,7 +20,7 @@ def _is_header(columns: tuple[str, ...]) -> bool:
 
 
 def _header(document: Document) -> Header | None:
-    return find_header(document.head, _is_header)
+    return find_header(document.head, _is_header, _SPELLINGS)
 
 
 def _parse(document: Document) -> Parsed:

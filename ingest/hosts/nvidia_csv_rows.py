@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from graphsvc.ingest.columns import Table
 from graphsvc.ingest.hosts.nvidia_fields import CLOCK_EVENT_BITS, LOST, SCALES, gpu_record, part_of
 from graphsvc.ingest.source import Origin
+from graphsvc.ingest.tables import not_understood
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import EventRecord, GpuRecord, Problem, Records, SeriesBatch, SeriesKey
@@ -42,6 +43,9 @@ _SIGNALS = {  # the first column present is read
 }
 _UNIT = r"W|MHz|MiB|%|us|\[.*\]|GPU is lost"  # or all of a cell that says why it has no number
 _REASONS = "clocks_event_reasons_"
+_READ = {"timestamp", "remapped_rows_failure", *_KEYS, *_IDENTITY.values()}.union(
+    *_SIGNALS.values()
+)
 
 
 def read_gpus(table: Table, origin: Origin) -> Records:
@@ -73,6 +77,8 @@ def read_gpus(table: Table, origin: Origin) -> Records:
         ]
     if not records.gpus:
         raise InputError("nvidia-smi lists no GPU", origin.file)
+    unread = (name for name in columns if not name.startswith(_REASONS))
+    records.problems += not_understood(unread, _READ, origin.file)
     return records
 
 

@@ -35,11 +35,9 @@ def _is_json(document: Document) -> bool:
 
 
 def _recognise(document: Document) -> bool:
+    if re.match(rb"\x80[\2-\5]", document.start):  # a pickle
+        return bool(re.search(_KEYS.pattern.encode(), document.start))
     head = document.head
-    if not _KEYS.search(head):
-        return False
-    if "\0" in head[:2000]:
-        return head[1:2] in "\2\3\4\5"
     return _is_json(document) and bool(re.search(rf'"(?:{_KEYS.pattern})"\s*:', head))
 
 

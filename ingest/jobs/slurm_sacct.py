@@ -1,4 +1,4 @@
-"""`sacct -P`, with any columns and delimiter. Nothing in it is quoted."""
+"""`sacct -P`, with any columns and delimiter. No quote hides a delimiter."""
 
 import re
 from collections import Counter
@@ -25,6 +25,15 @@ _FACTS = {
     "log": "StdOut",
     "folder": "WorkDir",
 }
+_COLUMNS = {
+    name.lower(): name
+    for name in (
+        *("JobID", "JobIDRaw", "State", "Start", "End", "NodeList", "AllocTRES", "Restarts"),
+        *_FREE_TEXT,
+        *_FACTS.values(),
+    )
+}
+_YEAR_2000 = 946_684_800  # a spreadsheet's count of days would pass for a time in 1970
 
 
 class _Header(NamedTuple):
@@ -34,10 +43,18 @@ class _Header(NamedTuple):
 
 
 def _header(document: Document) -> _Header | None:
-    for number, line in enumerate(document.head.split("\n", 10)[:10], 1):
-        if "JobID" in line and (found := _HEADER.fullmatch(line.strip(" "))):
-            return _Header(number, found[1], found[0].split(found[1]))
-    return None
+    lines = enumerate(document.head.split("\n", 10)[:10], 1)
+    header = next(filter(None, (_as_header(line, number) for number, line in lines)), None)
+    # Step records may have a JobID column too.
+    return None if header and "step" in map(str.lower, header.columns) else header
+
+
+def _as_header(line: str, number: int) -> _Header | None:
+    bare = line.replace('"', "").replace(" ", "")
+    if "jobid" not in bare.lower() or not (found := _HEADER.fullmatch(bare)):
+        return None
+    columns = [_COLUMNS.get(name.lower(), name) for name in bare.split(found[1])]
+    return _Header(number, found[1], columns) if {"JobID", "JobIDRaw"} & set(columns) else None
 
 
 def _parse(document: Document) -> Parsed:
@@ -54,6 +71,8 @@ def _parse(document: Document) -> Parsed:
         rows += 1
         if not (found := _ID.fullmatch(row.get("JobID") or row.get("JobIDRaw", ""))):
             problems.append(Problem(origin.file, "the row has no job id", line))
+        elif 0 < (parse_time(row.get("Start", ""), origin) or 0) < _YEAR_2000:
+            problems.append(Problem(origin.file, "Start is not a date; format it as one", line))
         elif found[4]:
             job = _job(row, found, line, origin)
             steps.setdefault(job.id, job)
@@ -73,24 +92,31 @@ def _rows(
     document: Document, header: _Header, problems: list[Problem]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Free text may hold newlines and the delimiter, so rows are told by their width."""
-    width, delimiter = len(header.columns), header.delimiter
-    free = next((header.columns.index(name) for name in _FREE_TEXT if name in header.columns), None)
     cells: list[str] = []
     start = 0
     for number, line in islice(enumerate(document.lines(), 1), header.line, None):
+        if following := _as_header(line, number):  # outputs that were joined with `cat`
+            header = following
+        width, delimiter = len(header.columns), header.delimiter
         more = line.split(delimiter)
-        if cells and len(more) < width:
+        if cells and len(more) < width and not following:
             cells += more[1:]
         else:
             if len(cells) > 1:
                 problems.append(Problem(document.origin.file, "the row is cut short", start))
-            cells, start = more if len(more) > 1 and more != header.columns else [], number
+            cells, start = more if len(more) > 1 and not following else [], number
         if (surplus := len(cells) - width) < 0:
             continue
+        free = next(
+            (header.columns.index(name) for name in _FREE_TEXT if name in header.columns), None
+        )
         if free is not None and delimiter not in ",;":  # those also occur in host lists and TRES
             cells[free : free + surplus + 1] = [delimiter.join(cells[free : free + surplus + 1])]
         if len(cells) == width:
-            yield start, dict(zip(header.columns, map(str.strip, cells), strict=True))
+            yield (
+                start,
+                dict(zip(header.columns, (cell.strip(' "') for cell in cells), strict=True)),
+            )
         else:
             cause = f"{len(cells)} cells under {width} columns"
             problems.append(Problem(document.origin.file, cause, start))
@@ -108,10 +134,10 @@ def _job(row: dict[str, str], found: re.Match[str], line: int, origin: Origin) -
     spelled = facts["array"] or (f"{base}+{offset}" if int(offset or 0) else base)
     return SlurmJob(
         id=row.get("JobIDRaw", "").partition(".")[0] or spelled,
-        state=row["State"],
+        state=row.get("State", ""),
         start=parse_time(row.get("Start", ""), origin),
         end=parse_time(row.get("End", ""), origin),
-        nodes=row["NodeList"],
+        nodes=row.get("NodeList", ""),
         tres=row.get("AllocTRES", ""),
         restarts=as_int(row.get("Restarts")) or 0,
         het_leader=base if offset else "",

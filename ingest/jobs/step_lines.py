@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, get_args
 
 from graphsvc.ingest.jobs.json_lines import json_object, json_rows
-from graphsvc.ingest.jobs.step_records import LABELS, StepColumns, parsed_steps
+from graphsvc.ingest.jobs.step_names import LABELS, MEASURES, SPELLINGS
+from graphsvc.ingest.jobs.step_records import StepColumns, parsed_steps
 from graphsvc.ingest.jobs.values import as_dict, as_float, as_int, as_list, as_rank, as_text
 from graphsvc.ingest.source import Document, Origin, Parsed, Source
+from graphsvc.ingest.tables import column_name, renamed
 from graphsvc.ingest.timestamps import from_epoch, from_epochs, parse_time
 from graphsvc.model.records import (
-    STEP_MEASURES,
     CommunicatorRecord,
     EventKind,
     EventRecord,
@@ -24,14 +26,33 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_NUMBERS = ("step", "rank", "time", *STEP_MEASURES)
+_NUMBERS = ("step", "rank", "time", *MEASURES)
 _EVENT_FIELDS = ("event", "job", "rank", "step", "time", "text")
 _BATCH_ROWS = 20_000
 
 
+@lru_cache(maxsize=256)
+def _our_keys(keys: tuple[str, ...]) -> tuple[str, ...] | None:
+    ours = renamed([column_name(key) for key in keys], SPELLINGS)
+    return None if ours == keys else ours
+
+
+def _with_our_keys(row: dict[str, Any]) -> dict[str, Any]:
+    """An event's other keys are its facts, and stay as they are."""
+    if not (ours := _our_keys(tuple(row))):
+        return row
+    if "event" in row:
+        ours = tuple(
+            new if new in _EVENT_FIELDS else old for old, new in zip(row, ours, strict=True)
+        )
+    return dict(zip(ours, row.values(), strict=True))
+
+
 def _recognise(document: Document) -> bool:
     lines = document.head.split("\n", 20)[:20]
-    rows = (json_object(line) or {} for line in lines if line.lstrip().startswith("{"))
+    rows = (
+        _with_our_keys(json_object(line) or {}) for line in lines if line.lstrip().startswith("{")
+    )
     found = any("rank" in row and row.keys() & {"step", "groups", "event"} for row in rows)
     # The groups of a large job fill the whole head.
     return found or (len(lines) == 1 and lines[0].startswith("{") and '"groups"' in lines[0][:200])
@@ -42,6 +63,7 @@ class _Columns:
 
     def __init__(self, origin: Origin, problems: list[Problem]) -> None:
         self._origin, self._problems = origin, problems
+        self._keys: set[str] = set()
         self._lines: list[NDArray[np.int64]] = []
         self._arrays: dict[str, list[NDArray[Any]]] = {name: [] for name in _NUMBERS + LABELS}
         self._codes: dict[str, dict[str, int]] = {name: {"": 0} for name in LABELS}
@@ -51,6 +73,7 @@ class _Columns:
 
         self._lines.append(np.array(lines, np.int64))
         present = set().union(*rows)
+        self._keys |= present
         for name, arrays in self._arrays.items():
             if name not in present:
                 arrays.append(np.broadcast_to(0 if name in LABELS else np.nan, len(rows)))
@@ -64,13 +87,17 @@ class _Columns:
     def whole(self) -> StepColumns:
         import numpy as np
 
-        numbers = {name: np.concatenate(self._arrays.pop(name)) for name in _NUMBERS}
+        numbers = {
+            name: np.concatenate(self._arrays.pop(name))
+            for name in _NUMBERS
+            if name in self._keys or name not in MEASURES
+        }
         labels = {
             name: (np.concatenate(self._arrays[name]).astype(np.int32), list(codes))
             for name, codes in self._codes.items()
             if len(codes) > 1
         }
-        return StepColumns(np.concatenate(self._lines), numbers, labels)
+        return StepColumns(np.concatenate(self._lines), numbers, labels, tuple(sorted(self._keys)))
 
     def _numbers(self, name: str, values: list[Any], lines: list[int]) -> NDArray[np.float64]:
         import numpy as np
@@ -97,7 +124,8 @@ def _parse(document: Document) -> Parsed:
     columns = _Columns(origin, records.problems)
     lines: list[int] = []
     rows: list[dict[str, Any]] = []
-    for number, row in json_rows(document, records.problems):
+    for number, written in json_rows(document, records.problems):
+        row = _with_our_keys(written)
         if "event" in row:
             _add_event(row, number, origin, records)
         elif "groups" in row:

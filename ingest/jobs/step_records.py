@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from graphsvc.ingest.hostlist import hosts_in
+from graphsvc.ingest.jobs.step_names import LABELS, MEASURES, SPELLINGS, remarks_on
 from graphsvc.ingest.jobs.step_tables import step_table
 from graphsvc.ingest.jobs.values import MAX_RANK, as_rank
 from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.source import Document, Origin, Parsed, Source
 from graphsvc.ingest.tables import Header, find_header
+from graphsvc.ingest.text import decode
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import STEP_MEASURES, WHOLE_JOB, Problem, RankRecord, Records
+from graphsvc.model.records import WHOLE_JOB, Problem, RankRecord, Records
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +24,6 @@ if TYPE_CHECKING:
 
     from graphsvc.ingest.columns import Table
 
-LABELS = ("job", "host", "stage", "gpu", "gpu_uuid")
 _MAX_STEP = 2**53
 _SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _SPREADSHEET_DAYS = (40_000, 60_000)  # the years 2009 to 2064
@@ -31,6 +34,7 @@ class StepColumns:
     lines: NDArray[np.int64]
     numbers: dict[str, NDArray[np.float64]]  # step, rank, time and the measures
     labels: dict[str, tuple[NDArray[np.int32], list[str]]] = field(default_factory=dict)
+    written: tuple[str, ...] = ()  # every column of the file, understood or not
 
 
 def parsed_steps(
@@ -39,6 +43,8 @@ def parsed_steps(
     import numpy as np
 
     usable = _usable_rows(columns, records.problems, origin)
+    _into_measures(columns.numbers)
+    _expand_hosts(columns, origin.file, records.problems)
     for job, rows in _rows_by_job(columns, usable, origin.job).items():
         is_all = len(rows) == len(columns.lines)
         numbers = {name: each if is_all else each[rows] for name, each in columns.numbers.items()}
@@ -46,6 +52,7 @@ def parsed_steps(
         records.ranks += _ranks(job, rows, columns)
     if records.problems and not (records.steps or records.events or records.communicators):
         raise InputError(records.problems[0].cause, origin.file, records.problems[0].line)
+    records.problems += remarks_on(columns.written, origin.file)
     counts = {
         "jobs": len(records.steps),
         "steps": len(np.unique(columns.numbers["step"][usable])),
@@ -54,6 +61,28 @@ def parsed_steps(
         "events": len(records.events),
     }
     return Parsed(format_name, records, {name: n for name, n in counts.items() if n})
+
+
+def _into_measures(numbers: dict[str, NDArray[np.float64]]) -> None:
+    """Milliseconds become seconds. The parts of a joined file may each have their own unit."""
+    import numpy as np
+
+    for column, (measure, scale) in MEASURES.items():
+        if column != measure and column in numbers:
+            values = numbers.pop(column) * scale
+            known = numbers.get(measure, values)
+            numbers[measure] = np.where(np.isnan(known), values, known)
+
+
+def _expand_hosts(columns: StepColumns, file: str, problems: list[Problem]) -> None:
+    """A rank runs on one host, so a list of several places none."""
+    codes, texts = columns.labels.get("host", (None, []))
+    for code, text in enumerate(texts):
+        if codes is not None and re.search(r"\w\[|,", text):
+            hosts = hosts_in(text, file, None, problems)
+            texts[code] = hosts[0] if len(hosts) == 1 else ""
+            if len(hosts) > 1 and (columns.numbers["rank"][codes == code] != WHOLE_JOB).any():
+                problems.append(Problem(file, f"a rank has one host, and not {text[:40]!r}"))
 
 
 def _usable_rows(columns: StepColumns, problems: list[Problem], origin: Origin) -> NDArray[np.intp]:
@@ -115,11 +144,19 @@ def _whole(text: str) -> int | None:
     return None if fraction.strip("0") else as_rank(whole)
 
 
+def _is_header(columns: tuple[str, ...]) -> bool:
+    return "step" in columns and not {"rank", *MEASURES}.isdisjoint(columns)
+
+
 def _header(document: Document) -> Header | None:
-    return find_header(
-        document.head,
-        lambda columns: "step" in columns and not {"rank", *STEP_MEASURES}.isdisjoint(columns),
-    )
+    return find_header(document.head, _is_header, SPELLINGS)
+
+
+def last_header(block: bytes) -> bytes:
+    """The header that holds at the end of these lines, if a restarted job has written one."""
+    lines = re.findall(rb"(?m)^[^0-9\n]+\n", block)
+    found = (line for line in lines[::-1] if find_header(decode(line), _is_header, SPELLINGS))
+    return next(found, b"")
 
 
 def _times(table: Table, origin: Origin) -> NDArray[np.float64]:
@@ -149,14 +186,14 @@ def _parse(document: Document) -> Parsed:
     codes, texts = table.categories(table.columns[0])
     if any(is_summary := [text.lower().rstrip(":") in _SUMMARIES for text in texts]):
         numbers["step"] = np.where(np.array(is_summary)[codes], np.nan, numbers["step"])
-    for name in (each for each in STEP_MEASURES if each in table.columns):
+    for name in (each for each in MEASURES if each in table.columns):
         numbers[name] = values = table.numbers(name)
         if (gaps := np.isnan(values)).any() and (gaps & ~table.blank(name)).any():
             codes, texts = table.categories(name)
             says_nan = np.array([text.lower().lstrip("+-") == "nan" for text in texts])
             numbers[name] = np.where(says_nan[codes], np.inf, values)
     labels = {name: table.categories(name) for name in LABELS if name in table.columns}
-    columns = StepColumns(table.lines, numbers, labels)
+    columns = StepColumns(table.lines, numbers, labels, table.columns)
     return parsed_steps("step-records", columns, Records(problems=table.problems), origin)
 
 

@@ -6,7 +6,9 @@ import pytest
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.past_faults import PastFault, parse_past_faults
 from graphsvc.ingest.source import Origin
+from graphsvc.ingest.text import encoding_remark
 from graphsvc.model.errors import InputError
+from graphsvc.model.records import Problem
 
 
 def parse(text, encoding="utf-8"):
@@ -32,7 +34,7 @@ def test_a_spreadsheets_csv_is_read():
             PastFault("n001", march(2, 8), march(14, 9), "unknown", "GPU", ""),
             PastFault("n002", march(20), None, "unknown", "unknown", ""),
         ],
-        [],
+        [Problem("faults", encoding_remark("utf-16"))],
     )
 
 

@@ -52,7 +52,8 @@ def test_counts(path, facts):
         ours: int(facts[fact]) for ours, fact in COUNTS[path.parent.name].items() if fact in facts
     }
     assert {name: parsed.counts.get(name, 0) for name in listed} == listed
-    assert bool(parsed.records.problems) == ("ibpanic" in path.name)
+    problems = [each for each in parsed.records.problems if "not understood" not in each.cause]
+    assert bool(problems) == ("ibpanic" in path.name)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_inventory_as_a_spreadsheet_saves_it():
     assert [(h.host, h.rack, h.facts) for h in parsed.records.hosts] == [
         ("n1", "r1", {"owner": "Müller"})
     ]
-    assert not parsed.records.problems
+    assert ["read as cp1252" in each.cause for each in parsed.records.problems] == [True]
 
 
 def test_inventory_reports_conflicts_and_totals():

@@ -34,7 +34,8 @@ def readings(parsed):
 
 
 def meaning(parsed):
-    """All that a file said, less the lines that it said it on."""
+    """All that a file said, less its encoding and the lines that it said it on."""
+    parsed.records.problems = [p for p in parsed.records.problems if "was read as" not in p.cause]
     for event in parsed.records.events:
         event.line = 0
     return repr(asdict(parsed))
