@@ -36,19 +36,19 @@ _FAILURES: dict[str, EventKind] = {
 
 def _read(host: str, lines: list[Line]) -> Records:
     records = Records(events=[event for line in lines if (event := _failure(host, line))])
-    # `-l` and `watch` print one table after another, and the last is the newest.
-    for banner, table in list(sections(lines, _BANNER))[-1:]:
-        readings, processes = Readings(), _processes(table)
-        for found, rows in sections(table, _GPU):
-            said = {"pci": found[3], "model": found[2], "driver": banner[1]}
-            if found[2].endswith("...") or found[2] == "ERR!":
-                del said["model"]
-            records.gpus.append(gpu := gpu_record(host, int(found[1]), said))
-            records.events += _read_gpu(part_of(gpu), found[4].strip(), rows, readings)
-            if held := processes.get(int(found[1])):
-                records.events.append(processes_event(part_of(gpu), held, processes.values()))
-        records.series = readings.batches()
-        records.events.append(table[0].setting(host, "driver", banner[1]))
+    # `-l` and `watch` print one table after another, and an excerpt may lack the banner.
+    *_, (driver, table) = ("", lines), *((f[1], rows) for f, rows in sections(lines, _BANNER))
+    readings, processes = Readings(), _processes(table)
+    for found, rows in sections(table, _GPU):
+        is_whole = not found[2].endswith(("...", "ERR!"))
+        said = {"pci": found[3], "model": found[2] if is_whole else "", "driver": driver}
+        records.gpus.append(gpu := gpu_record(host, int(found[1]), said))
+        records.events += _read_gpu(part_of(gpu), found[4].strip(), rows, readings)
+        if held := processes.get(int(found[1])):
+            records.events.append(processes_event(part_of(gpu), held, processes.values()))
+    records.series = readings.batches()
+    if driver:
+        records.events.append(table[0].setting(host, "driver", driver))
         if any("Processes:" in line.text for line in table):
             records.events.append(table[0].setting(host, "gpus", str(len(records.gpus))))
         elif not records.gpus:
@@ -88,5 +88,14 @@ def _processes(table: list[Line]) -> dict[int, list[tuple[Line, int, float]]]:
 
 
 SOURCE = transcript_source(
-    "nvidia-smi", "|".join([r"\| *NVIDIA-SMI \d", _NO_HANDLE, *map(re.escape, _FAILURES)]), _read
+    "nvidia-smi",
+    "|".join(
+        [
+            r"\| *NVIDIA-SMI \d",
+            _GPU.pattern.removeprefix(r"\s*"),
+            _NO_HANDLE,
+            *map(re.escape, _FAILURES),
+        ]
+    ),
+    _read,
 )

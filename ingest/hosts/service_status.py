@@ -5,7 +5,7 @@ import re
 from graphsvc.ingest.hosts.transcript import Line, sections, transcript_source
 from graphsvc.model.records import PartRef, Records
 
-_UNIT = re.compile(r"\s*(?:\S{1,3} )?([\w@.-]+)\.service(?: - |$)")
+_UNIT = re.compile(r"\s*(?:\S{1,3} )?([\w@.-]+)\.service(?: \S |$)")
 _STOPPED = re.compile(r"\s*Active: (?:inactive|failed)")
 
 
@@ -21,5 +21,5 @@ def _read(host: str, lines: list[Line]) -> Records:
 
 
 SOURCE = transcript_source(
-    "systemctl-status", r"(?:\S{1,3} )?nvidia-fabricmanager\.service - ", _read
+    "systemctl-status", r"(?:\S{1,3} )?nvidia-fabricmanager\.service \S ", _read
 )

@@ -52,7 +52,7 @@ def table(gpus=4, driver="550.90.07", heat=None, processes=()):
     for gpu in range(gpus):
         rows += [
             f"|   {gpu}  NVIDIA H100 80GB HBM3    On  |   00000000:1{gpu}:00.0 Off |     0 |",
-            f"| N/A   {(heat or {}).get(gpu, 50)}C  P0  90W / 700W |  1MiB / 81559MiB |  0% Default |",
+            f"| N/A   {(heat or {}).get(gpu, 50)}C P0 90W / 700W | 1MiB / 81559MiB | 0% Default |",
         ]
     rows.append("| Processes: |")
     rows += [f"|  {gpu}  N/A  N/A  {pid}  C  python  {mib}MiB |" for gpu, pid, mib in processes]

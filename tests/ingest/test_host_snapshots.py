@@ -40,6 +40,14 @@ def test_nvidia_smis_table():
     }
 
 
+def test_two_rows_cut_out_of_an_older_drivers_table():
+    rows = (
+        "|   5  ERR!                On   | 00000000:91:00.0 Off |                 ERR! |\n"
+        "|ERR!  ERR! ERR!    ERR! / ERR! |      0MiB / 81920MiB |    ERR!      Default |\n"
+    )
+    assert signs(parse_bytes(rows, host="n1")) == [("gpu_lost", "5", 2)]
+
+
 def test_a_table_that_is_cut_short_does_not_count_gpus():
     head = "\n".join(fixture_text("nvidia-smi.txt").splitlines()[:12])
     assert list(settings(parse_bytes(head, host="n1"))) == [("n1", "driver", "")]
