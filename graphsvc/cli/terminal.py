@@ -55,6 +55,7 @@ def _print(console: Console, report: Report) -> None:
     rest = [
         ("Warnings", _some(warnings, 2)),
         ("Cannot see", _some(report.blind_spots, 3)),
+        ("Corrected", _some(report.corrections, 4)),
         ("Not read", _some(report.problems, 3)),
     ]
     if any(text for _, text in rest):

@@ -35,7 +35,7 @@ class Case:
     cluster: str
     now: float
     data_start: float
-    step: float  # the time between samples
+    step: float  # the time between the samples of the slowest source
     findings: Sequence[Finding]
     standings: Mapping[str, JobStanding]
     coverage: Mapping[str, int]  # how many parts report each signal
@@ -64,7 +64,7 @@ def case_of(graph: Graph, cluster: str, seen: Observations, scores: Scores) -> C
         cluster,
         seen.now,
         float(seen.times[0]) if len(seen.times) else 0.0,
-        seen.step,
+        seen.coarsest_step,
         scores.findings,
         scores.standings,
         scores.coverage,

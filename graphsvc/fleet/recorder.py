@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from graphsvc.fleet.census import take_census
 from graphsvc.fleet.ledger import update_ledger
@@ -39,7 +40,7 @@ class FleetRecorder:
         if seen.now - self._counted_at >= _CENSUS_EVERY_S or meters > self._most_meters:
             self._hosts = take_census(database, cluster, seen.now)
             self._counted_at, self._most_meters = seen.now, max(meters, self._most_meters)
-        reading = json.dumps(measure_power(seen, self._hosts))
+        reading = json.dumps(measure_power(replace(seen, as_stored=True), self._hosts))
         database.write("fleet/save_power", cluster=cluster, reading=reading)
 
 

@@ -74,6 +74,7 @@ class Report:
     warnings: list[PartWarning] = field(default_factory=list)
     blind_spots: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # input that could not be used
+    corrections: list[str] = field(default_factory=list)  # times corrected, or data set aside
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_public_fields)

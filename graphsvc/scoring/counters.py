@@ -28,7 +28,7 @@ def score_errors(seen: Observations) -> list[Finding]:
         series = seen.series(rule.signal)
         if series is None or len(seen.times) < 2:
             continue
-        recent = seen.times >= seen.now - max(rule.quiet_s, 3 * seen.step)
+        recent = seen.times >= seen.times[-1] - max(rule.quiet_s, 3 * seen.step)
         rows = np.flatnonzero((series.values[:, np.argmax(recent) :] > 0).any(axis=1))
         rates = series.values[rows]
         enough = np.nansum(rates, axis=1) * seen.step >= rule.least - 0.5

@@ -15,7 +15,8 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.scoring.stats.shifts import Floats, Held
-from graphsvc.series.window import Series
+from graphsvc.series.resampling import Resampled
+from graphsvc.series.window import Series, Window
 
 # A part that has said nothing for this many slots is no longer seen.
 FRESH_SLOTS = 4
@@ -46,20 +47,36 @@ class Observations:
     open_findings: Mapping[tuple[str, str], Finding] = field(default_factory=dict)
     signals: Mapping[str, Signal] = field(default_factory=lambda: SIGNALS)
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
+    as_stored: bool = False  # True leaves the window's own slots as they are
     _series: dict[str, Series | None] = field(default_factory=dict, init=False)
 
     @cached_property
+    def _samples(self) -> Samples:
+        if isinstance(self.window, Window) and not self.as_stored:
+            return Resampled(self.window, self.now)
+        return self.window
+
+    @cached_property
     def step(self) -> float:
-        times = self.window.times
-        return float(times[1] - times[0]) if len(times) > 1 else 30.0
+        """The time between slots, each of which holds a sample of its own."""
+        return self._samples.step if len(self._samples.times) > 1 else 30.0
+
+    @property
+    def coarsest_step(self) -> float:
+        """The time between the samples of the slowest source."""
+        return self._samples.coarsest if isinstance(self._samples, Resampled) else self.step
+
+    @property
+    def corrections(self) -> list[str]:
+        return self._samples.corrections() if isinstance(self._samples, Resampled) else []
 
     @cached_property
     def times(self) -> np.typing.NDArray[np.float64]:
-        return self.window.times[self.window.times < self.now + self.step]
+        return self._samples.times[self._samples.times < self.now + self.step]
 
     def series(self, signal: str) -> Series | None:
         if signal not in self._series:
-            whole, slots = self.window.get(signal), len(self.times)
+            whole, slots = self._samples.get(signal), len(self.times)
             if whole is not None and whole.parts and slots:
                 values = whole.values[:, :slots]
                 whole = Series(signal, whole.parts, whole.row_of, self.times, values, whole.totals)

@@ -135,7 +135,7 @@ def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> 
     withheld = set(seen.window.signal_names()) - wanted.keys()
     return Observations(
         seen.now,
-        _Excerpt(seen.window.step, seen.window.times, kept, withheld),
+        _Excerpt(seen.step, seen.times, kept, withheld),
         open_findings=dict(seen.open_findings),
         catalogue=seen.catalogue,
         signals=dict(seen.signals),

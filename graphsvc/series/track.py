@@ -122,6 +122,11 @@ class Track:
             totals = self._fold(grouping, self._slots.state[slots.LAST_VALUE, : len(self)])
         return grouping.parts, grouping.row_of, cells, totals
 
+    def first_samples(self) -> tuple[list[str], Floats, Floats]:
+        """For each series of a counter: its part, and the slot and the total that it began with."""
+        times, totals = self._slots.state[slots.FIRST_TIME :, : len(self)]
+        return self._names, np.where(np.isinf(times), np.nan, times - self._slots.first), totals
+
     def _fold(self, grouping: _Grouping, row: NDArray[Any]) -> NDArray[Any]:
         lanes = grouping.repeats.apply(row[None], across_repeats(self.signal))
         folded: NDArray[Any] = grouping.lanes.apply(lanes, across_lanes(self.signal))[0]

@@ -43,6 +43,9 @@ class Window:
         self._tracks: dict[str, Track] = {}
         self._names: dict[PartRef, str | None] = {}
         self._names_are_stale = False
+        # By signal and kind of part: how old its newest sample was when it arrived, in seconds.
+        self.lags: dict[tuple[str, str], float] = {}
+        self._newest: dict[tuple[str, str], float] = {}
 
     @classmethod
     def covering(
@@ -93,6 +96,11 @@ class Window:
             signal = self.signals[batch.signal]
             self._tracks[batch.signal] = Track(signal, self.step, self._length, self._last)
         self._tracks[batch.signal].add(batch.keys, times[:count], batch.values[:, :count], name_of)
+        newest = float(times[count - 1])
+        for kind in {batch.keys[0].part.kind, batch.keys[-1].part.kind}:
+            if newest > self._newest.get((batch.signal, kind), -math.inf):
+                self._newest[batch.signal, kind] = newest
+                self.lags[batch.signal, kind] = max(0.0, self._last - newest) * self.step
 
     def advance(self, now: float) -> None:
         """Rolls forward, so that the last slot holds `now`."""
@@ -129,6 +137,9 @@ class Window:
         values = cells.T
         values.flags.writeable = False
         return Series(signal, parts, row_of, self.times, values, totals)
+
+    def first_samples(self, signal: str) -> tuple[list[str], Floats, Floats]:
+        return self._tracks[signal].first_samples()
 
     def _remembering(self, resolve: Resolve) -> Resolve:
         names = self._names

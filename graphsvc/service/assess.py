@@ -50,5 +50,5 @@ def assess(
         for job in incident.jobs:
             harming[job].append(incident)
     jobs = [job_with_next_step(each, harming[job]) for job, each in standings.items()]
-    report = replace(diagnosis.report, jobs=jobs, incidents=incidents)
+    report = replace(diagnosis.report, jobs=jobs, incidents=incidents, corrections=seen.corrections)
     return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)
