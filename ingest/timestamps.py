@@ -110,7 +110,9 @@ def could_be_two_dates(text: str, origin: Origin) -> bool:
 def parse_timezone(name: str) -> tzinfo:
     """`UTC`, an offset such as `+08:00`, or a name such as `Europe/Berlin`."""
     if re.fullmatch(r"z|utc|gmt|(utc|gmt)?[+-](0?\d|1[0-4])(:?[0-5]\d)?", name, re.I | re.A):
-        return _fixed_zone(name)
+        zone = _fixed_zone(name)
+        # Equal to `UTC` but not the same object, which stands for a zone that nobody named.
+        return timezone(timedelta(), "UTC") if zone is UTC else zone
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

@@ -125,7 +125,8 @@ class Resampled:
             return values[:, :end]
         samples = _one_in(values[:, :end], stride, counter)
         # A source that ends early stays at its latest level: its silence after that is no sign.
-        newest = np.ma.median(np.ma.masked_invalid(samples[:, -_NEWEST:]), axis=1).filled(np.nan)
+        tail = np.sort(samples[:, -_NEWEST:])
+        newest = tail[np.arange(len(tail)), (np.isfinite(tail).sum(axis=1) - 1) // 2]
         ages = np.arange(len(self.times))[::-1] * self._stride - (self._end - end)
         columns = np.where(ages < 0, samples.shape[1], samples.shape[1] - 1 - ages // stride)
         result: Cells = np.column_stack((samples, newest)).astype(np.float32)[:, columns]

@@ -4,7 +4,7 @@ import logging
 import tomllib
 from collections import Counter
 from dataclasses import fields
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
@@ -154,7 +154,7 @@ class Config(Section):
 
     @property
     def zone(self) -> tzinfo:
-        return parse_timezone(self.timezone)
+        return parse_timezone(self.timezone) if "timezone" in self.model_fields_set else UTC
 
     @property
     def catalogue(self) -> Catalogue:

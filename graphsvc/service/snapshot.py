@@ -53,6 +53,7 @@ def diagnose_paths(
         progress=progress,
         spread=spread,
         catalogue=catalogue,
+        job=job,
     )
     now = _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
@@ -64,6 +65,7 @@ def diagnose_paths(
         begin_snapshot(database, name)
         tick = flow.tick(now)
     report = only_job(tick.report, job) if job else tick.report
+    report.corrections = [*snapshot.corrections, *report.corrections]
     report.problems = [str(problem) for problem in snapshot.records.problems]
     why = snapshot.why_unrecognised
     if unread := [
@@ -91,7 +93,7 @@ def _turn_at(cluster: str) -> FileLock:
 
 
 def _moment(snapshot: Snapshot, job: str | None) -> float:
-    """The newest time in the data or, if the job that is asked about has ended, its end."""
+    """Where the data end or, if the job that is asked about has ended, its end."""
     records, now = snapshot.records, snapshot.now or 0.0
     if job is None:
         return now

@@ -17,6 +17,9 @@ from typing import TYPE_CHECKING
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.ingest.collect import archives
+from graphsvc.ingest.collect.clocks.leftovers import without_leftovers
+from graphsvc.ingest.collect.clocks.settle import on_one_clock
+from graphsvc.ingest.collect.clocks.zones import READ_AS, settle_zone
 from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.origins import STANDARD_INPUT, folder_parts, origin_of
 from graphsvc.ingest.collect.owners import Owners, name_jobs, ownerless_parts
@@ -24,6 +27,7 @@ from graphsvc.ingest.collect.walking import is_hidden, walk
 from graphsvc.ingest.document import StoredDocument, document_from_bytes, document_from_path
 from graphsvc.ingest.jobs.merge import merge_job_records
 from graphsvc.ingest.limits import MIB
+from graphsvc.ingest.metrics.sources import QUERY_FORMAT
 from graphsvc.ingest.read import NO_KNOWN_FORMAT, UnrecognisedError, is_log, parse
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
@@ -52,6 +56,7 @@ class Snapshot:
     unrecognised: list[str] = field(default_factory=list)
     why_unrecognised: dict[str, str] = field(default_factory=dict)  # where there is more to say
     now: float | None = None
+    corrections: list[str] = field(default_factory=list)  # times corrected, or data set aside
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +73,12 @@ def read_paths(
     progress: Progress | None = None,
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
+    job: str | None = None,
 ) -> Snapshot:
-    """A file that cannot be used becomes a problem. It is an error only if none can."""
+    """A file that cannot be used becomes a problem. It is an error only if none can.
+
+    Of files from several days, those of the newest day count, or those of the `job`'s day.
+    """
     given = list(dict.fromkeys(map(Path, paths)))
     if not given:
         raise InputError("no file or folder was given")
@@ -81,17 +90,22 @@ def read_paths(
         reader = _Reader(snapshot, extra_metrics, progress, spread)
         reader.read_all([_File(f.path, replace(f.origin, catalogue=catalogue)) for f in files])
         reader.place_ownerless()
+        if timezone is UTC:  # the default itself: a zone that the user named is another object
+            reader.find_zone()
     if not reader.results:
         raise _nothing_usable(snapshot, given)
     name_jobs([parsed.records for parsed in reader.results.values()], snapshot.name)
-    for file, parsed in sorted(reader.results.items(), key=lambda item: item[0].origin.file):
+    results = sorted(reader.results.items(), key=lambda item: item[0].origin.file)
+    kept, left_over = without_leftovers([(f.origin.file, each.records) for f, each in results], job)
+    for (file, parsed), records in zip(results, kept, strict=True):
         snapshot.files.append((file.origin.file, parsed.format))
-        snapshot.records.extend(parsed.records)
+        snapshot.records.extend(records)
         if any(not part.uid for part in ownerless_parts(parsed.records)):
             problems.append(Problem(file.origin.file, NO_OWNER))
     merge_job_records(snapshot.records)
     snapshot.unrecognised.sort()
-    snapshot.now = newest_time(snapshot.records)
+    snapshot.records, snapshot.now, corrected = on_one_clock(snapshot.records)
+    snapshot.corrections += [*left_over, *corrected]
     return snapshot
 
 
@@ -106,6 +120,7 @@ class _Reader:
         self._snapshot, self._metrics, self._progress = snapshot, metrics, progress
         self._spread = spread
         self.results: dict[_File, Parsed] = {}
+        self._logs: set[Path] = set()
 
     def read_all(self, files: list[_File]) -> None:
         outcomes = (each for wave in self._waves(files) for each in self._outcomes(wave))
@@ -133,6 +148,26 @@ class _Reader:
                 placed = replace(file, origin=origin)
                 self._keep(placed, self._read(placed))
 
+    def find_zone(self) -> None:
+        """Reads the files again in another zone, if the sources with absolute times show one."""
+        again: dict[_File, Parsed] = {}
+
+        def read_in(zone: tzinfo) -> dict[_File, Records]:
+            files = [file for file, each in self.results.items() if each.format != QUERY_FORMAT]
+            moved = [replace(file, origin=replace(file.origin, timezone=zone)) for file in files]
+            for file, (_, outcome) in zip(files, self._outcomes(moved), strict=True):
+                if isinstance(outcome, Parsed):
+                    again[file] = outcome
+            return {file: parsed.records for file, parsed in again.items()}
+
+        records = {file: parsed.records for file, parsed in self.results.items()}
+        logs = {file for file in records if file.path in self._logs}
+        if found := settle_zone(records, logs, read_in):
+            zone, local = found
+            self.results |= {file: again[file] for file in local}
+            note = READ_AS(file=local[0].origin.file, count=len(local), zone=str(zone))
+            self._snapshot.corrections.append(note)
+
     def _waves(self, files: list[_File]) -> Iterator[list[_File]]:
         """Logs wait for the other files, whose times settle dates that have no year."""
         others: list[_File] = []
@@ -141,6 +176,7 @@ class _Reader:
         for file in files:
             if head := self._head_if_log(file):
                 (dated if _DATED.search(head) else undated).append(file)
+                self._logs.add(file.path)
             else:
                 others.append(file)
         yield others

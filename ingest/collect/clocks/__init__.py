@@ -1,0 +1,1 @@
+"""Sets the clocks of several sources against each other, and says what it changed."""
