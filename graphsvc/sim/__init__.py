@@ -5,7 +5,7 @@ from graphsvc.sim.folder import write_incident
 from graphsvc.sim.interval import Interval
 from graphsvc.sim.live import LiveCluster
 from graphsvc.sim.presets import demo_scenario, random_scenario, reference_scenario
-from graphsvc.sim.scenario import Conditions, Fault, JobSpec, Scenario
+from graphsvc.sim.scenario import Conditions, Fault, JobSpec, Recording, Scenario
 from graphsvc.sim.simulation import Simulation
 from graphsvc.sim.truth import Cause, Truth
 
@@ -18,6 +18,7 @@ __all__ = [
     "Interval",
     "JobSpec",
     "LiveCluster",
+    "Recording",
     "Scenario",
     "Simulation",
     "Truth",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from graphsvc.model.errors import InputError
 from graphsvc.sim.interval import Interval
+from graphsvc.sim.recording import record_as
 from graphsvc.sim.scenario import Scenario
 from graphsvc.sim.simulation import Simulation
 from graphsvc.sim.truth import Truth
@@ -68,4 +69,5 @@ def write_incident(scenario: Scenario, folder: Path | str, until: float | None =
         writer.add(interval)
     writer.write_history(intervals)
     writer.write_queue()
+    record_as(Path(folder), scenario.conditions.recording, scenario.seed)
     return simulation.truth([alert for interval in intervals for alert in interval.alerts])

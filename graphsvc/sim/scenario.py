@@ -50,6 +50,24 @@ class JobSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Recording:
+    """How a site's clocks and scrapes distort an incident folder. The default is a perfect site."""
+
+    scrape_interval: float = 0.0  # longer than the scenario's interval; 0 scrapes at each one
+    repeats: bool = True  # the store answers each step of a query with the last sample
+    lost_share: float = 0.0  # of the scrapes
+    replicas: int = 1
+    store_lag: float = 0.0  # the newest samples have yet to be stored
+    hides_zeros: bool = False  # error counters and the Xid gauge appear with their first error
+    frozen_for: float = 0.0  # the exporters of `host` end by repeating themselves for so long
+    metrics: str = ""  # a pattern for the start of the names that all the above applies to
+    zone_hours: float = 0.0  # logs are in local time, and do not say so
+    clock_skew: float = 0.0  # the clock of `host` is so far ahead
+    host: str = ""  # drawn by seed if empty
+    old_export_age: float = 0.0  # an export that is so much older lies in the folder
+
+
+@dataclass(frozen=True, slots=True)
 class Conditions:
     """Flaws in the monitoring. Each number counts the parts or scrapes that have the flaw."""
 
@@ -58,6 +76,7 @@ class Conditions:
     scrape_gaps: int = 0
     hosts_without_telemetry: int = 0
     unrelated_alerts: int = 0
+    recording: Recording = Recording()  # applies to `write_incident`
 
 
 @dataclass(frozen=True, slots=True)

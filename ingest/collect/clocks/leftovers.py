@@ -31,7 +31,7 @@ def without_leftovers(
         return [records for _, records in files], []
     listed = {each.job for each in whole.jobs} | {job}
     others_ran = any(last >= start for last in lasts.values())
-    kept, notes = [], []
+    kept, notes = list[Records](), list[str]()
     for file, records in files:
         steps = last_steps(records)
         ends = [float(batch.times[-1]) for batch in records.series if batch.values.size]
