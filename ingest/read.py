@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from graphsvc.ingest import registry
 from graphsvc.ingest.document import StoredDocument
+from graphsvc.ingest.jobs.output.reader import OutputReader
 from graphsvc.ingest.limits import MAX_PROBLEMS
+from graphsvc.ingest.lines import Lines
 from graphsvc.ingest.source import LineReader, Origin, Parsed, Source
 from graphsvc.ingest.text import clean
 from graphsvc.model.errors import InputError
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from graphsvc.ingest.metrics.metric import Metric
 
 NO_KNOWN_FORMAT = "not a format that graphsvc reads; docs/sources.md lists them"
-_LARGE_BLOCK = 500_000  # from here on it pays to import Arrow
 
 
 class UnrecognisedError(InputError):
@@ -45,6 +45,9 @@ class LogStream:
         self._readers: dict[int, LineReader] = {}
         self._lines_read = 0
         self._fed: set[int] = set()
+        self._output, self._has_output = OutputReader(origin), False
+        of_sources = (marker for source in registry.LOG_SOURCES for marker in source.markers)
+        self._markers = (*of_sources, *self._output.markers)
 
     def feed(self, lines: Iterable[str]) -> None:
         """Takes whole lines, with or without their ends."""
@@ -53,39 +56,35 @@ class LogStream:
 
     def feed_block(self, block: str) -> None:
         """Takes clean lines joined by newlines."""
-        lines = block.split("\n")
-        numbers: Sequence[int] = range(self._lines_read + 1, self._lines_read + len(lines) + 1)
-        self._lines_read += len(lines)
-        last = lines[-1]
-        if len(block) > _LARGE_BLOCK:
-            marked = _marked(lines)
-            numbers, lines = [numbers[at] for at in marked], [lines[at] for at in marked]
-            block = "\n".join(lines)
+        lines, first = Lines.of(block), self._lines_read + 1
+        self._lines_read += len(lines.texts)
+        last, marked = lines.texts[-1], lines.narrowed(self._markers)
+        self._has_output |= self._output.read(lines, marked, first)
         for index, source in enumerate(registry.LOG_SOURCES):
-            markers = tuple(marker for marker in source.markers if marker in block)
-            if not markers:
+            if not (found := marked.holding(source.markers)):
                 continue
             if index not in self._readers:
                 self._readers[index] = source.reader(self._origin)
             self._fed.add(index)
-            feed, is_marked = self._readers[index].feed, _any_of(markers).search
-            for number, line in zip(numbers, lines, strict=True):
-                if is_marked(line):
-                    feed(line, number)
+            feed = self._readers[index].feed
+            for at in found:
+                feed(lines.texts[at], first + at)
         for index, reader in self._readers.items():
             source = registry.LOG_SOURCES[index]
-            if source.sees_the_end and not _any_of(source.markers).search(last):
+            if source.sees_the_end and not any(marker in last for marker in source.markers):
                 reader.feed(last, self._lines_read)
 
     def result(self) -> Parsed | None:
         """As `LineReader.result`, for all the formats together."""
-        results = [found for _, each in sorted(self._readers.items()) if (found := each.result())]
+        readers = [each for _, each in sorted(self._readers.items())]
+        results = list(filter(None, [*(each.result() for each in readers), self._output.result()]))
         return _merged(results) if results else None
 
     def news(self) -> list[Parsed]:
         """The results of only those formats that have had lines since the last call."""
         fed, self._fed = sorted(self._fed), set()
-        return [found for index in fed if (found := self._readers[index].result())]
+        output, self._has_output = self._output.result() if self._has_output else None, False
+        return list(filter(None, [*(self._readers[index].result() for index in fed), output]))
 
 
 def _recognise(document: StoredDocument, sources: Sequence[Source]) -> Source | None:
@@ -139,21 +138,6 @@ def _merged(results: list[Parsed]) -> Parsed:
             is_additive = name in ("events", "series")
             merged.counts[name] = so_far + count if is_additive else max(so_far, count)
     return merged
-
-
-def _marked(lines: list[str]) -> list[int]:
-    """The indexes of the lines with any marker. Arrow's RE2 looks for them all in one pass."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    markers = tuple(marker for source in registry.LOG_SOURCES for marker in source.markers)
-    found = pc.match_substring_regex(pa.array(lines, pa.string()), _any_of(markers).pattern)
-    return list(pc.indices_nonzero(found).to_pylist())
-
-
-@lru_cache(maxsize=256)
-def _any_of(markers: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, markers)))
 
 
 def _capped(problems: list[Problem], file: str) -> list[Problem]:

@@ -1,6 +1,6 @@
 """Faults of the network. A cable that flaps or retrains counts errors too, so those come first."""
 
-from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom
+from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom, wordings
 
 LINK_SPEED = Fault(
     name="link_speed",
@@ -70,6 +70,7 @@ PORT_DOWN = Fault(
         "在 {host} 上，`ibstat` 或 `ip link` 会显示该端口断开，`mlxlink` 会给出原因。",
     ),
     shown_by="`ibv_devinfo` or `ip link`",
+    signatures=wordings(0.85, r"NET/IB ?: (?:(?P<nic>[\w.-]+):\d+ )?Got .*event ?: port error"),
     surfaces_as=("no_answer", "lost_peer", "wrong_gid", "wrong_interface"),
     set_at_start_up=True,
     warns_from=0.0,

@@ -25,7 +25,7 @@ class Matched(NamedTuple):
 
     sign: Sign | None
     echo: Echo | Ending | None
-    groups: dict[str, str]
+    groups: dict[str, str]  # those of an echo begin with `peer_`
 
 
 class Matcher:
@@ -46,18 +46,19 @@ class Matcher:
 
     def match(self, text: str, frames: Sequence[str] = ()) -> Matched:
         """`frames` are those of the traceback that the line ends."""
-        sign, echo, groups = None, None, {}
+        sign, echo = None, None
+        groups: dict[str, str] = {}
         for meaning, found in self._matches(text):
             if isinstance(meaning, Sign) and sign is None:
                 where = meaning.signature.raised_in
                 if where and not any(re.search(where, frame) for frame in frames):
                     continue
-                sign = meaning
+                sign, prefix = meaning, ""
             elif not isinstance(meaning, Sign) and echo is None:
-                echo = meaning
+                echo, prefix = meaning, "peer_"
             else:
                 continue
-            groups |= {name: value for name, value in found.groupdict().items() if value}
+            groups |= {prefix + name: said for name, said in found.groupdict().items() if said}
         return Matched(sign, echo, groups)
 
     def _matches(self, text: str) -> Iterator[tuple[Sign | Echo | Ending, re.Match[str]]]:

@@ -260,8 +260,8 @@ COMPILE_CACHE_RACE = Fault(
     action=(
         "Put TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR and TORCH_EXTENSIONS_DIR on each host's "
         "own disk, and clear the old cache. The storage is healthy.",
-        "把 TRITON_CACHE_DIR、TORCHINDUCTOR_CACHE_DIR 和 TORCH_EXTENSIONS_DIR 放到各主机的本地磁盘，"
-        "并清除旧缓存。存储没有故障。",
+        "把 TRITON_CACHE_DIR、TORCHINDUCTOR_CACHE_DIR 和 TORCH_EXTENSIONS_DIR "
+        "放到各主机的本地磁盘，并清除旧缓存。存储没有故障。",
     ),
     confirm=(
         "The quoted path is on a file system that the hosts share.",

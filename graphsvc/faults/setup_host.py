@@ -363,3 +363,27 @@ EVICTED = Fault(
     surfaces_as=("lost_peer", "first_to_fail", "host_memory", "disk_full", "local_disk_full"),
     seen_in="written cases",
 )
+
+FAILS_EVERYWHERE = Fault(
+    name="fails_everywhere",
+    kind="config",
+    blame="workload",
+    sits_on=("job",),
+    harms=("stops",),
+    remedy="fix",
+    verdict=(
+        "every host fails alike at start-up, so the set-up is at fault",
+        "每台主机在启动时都以同样的方式失败，因此问题在于配置",
+    ),
+    action=(
+        "Look at what the hosts share: the image, the environment and the launch command. "
+        "Do not drain anything.",
+        "检查各主机共用的部分：镜像、环境变量和启动命令。不要排空任何节点。",
+    ),
+    confirm=(
+        "It fails alike on other hosts. NCCL_DEBUG=INFO shows the step that fails.",
+        "换到其他主机后仍会同样失败。NCCL_DEBUG=INFO 会显示失败的步骤。",
+    ),
+    shown_by="the same error on every host before the first step",
+    seen_in="written cases",
+)

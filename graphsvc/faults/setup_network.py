@@ -71,7 +71,7 @@ UNRESOLVED_NAME = Fault(
     action=(
         "Correct MASTER_ADDR or the rendezvous endpoint, or the DNS entry, /etc/hosts line or "
         "headless service that should resolve it.",
-        "修正 MASTER_ADDR 或会合地址，或修正负责解析它的 DNS 记录、/etc/hosts 或 headless service。",
+        "修正 MASTER_ADDR 或会合地址，或负责解析它的 DNS 记录、/etc/hosts 或 headless service。",
     ),
     confirm=(
         "`getent hosts NAME` fails on the job's hosts.",
@@ -170,6 +170,7 @@ WRONG_GID = Fault(
         "`ib_write_bw -x INDEX` between two of the hosts works only with the right index.",
         "在两台主机之间运行 `ib_write_bw -x INDEX`，只有索引正确时才能成功。",
     ),
+    shown_by="several hosts that get no answer from each other before the first step",
     signatures=wordings(
         0.8,
         r"Got completion .*(?:error |status=|\()12\b.*localGid fe80:",

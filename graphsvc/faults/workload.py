@@ -101,7 +101,7 @@ COLLECTIVE_MISMATCH = Fault(
     ),
     signatures=wordings(
         0.9,
-        r"Detected mismatch between collectives on ranks",
+        r"Detected mismatch between collectives on ranks(?:.*but Rank (?P<rank>\d+) is)?",
         r"DDP expects same model across all ranks",
         r"Message truncated : received \d+ bytes instead of",
         r"collective mismatch error",

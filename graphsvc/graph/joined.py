@@ -5,9 +5,10 @@ from collections.abc import Container, Iterable
 from graphsvc.graph.join import lookup
 from graphsvc.graph.join.hardware import Hardware
 from graphsvc.model.findings import Alert, Event
-from graphsvc.model.records import AlertRecord, EventRecord, PartRef
+from graphsvc.model.records import AlertRecord, EventRecord, Facts, PartRef
 
 _ON_A_HOST = ("gpu", "nic", "dpu", "disk", "nvswitch")
+_HOSTS = ("host", "named_host", "peer_host")  # the facts of an event that name one
 
 
 class Joined:
@@ -53,10 +54,17 @@ class Joined:
     def events(self, records: Iterable[EventRecord]) -> list[Event]:
         """Those about a part that nothing names are left out, and listed in `unjoined`."""
         return [
-            Event(e.kind, part, e.time, e.code, e.step, e.count, e.text, e.line, e.facts)
+            Event(
+                e.kind, part, e.time, e.code, e.step, e.count, e.text, e.line, self._named(e.facts)
+            )
             for e in records
             if (part := self._nearest(e.part))
         ]
+
+    def _named(self, facts: Facts) -> Facts:
+        """A job's output may know a host only by an address or a pod."""
+        hosts = {key: self._hardware.find_host(str(facts[key])) for key in _HOSTS if key in facts}
+        return facts | {key: host.host for key, host in hosts.items() if host} if hosts else facts
 
     def alerts(self, records: Iterable[AlertRecord]) -> list[Alert]:
         return [

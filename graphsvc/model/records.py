@@ -242,7 +242,11 @@ EventKind: TypeAlias = Literal[
     "checkpoint_load",
     "watchdog_timeout",
     "out_of_memory",
-    "rank_error",  # any other exception that ends a rank
+    "rank_error",  # any other error in a job's output, which may be only an echo
+    "rank_exit",  # as a launcher reports it
+    "job_warning",  # a line that jobs outlive, but that may explain one that did not
+    "job_progress",  # a step that shows the errors before it to have done no harm
+    "job_ended",  # from outside: the time limit, a cancellation or a preemption
     "rank_unresponsive",
     "rdma_error",
     "bad_numbers",  # NaN, Inf or a huge value, seen by the probe

@@ -14,10 +14,10 @@ from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
 from graphsvc.scoring.host.kernel_events import score_events
 from graphsvc.scoring.host.silent_gpus import score_silent_gpus
 from graphsvc.scoring.host.snapshots import score_snapshots
-from graphsvc.scoring.job.hangs import score_hang
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.ranks import score_ranks
+from graphsvc.scoring.job.stop_causes import score_stop
 from graphsvc.scoring.job.transport import score_transport
 from graphsvc.scoring.numerics.corruption import score_job_numbers
 from graphsvc.scoring.observations import Observations
@@ -52,7 +52,7 @@ class PartDetector:
 
 JOB_DETECTORS = (
     JobDetector(score_gpus),
-    JobDetector(lambda gpus, standing: score_hang(gpus.seen, standing), STOPPED),
+    JobDetector(lambda gpus, standing: score_stop(gpus.seen, standing), STOPPED),
     JobDetector(lambda gpus, standing: score_ranks(gpus.seen, standing), NOT_STOPPED),
     JobDetector(lambda gpus, _: score_transport(gpus.seen, gpus.job), NOT_STOPPED),
     JobDetector(lambda gpus, _: score_job_numbers(gpus.seen, gpus.job)),

@@ -33,7 +33,8 @@ def name_jobs(files: list[Records], fallback: str) -> None:
         fits = [job for job, held in known.items() if not held or hosts <= held]
         return fits[0] if len(fits) == 1 else ""
 
-    hosts = [_unnamed_hosts(records) for records in files]
+    of_alias = {alias: each.host for one in files for each in one.hosts for alias in each.aliases}
+    hosts = [{of_alias.get(each, each) for each in _unnamed_hosts(records)} for records in files]
     of_all = only_fit(set().union(*hosts))
     for records, own_hosts in zip(files, hosts, strict=True):
         job = of_all or (own_hosts and only_fit(own_hosts)) or fallback
@@ -133,7 +134,10 @@ def _hosts_by_job(files: list[Records]) -> dict[str, set[str]]:
                 known[job.job].update(each.host for each in job.allocations)
     if not known:
         # A log may cover only some of its job's hosts, so these fit any.
-        return {each.job: set() for records in files for each in _of_jobs(records) if each.job}
+        named = [each.job for records in files for each in _of_jobs(records)]
+        parts = (event.part for records in files for event in records.events)
+        named += [part.owner for part in parts if part.kind in ("job", "rank")]
+        return {job: set() for job in named if job}
     return known
 
 

@@ -22,3 +22,5 @@ def stamp(records: Records, written: float, *, events: bool = True) -> None:
         batch.times = np.nan_to_num(batch.times, nan=written)
     for event in records.events if events else ():
         event.time = event.time or written
+        if event.kind == "rank_error":  # the program may yet go on
+            event.facts["heard"] = written

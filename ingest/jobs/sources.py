@@ -16,7 +16,6 @@ from graphsvc.ingest.jobs import (
     slurm_scontrol,
     step_lines,
     step_records,
-    torch_failures,
     torchtitan,
 )
 from graphsvc.ingest.source import LogSource, Source
@@ -40,5 +39,4 @@ LOG_SOURCES: tuple[LogSource, ...] = (
     nemo.SOURCE,
     torchtitan.SOURCE,
     deepspeed.SOURCE,
-    torch_failures.SOURCE,
 )

@@ -11,9 +11,10 @@ from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
-from graphsvc.scoring.host.witnesses import data_start, quoted
+from graphsvc.scoring.host.witnesses import data_start
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.quotes import quoted
 
 SLOW = 0.8  # of the bandwidth of a good run
 _MOSTLY = 0.6

@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from graphsvc.faults.xids import OTHER_EVENTS, SXIDS, UNKNOWN, XIDS, Code
+from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.host.witnesses import Witnesses, data_start, quoted
+from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.quotes import quoted
 
 # An event older than this is history. It neither explains a job nor warns of anything.
 REMEMBERED_S = 6 * 3600.0
@@ -45,7 +47,22 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         else _from_code(witnesses, events)
         for (_, kind, _), events in groups.items()
     ]
-    return [finding for finding in findings if finding]
+    return _without_echoes([finding for finding in findings if finding])
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """GPUs that nothing tells apart report as their host, also when they echo a failed sibling."""
+    failed = {
+        (names.host(names.owner_of(each.part)), each.kind)
+        for each in findings
+        if each.facts.fatal and names.kind_of(each.part) == "gpu"
+    }
+    return [
+        replace(each, role="symptom")
+        if (each.part, each.kind) in failed and not each.facts.fatal
+        else each
+        for each in findings
+    ]
 
 
 def _is_current(seen: Observations, event: Event, oldest: float) -> bool:

@@ -15,9 +15,10 @@ from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.host.hot_gpus import hot_gpus
-from graphsvc.scoring.host.witnesses import Witnesses, data_start, quoted
+from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.quotes import quoted
 
 _HELD_MIB = 1024
 _ONE_SHORT = 7  # no server is built with seven GPUs

@@ -17,13 +17,13 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.quotes import quoted
 
 CORROBORATED = 0.95
 _UNTIMED = 0.75  # of its certainty is left to a sign that cannot be dated
 _CLOCKS_DIFFER_S = 150.0  # `dmesg -T` drifts
 _LONGEST_TIME_OUT_S = 1900.0  # a job without step times is first seen to stop when it times out
 
-_QUOTE = Phrase("quoted_line", "{file}:{line}: {text}", "{file}:{line}：{text}")
 _JOB_AGREES = Phrase(
     "job_error_fits", "the job's own error fits: {quote}", "作业自身的报错与此相符：{quote}"
 )
@@ -32,11 +32,6 @@ _ASSUMED = Phrase(
     "no file says that the job ran on {host}; it is the only job, so that is assumed",
     "没有文件表明该作业运行在 {host} 上；因为只有这一个作业，故作此假定",
 )
-
-
-def quoted(event: Event) -> str:
-    file = event.facts.get("file")
-    return _QUOTE(file=file, line=event.line, text=event.text) if file else event.text
 
 
 def data_start(seen: Observations) -> float:

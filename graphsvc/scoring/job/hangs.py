@@ -5,11 +5,13 @@ itself waits for nobody.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
+from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord, Operation
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
@@ -17,8 +19,49 @@ from graphsvc.scoring.observations import Observations
 # Operations whose size may rightly differ from rank to rank.
 _UNEVEN = ("all_to_all", "alltoall", "gather", "scatter", "coalesced")
 
-_NCCL_REPORTS = Phrase("nccl_reports", "NCCL reports: {line}", "NCCL 报告：{line}")
-_LOST_CONTACT = Phrase("lost_contact", "its ranks lost contact", "它的各 rank 之间失去了联系")
+_UNRESPONSIVE = Phrase("unresponsive", "no longer answers NCCL RAS", "不再应答 NCCL RAS")
+_NO_TIME_OUT = Phrase(
+    "no_time_out",
+    "logged no time-out, while {others} other ranks timed out waiting",
+    "没有记录超时，而另外 {others} 个 rank 都在等待中超时",
+)
+_OF_RANK = Phrase("operation_of_rank", "the {name} of rank {rank}", "rank {rank} 的 {name}")
+_OF_GROUP = Phrase(
+    "operation_of_group",
+    "{name} {sequence} of group {group}",
+    "通信组 {group} 的第 {sequence} 个 {name}",
+)
+_NEVER_FINISHED = Phrase(
+    "never_finished",
+    "its GPU never finished {what}, which the group's other ranks did finish",
+    "它的 GPU 始终没有完成 {what}，而同组其他 rank 都已完成",
+)
+_NEVER_ENTERED = Phrase(
+    "never_entered",
+    "never entered {what}, and waits for nobody",
+    "始终没有进入 {what}，且没有在等待任何 rank",
+)
+_NO_DUMP = Phrase(
+    "no_dump",
+    "left no dump, and its peers wait in {what}",
+    "没有留下转储，其对端正在 {what} 中等待",
+)
+_IN_A_CIRCLE = Phrase(
+    "waits_in_a_circle",
+    "its ranks wait for each other in a circle, in different collectives",
+    "它的各 rank 在不同的集合通信中循环等待",
+)
+_SIZED = Phrase("sized_operation", "{name} of {elements} elements", "{elements} 个元素的 {name}")
+_CALLED = Phrase(
+    "called_another",
+    "called {call} as collective {sequence}, where its peers called {usual}",
+    "第 {sequence} 个集合通信调用的是 {call}，而其他 rank 调用的是 {usual}",
+)
+_BEHIND = Phrase(
+    "launched_fewer",
+    "has launched {count} collectives in group {group}, its peers {most}",
+    "在通信组 {group} 中已发起 {count} 个集合通信，而其他 rank 为 {most} 个",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +100,13 @@ def waits_in_collectives(seen: Observations, job: str) -> bool:
     )
 
 
-def score_hang(seen: Observations, standing: JobStanding) -> list[Finding]:
+def score_hang(seen: Observations, standing: JobStanding, complained: Set[int]) -> list[Finding]:
+    """`complained` are the ranks that logged a time-out or a lost peer."""
     job = standing.placed
-    culprits = _crashed_first(seen, standing)
-    culprits = culprits or _from_collectives(seen, standing) or _silent_ranks(seen, standing)
+    culprits = _unresponsive(seen, standing)
+    culprits = culprits or _from_collectives(seen, standing) or _silent_ranks(job, complained)
     since = standing.stopped or float(seen.times[0] if len(seen.times) else 0.0)
-    return _lost_contact(seen, standing, since) + [
+    return [
         Finding(
             names.rank(job.id, culprit.rank) if culprit.rank >= 0 else names.job(job.id),
             "collectives",
@@ -78,56 +122,24 @@ def score_hang(seen: Observations, standing: JobStanding) -> list[Finding]:
     ]
 
 
-def _lost_contact(seen: Observations, standing: JobStanding, since: float) -> list[Finding]:
-    """Ranks that time out or lose their peers did not end by themselves, so a cause is owed."""
-    events = seen.job_events(standing.placed, ("watchdog_timeout", "rdma_error"))
-    leads = [_NCCL_REPORTS(line=each.text[:160]) for each in events if each.kind == "rdma_error"]
-    facts = FindingFacts(stops=True, remarks=tuple(leads[:2]))
-    job = names.job(standing.placed.id)
-    finding = Finding(job, "lost_contact", "symptom", since, _LOST_CONTACT(), 0.5, facts=facts)
-    return [finding] if events else []
-
-
 def _few(count: int, ranks: int) -> bool:
     """Silence is evidence only where most ranks spoke. A whole host may be silent, though."""
     return 0 < count < ranks and count <= max(2, ranks // 8, 8 if ranks >= 16 else 0)
 
 
-def _crashed_first(seen: Observations, standing: JobStanding) -> list[_Culprit]:
-    events = [
-        event
-        for event in seen.job_events(standing.placed, ("out_of_memory", "rank_unresponsive"))
-        if names.kind_of(event.part) == "rank" or event.kind == "out_of_memory"
-    ]
-    out_of_memory = [event for event in events if event.kind == "out_of_memory"]
-    if len({event.part for event in out_of_memory}) > 8:
-        text = f"{len(out_of_memory)} ranks ran out of GPU memory"
-        return [_Culprit(-1, text, 0.95, "out_of_memory")]
+def _unresponsive(seen: Observations, standing: JobStanding) -> list[_Culprit]:
     return [
-        _Culprit(_rank_of(event.part), "ran out of GPU memory", 0.95, "out_of_memory")
-        for event in out_of_memory
-    ] or [_Culprit(_rank_of(event.part), "no longer answers NCCL RAS", 0.9) for event in events]
+        _Culprit(int(names.local_of(event.part)), _UNRESPONSIVE(), 0.9)
+        for event in seen.job_events(standing.placed, ("rank_unresponsive",))
+        if names.kind_of(event.part) == "rank"
+    ]
 
 
-def _rank_of(part: str) -> int:
-    return int(names.local_of(part)) if names.kind_of(part) == "rank" else -1
-
-
-def _silent_ranks(seen: Observations, standing: JobStanding) -> list[_Culprit]:
-    job = standing.placed
-    timeouts = seen.job_events(job, ("watchdog_timeout",))
-    complained = {_rank_of(event.part) for event in timeouts}
-    errors = {
-        _rank_of(event.part): event.text
-        for event in seen.job_events(job, ("rank_error",))
-        if _rank_of(event.part) not in complained | {-1}
-    }
-    if _few(len(errors), len(job.ranks)):
-        return [_Culprit(rank, f"ended with: {text[:160]}", 0.85) for rank, text in errors.items()]
+def _silent_ranks(job: PlacedJob, complained: Set[int]) -> list[_Culprit]:
     silent = [rank for rank in job.ranks if rank not in complained]
     if not _few(len(silent), len(job.ranks)):
         return []
-    text = f"logged no time-out, while {len(complained)} other ranks timed out waiting"
+    text = _NO_TIME_OUT(others=len(complained))
     return [_Culprit(rank, text, 0.88 if len(silent) == 1 else 0.7) for rank in silent]
 
 
@@ -157,27 +169,28 @@ def _head_of_chain(waits: _Waits, job_size: int) -> list[_Culprit]:
     awaited: dict[int, str] = {}
     for rank, (group, operation) in waits.oldest.items():
         if operation.peer is not None:
-            awaited.setdefault(operation.peer, f"the {operation.name} of rank {rank}")
+            awaited.setdefault(operation.peer, _OF_RANK(name=operation.name, rank=rank))
         elif operation.name not in ("send", "recv"):
             waiting_in[group, operation.sequence].add(rank)
     culprits: dict[int, _Culprit] = {}
     for (group, sequence), present in waiting_in.items():
-        what = f"{waits.oldest[min(present)][1].name} {sequence} of group {group}"
+        what: str = _OF_GROUP(
+            name=waits.oldest[min(present)][1].name, sequence=sequence, group=group
+        )
         others = [rank for rank in waits.members.get(group, ()) if rank not in present]
         if any(waits.finished(rank, group, sequence) for rank in others):
-            text = f"its GPU never finished {what}, which the group's other ranks did finish"
+            text = _NEVER_FINISHED(what=what)
             culprits.update((rank, _Culprit(rank, text, 0.85)) for rank in present)
         else:
             awaited.update((rank, what) for rank in others)
     missing = [rank for rank in awaited if rank not in dumped]
     for rank, what in awaited.items():
         if rank in dumped and rank not in waits.oldest:
-            culprits[rank] = _Culprit(rank, f"never entered {what}, and waits for nobody", 0.95)
+            culprits[rank] = _Culprit(rank, _NEVER_ENTERED(what=what), 0.95)
         elif rank not in dumped and _few(len(missing), job_size):
-            culprits[rank] = _Culprit(rank, f"left no dump, and its peers wait in {what}", 0.85)
+            culprits[rank] = _Culprit(rank, _NO_DUMP(what=what), 0.85)
     if not culprits and not missing and len(waiting_in) > 1 and _deadlocked(waits, waiting_in):
-        text = "its ranks wait for each other in a circle, in different collectives"
-        return [_Culprit(-1, text, 0.8, "collective_mismatch")]
+        return [_Culprit(-1, _IN_A_CIRCLE(), 0.8, "collective_mismatch")]
     return sorted(culprits.values(), key=lambda culprit: culprit.rank)
 
 
@@ -195,8 +208,8 @@ def _mismatches(waits: _Waits) -> list[_Culprit]:
         if operation.name in ("send", "recv"):
             continue
         sized = operation.elements is not None and not any(w in operation.name for w in _UNEVEN)
-        size = f" of {operation.elements} elements" if sized else ""
-        entered[group, operation.sequence][rank] = operation.name + size
+        call = _SIZED(name=operation.name, elements=operation.elements or 0) if sized else ""
+        entered[group, operation.sequence][rank] = call or operation.name
     for (group, sequence), calls in entered.items():
         counts = Counter(calls.values())
         usual, agreeing = counts.most_common(1)[0]
@@ -205,7 +218,7 @@ def _mismatches(waits: _Waits) -> list[_Culprit]:
             return [
                 _Culprit(
                     rank,
-                    f"called {call} as collective {sequence}, where its peers called {usual}",
+                    _CALLED(call=call, sequence=sequence, usual=usual),
                     0.95 if agreeing > len(calls) / 2 else 0.5,
                     "collective_mismatch",
                 )
@@ -227,7 +240,7 @@ def _furthest_behind(records: dict[tuple[int, str], CollectiveRecord]) -> list[_
         if min(counts.values()) < most:
             ahead.update(rank for rank, count in counts.items() if count == most)
             behind.update(
-                (rank, f"has launched {count} collectives in group {group}, its peers {most}")
+                (rank, _BEHIND(count=count, group=group, most=most))
                 for rank, count in counts.items()
                 if count < most
             )

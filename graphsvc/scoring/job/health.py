@@ -7,11 +7,12 @@ import pandas as pd
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts, JobHealth
+from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
-from graphsvc.model.times import clock, duration
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import Pace, measure_pace
+from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, strength
 
@@ -22,6 +23,37 @@ SHORTEST_HANG_S = 90.0
 # Without a sign that ranks are waiting, a standstill may be a checkpoint for this long.
 LONGEST_CHECKPOINT_S = 600.0
 WAITING_POWER_W = 250.0
+
+_NOTHING = Phrase("basis.nothing", "no step times or GPU activity", "没有步耗时，也没有 GPU 活跃度")
+_BY_STEPS = Phrase("basis.steps", "step times", "步耗时")
+_BY_ACTIVITY = Phrase("basis.activity", "GPU activity", "GPU 活跃度")
+_BY_POWER = Phrase("basis.power", "GPU power", "GPU 功耗")
+_JUST_STARTED = Phrase("basis.just_started", "it has only just started", "它刚刚启动")
+_FAILED = Phrase("basis.failed", "it ended in failure ({status})", "它以失败告终（{status}）")
+_CRASHED = Phrase("basis.crashed", "a rank ended with an error", "有 rank 因错误而结束")
+_ENDED = Phrase(
+    "basis.ended", "it ended at {at:clock} ({status})", "它于 {at:clock} 结束（{status}）"
+)
+_STILL = Phrase("basis.still", "no progress", "没有进展")
+_STILL_FOR = Phrase(
+    "basis.still_for", "no progress for {waited:duration}", "已有 {waited:duration}没有进展"
+)
+_STATES = {
+    "slow": Phrase("job_is.slow", "the job is slow: {basis}", "作业变慢：{basis}"),
+    "hung": Phrase("job_is.hung", "the job is hung: {basis}", "作业已卡住：{basis}"),
+    "failed": Phrase("job_is.failed", "the job has failed: {basis}", "作业已失败：{basis}"),
+    "corrupt": Phrase("job_is.corrupt", "the job is corrupt: {basis}", "作业数值出错：{basis}"),
+}
+_TAKES_LONGER = Phrase(
+    "takes_longer",
+    "the job takes {times:.2f} times as long as it should ({basis})",
+    "作业耗时是应有的 {times:.2f} 倍（{basis}）",
+)
+_STEP_TIME = Phrase(
+    "step_time",
+    "step time is {now:.3g} s, against {expected:.3g} s expected",
+    "每步耗时 {now:.3g} 秒，预期为 {expected:.3g} 秒",
+)
 
 
 @dataclass
@@ -45,7 +77,7 @@ class JobStanding:
 
 def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     job = gpus.job
-    health = JobHealth(job.id, "unknown", gpus=job.gpu_count, basis="no step times or GPU activity")
+    health = JobHealth(job.id, "unknown", gpus=job.gpu_count, basis=_NOTHING())
     health.running = job.end is None
     standing = JobStanding(job, health)
     held = seen.open_findings.get((names.job(job.id), "pace"))
@@ -55,21 +87,29 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     stopped = _stop_time(seen, gpus, logged)
     _judge_pace(standing, gpus, logged, held)
 
-    if job.status in ("failed", "node_fail") or _crashed(seen, job, logged):
-        health.state, health.basis = "failed", f"it ended in failure ({job.status})"
-        if job.status == "running":
-            health.basis = "a rank ended with an error"
-        standing.stopped = stopped or job.end or _last_time(logged)
+    timeline = timeline_of(seen, job)
+    # An error that no launcher confirms did no harm to a job that is seen to be at work.
+    works_on = job.start and job.end is None and standing.pace and stopped is None
+    has_crashed = timeline.has_crashed and not (works_on and timeline.may_be_handled)
+
+    if has_crashed or job.status == "node_fail" or (job.status == "failed" and not timeline.ending):
+        health.state, health.basis = "failed", _FAILED(status=job.status)
+        if job.status not in ("failed", "node_fail"):
+            health.basis = _CRASHED()
+        standing.stopped = stopped or timeline.stopped or job.end or _last_time(logged)
     elif job.end is not None and job.end < seen.now - JUST_ENDED_S:
         standing.current, standing.stopped = job.status == "requeued", stopped or job.end
         if health.state != "healthy" or standing.current:
             health.state, health.slowdown, health.since = "unknown", None, None
-        health.basis = f"it ended at {clock(job.end)} ({job.status})"
+        health.basis = _ENDED(at=job.end, status=job.status)
         return standing
-    elif (stopped is not None and job.end is None) or _timed_out(seen, job, logged):
-        health.state, standing.stopped = "hung", stopped or _last_time(logged)
-        waited = f" for {duration(seen.now - stopped)}" if stopped else ""
-        health.basis = f"no progress{waited}"
+    elif timeline.ending:
+        if health.state == "slow" and health.basis != _BY_STEPS():  # its GPUs have been let go
+            health.state, health.slowdown, health.since = "unknown", None, None
+        health.running, health.basis = False, timeline.ending
+    elif (stopped and job.end is None) or timeline.is_waiting or _unresponsive(seen, job, logged):
+        health.state, standing.stopped = "hung", stopped or _last_time(logged) or timeline.stopped
+        health.basis = _STILL_FOR(waited=seen.now - stopped) if stopped else _STILL()
     if health.state in ("hung", "failed"):
         if held and held.kind in ("hung", "failed"):
             standing.stopped = held.since
@@ -80,14 +120,11 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
 
 def harm_finding(standing: JobStanding, data_start: float) -> Finding:
     health, pace = standing.health, standing.pace
-    text = f"the job {'has' if health.state == 'failed' else 'is'} {health.state}: {health.basis}"
+    text: str = _STATES[health.state](basis=health.basis)
     if health.state == "slow" and health.slowdown:
-        text = f"the job takes {health.slowdown:.2f} times as long as it should ({health.basis})"
+        text = _TAKES_LONGER(times=health.slowdown, basis=health.basis)
         if health.step_time_s and health.expected_step_time_s:
-            text = (
-                f"step time is {health.step_time_s:.3g} s, "
-                f"against {health.expected_step_time_s:.3g} s expected"
-            )
+            text = _STEP_TIME(now=health.step_time_s, expected=health.expected_step_time_s)
     measured = pace is not None and pace.slow and not pace.by_stalls and health.state == "slow"
     return Finding(
         names.job(health.id),
@@ -181,23 +218,23 @@ def _judge_pace(
 
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
     if logged is not None and not stale:
-        basis = "step times"
+        basis = _BY_STEPS()
         pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis))
     fresh = gpus.work is not None and (gpus.job.end or np.isfinite(gpus.work[-FRESH_SLOTS:]).any())
     if pace is None and gpus.work is not None and fresh:
-        basis = "GPU activity" if gpus.activity_signal else "GPU power"
+        basis = _BY_ACTIVITY() if gpus.activity_signal else _BY_POWER()
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
         patience = _patience_without_logs(gpus)
         pace = measure_pace(gpus.seen.times, costs, frozen=frozen(basis), patience=patience)
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):
-            health.basis = "it has only just started"
+            health.basis = _JUST_STARTED()
         return
-    timed = basis != "step times" or bool(logged and logged.has_clock)
+    timed = basis != _BY_STEPS() or bool(logged and logged.has_clock)
     standing.pace = pace
     health.basis, health.slowdown = basis, round(pace.slowdown, 3)
     health.state = "slow" if pace.slow else "healthy"
-    if basis == "step times":
+    if basis == _BY_STEPS():
         health.step_time_s = round(pace.current, 4)
         health.expected_step_time_s = round(pace.expected, 4)
     if pace.slow and held and held.kind == "slow":
@@ -256,20 +293,10 @@ def _saving(seen: Observations, job: PlacedJob) -> bool:
     )
 
 
-def _after_last_step(
-    seen: Observations, job: PlacedJob, logged: _StepTimes | None, kinds: tuple[str, ...]
-) -> bool:
-    """Whether such an event stands, or the job has since restarted and made progress."""
+def _unresponsive(seen: Observations, job: PlacedJob, logged: _StepTimes | None) -> bool:
+    """Unless the job has since restarted and made progress."""
     last = _last_time(logged)
     return any(
         event.time is None or last is None or event.time >= last - 1
-        for event in seen.job_events(job, kinds)
+        for event in seen.job_events(job, ("rank_unresponsive",))
     )
-
-
-def _crashed(seen: Observations, job: PlacedJob, logged: _StepTimes | None) -> bool:
-    return job.status == "running" and _after_last_step(seen, job, logged, ("out_of_memory",))
-
-
-def _timed_out(seen: Observations, job: PlacedJob, logged: _StepTimes | None) -> bool:
-    return _after_last_step(seen, job, logged, ("watchdog_timeout", "rank_unresponsive"))

@@ -1,19 +1,32 @@
 """Ranks whose network set-up is slower than that of their peers."""
 
+from graphsvc.faults.setup import CONFIG
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.quotes import quoted
+
+_BY_TCP = Phrase("by_tcp", "NCCL fell back to TCP sockets", "NCCL 退回到了 TCP 套接字")
+_NO_GPUDIRECT = Phrase(
+    "no_gpudirect",
+    "GPUDirect is off: traffic goes through host memory",
+    "GPUDirect 未启用：流量经由主机内存",
+)
 
 
 def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
     if len(set(job.hosts)) < 2:
         return []
-    # Some fabrics have no GPUDirect or RDMA at all. It is a fault only where others do have it.
-    available = any(other.gpudirect_ranks for other in seen.jobs)
-    ranks, text = job.tcp_ranks, "NCCL fell back to TCP sockets"
+    # Some fabrics have no GPUDirect or RDMA at all. It is a fault only where others do have it,
+    # or where the job's log says that it tried.
+    warnings = seen.job_events(job, ("job_warning",))
+    reasons = [quoted(each) for each in warnings if each.facts.get("fault") == CONFIG.name][:1]
+    available = bool(reasons) or any(other.gpudirect_ranks for other in seen.jobs)
+    ranks, text = job.tcp_ranks, _BY_TCP()
     if not ranks:
-        ranks, text = job.no_gpudirect_ranks, "GPUDirect is off: traffic goes through host memory"
+        ranks, text = job.no_gpudirect_ranks, _NO_GPUDIRECT()
     parts = [names.rank(job.id, rank) for rank in ranks]
     if not job.gpudirect_ranks and parts:
         parts = [names.job(job.id)]
@@ -26,9 +39,9 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
             since,
             text,
             0.9 if available else 0.4,
-            kind="config",
+            kind=CONFIG.name,
             onset_seen=False,
-            facts=FindingFacts(testified=True),
+            facts=FindingFacts(testified=True, remarks=tuple(reasons)),
         )
         for part in parts
     ]

@@ -106,7 +106,7 @@ def test_tcp():
 )
 def test_rdma_errors(said, part):
     line = "[2026-09-21 14:00:00] n1:1:2 [0] net_ib.cc:9 NCCL WARN NET/IB : Got completion "
-    (event,) = read(f"{line}from peer 192.0.2.2<4000> {said}\n" * 3).events
+    event, _ = read(f"{line}from peer 192.0.2.2<4000> {said}\n" * 3).events
     assert (event.part, event.code, event.count, event.time) == (part, 12, 3, TWO_PM)
     assert (event.facts["peer"], event.facts["vendor_error"]) == ("192.0.2.2", 129)
 

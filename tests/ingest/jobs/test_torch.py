@@ -65,7 +65,8 @@ def test_a_rank_within_a_group_is_not_taken_for_one_of_the_job():
 
 
 def test_a_failure_after_a_restart_is_a_new_one():
-    events = read(timeout(0) + fixture("megatron.log") + timeout(0)).events
+    steps = "".join(f"step {step} loss 2.5\n" for step in range(6))
+    events = read(timeout(0) + steps + timeout(0)).events
     assert [event.line for event in events if event.kind == "watchdog_timeout"] == [1, 8]
 
 
