@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphsvc.cli.options import file_progress, print_json
+from graphsvc.cli.options import add_prometheus, file_progress, print_json
 from graphsvc.graph.connection import starting
 from graphsvc.ingest.collect.origins import STANDARD_INPUT
 from graphsvc.ingest.timestamps import parse_timezone
@@ -19,10 +19,16 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
-        nargs="+",
+        nargs="*",
         type=Path,
         metavar="PATH",
         help="a folder, an archive, or files; - is standard input",
+    )
+    add_prometheus(parser, "fetch the series from this server")
+    parser.add_argument(
+        "--at",
+        metavar="TIME",
+        help="with --prometheus, the moment to diagnose (default: the newest)",
     )
     parser.add_argument("--job", metavar="ID", help="report on this job; the others are evidence")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -45,6 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = _site_settings(arguments)
+    if arguments.prometheus is None and not arguments.paths:
+        raise InputError("give a folder, an archive or files, or --prometheus URL")
+    if arguments.prometheus is None and arguments.at is not None:
+        raise InputError("--at needs --prometheus; files are diagnosed at their newest time")
     for path in arguments.paths:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError("no such file or folder", str(path))
@@ -61,20 +71,19 @@ def run(arguments: argparse.Namespace) -> int:
         workers = None
         if arguments.dask_scheduler is not None:
             workers = cleanup.enter_context(closing(Workers(arguments.dask_scheduler)))
-        with file_progress() as progress:
-            diagnosed = diagnose_paths(
-                arguments.paths,
-                pending.wait,
-                cluster=arguments.cluster,
-                job=arguments.job,
-                progress=progress,
-                spread=workers,
-                **site,
-            )
+        site.update(cluster=arguments.cluster, job=arguments.job, spread=workers)
+        more: dict[str, Any] = {}
+        if arguments.prometheus is None:
+            with file_progress() as progress:
+                diagnosed = diagnose_paths(arguments.paths, pending.wait, progress=progress, **site)
+        else:
+            from graphsvc.cli.from_store import diagnose_from_store
+
+            diagnosed, more["fetched"] = diagnose_from_store(arguments, pending.wait, site)
         if arguments.html:
             _write_report(arguments.html, diagnosed)
         if arguments.json:
-            print_json(diagnosed.report.to_json())
+            print_json(diagnosed.report.to_json() | more)
         else:
             print_report(diagnosed.report)
     return 0

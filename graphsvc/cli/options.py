@@ -1,5 +1,6 @@
 """Arguments and output that several commands share."""
 
+import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -7,12 +8,18 @@ from contextlib import contextmanager
 from typing import Any
 
 
+def add_prometheus(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument(
+        "--prometheus", metavar="URL", help=f"{purpose}; a token goes in PROMETHEUS_TOKEN"
+    )
+
+
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2, default=lambda scalar: scalar.item()))
 
 
 @contextmanager
-def file_progress() -> Iterator[Callable[[str, int, int], None]]:
+def file_progress(doing: str = "Reading files") -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal's standard error, which goes away afterwards."""
     import logging
 
@@ -21,10 +28,10 @@ def file_progress() -> Iterator[Callable[[str, int, int], None]]:
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Reading files", total=None)
+        task = bar.add_task(doing, total=None)
 
         def show(_file: str, done: int, total: int) -> None:
-            stage = "Reading files" if done + 1 < total else "Loading the graph and scoring"
+            stage = doing if done + 1 < total else "Loading the graph and scoring"
             bar.update(task, description=stage, completed=done, total=total + 1)
 
         class Loading(logging.Handler):

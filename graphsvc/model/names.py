@@ -23,6 +23,7 @@ LABELS = {
 
 _IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 _PCI = re.compile(r"(?:PCI:)?(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}):([0-9a-f]{2})(?:\.\d)?", re.I)
+_STAND_IN = re.compile(r"[\d.]+|.*:.*|[0-9a-f]{12}|(?:.*-)?(?:exporter|dcgm)(?:-\w+)?-[a-z0-9]{5}")
 
 
 @lru_cache(maxsize=1 << 18)
@@ -35,6 +36,12 @@ def short_host(text: str) -> str:
         return text
     text = text.partition(":")[0]
     return text if _IPV4.fullmatch(text) else text.partition(".")[0]
+
+
+@lru_cache(maxsize=1 << 16)
+def stands_in(host_name: str) -> bool:
+    """Whether it only stands for a host: an address, a container's id or an exporter's pod."""
+    return bool(_STAND_IN.fullmatch(host_name))
 
 
 def guid(text: str) -> str:

@@ -96,7 +96,15 @@ class TreeSwitchRecord:
 
 
 JobStatus: TypeAlias = Literal[
-    "pending", "running", "completed", "failed", "node_fail", "cancelled", "timeout", "requeued"
+    "pending",
+    "running",
+    "completed",
+    "failed",
+    "node_fail",
+    "cancelled",
+    "timeout",
+    "requeued",
+    "ended",  # nothing says how
 ]
 
 
@@ -115,7 +123,7 @@ class JobRecord:
     start: float | None = None
     end: float | None = None  # never a running job's time limit
     allocations: tuple[Allocation, ...] = ()  # in the order that ranks are laid out
-    scheduler: Literal["slurm", "kubernetes"] = "slurm"
+    scheduler: Literal["slurm", "kubernetes", ""] = "slurm"  # none if only GPUs' labels tell of it
     restarts: int = 0
     facts: Facts = field(default_factory=dict)  # title, user, partition, failed_node, log
 

@@ -1,6 +1,7 @@
 """What can and cannot be seen of a cluster, and how to close each gap."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,11 @@ from graphsvc.model.errors import NotFoundError
 _DCGM_FILE = "start the exporter as `dcgm-exporter -f docker/dcgm-counters.csv`"
 _LLDP = "`lldpctl -f json0` from each host and switch, under hosts/NAME/ and switches/NAME/"
 _SWITCH_COUNTERS = "infiniband_exporter, or snmp_exporter with `module=if_mib`, for the switches"
+_LOGS = "ranks from logs"
+_NAME_THE_JOBS = (
+    "say which job has each GPU: start dcgm-exporter with `--hpc-job-mapping-dir` on Slurm or "
+    "`--kubernetes`, or add `squeue --json` or `kubectl get pods -A -o json`"
+)
 
 # Each is a layer, the signals of which any one shows it, and the fix.
 _GPU_TELEMETRY = (
@@ -53,6 +59,9 @@ class Checkup:
     layers: list[Layer]
     unjoined: list[str]
     misses: list[str]
+    can_tell: list[str]  # kinds of fault
+    cannot_tell: list[str]
+    best_addition: str
 
 
 def examine(database: Database, cluster: str) -> Checkup:
@@ -62,7 +71,37 @@ def examine(database: Database, cluster: str) -> Checkup:
     (counts,) = rows
     layers = [*_topology(counts), *_telemetry(counts)]
     misses = sorted({kind for layer in layers for kind in layer.misses})
-    return Checkup(cluster, layers, counts["unjoined"], misses)
+    lacks = _lacks(layers)
+    can_tell = sorted(kind for kind, fixes in lacks.items() if counts["jobs"] and not fixes)
+    best = _best_addition(lacks, layers) if counts["jobs"] else _NAME_THE_JOBS
+    cannot_tell = sorted(lacks.keys() - can_tell)
+    return Checkup(cluster, layers, counts["unjoined"], misses, can_tell, cannot_tell, best)
+
+
+def _lacks(layers: list[Layer]) -> dict[str, set[str]]:
+    """For each kind of fault, the fewest fixes after which some fault of that kind would show."""
+    absent = {layer.name: layer.fix for layer in layers if layer.state == "none"}
+    lacks: dict[str, set[str]] = {}
+    for fault in CATALOGUE.values():
+        is_logged = any(signature.log == "job" for signature in fault.signatures)
+        if needs := fault.needs or ((_LOGS,) if is_logged else ()):
+            fixes = {absent[need] for need in needs if need in absent}
+            lacks[fault.kind] = min(lacks.get(fault.kind, fixes), fixes, key=len)
+    return lacks
+
+
+def _best_addition(lacks: dict[str, set[str]], layers: list[Layer]) -> str:
+    """A kind that needs three additions counts a third toward each."""
+    gains: defaultdict[str, float] = defaultdict(float)
+    for fixes in lacks.values():
+        for fix in sorted(fixes):
+            gains[fix] += 1 / len(fixes)
+    if not gains:
+        gaps = [layer for layer in layers if layer.fix]
+        return max(gaps, key=lambda layer: len(layer.misses)).fix if gaps else ""
+    best = max(gains, key=gains.__getitem__)
+    kinds = sorted(kind for kind, fixes in lacks.items() if best in fixes)
+    return f"{best}; it is needed for {', '.join(kinds)}"
 
 
 def _layer(name: str, seen: int, of: int, unit: str, fix: str) -> Layer:
@@ -84,7 +123,7 @@ def _topology(counts: Row) -> Iterator[Layer]:
     yield layer(
         "scheduler", "scheduled", "jobs", "add `squeue --json` or `kubectl get pods -A -o json`"
     )
-    yield layer("ranks from logs", "logged", "jobs", logs)
+    yield layer(_LOGS, "logged", "jobs", logs)
     yield layer("racks", "racked", "hosts", inventory)
     yield layer(
         "GPU addresses, for Xids", "addressed", "GPUs", "add each host's `nvidia-smi -q -x`"

@@ -55,6 +55,27 @@ def diagnose_paths(
         catalogue=catalogue,
         job=job,
     )
+    return diagnose_snapshot(
+        snapshot,
+        database,
+        cluster=cluster,
+        job=job,
+        extra_metrics=extra_metrics,
+        spread=spread,
+        catalogue=catalogue,
+    )
+
+
+def diagnose_snapshot(
+    snapshot: Snapshot,
+    database: Database | Callable[[], Database],
+    *,
+    cluster: str | None,
+    job: str | None,
+    extra_metrics: Sequence[Metric],
+    spread: Spread | None,
+    catalogue: Catalogue,
+) -> Diagnosed:
     now = _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name

@@ -23,6 +23,7 @@ class Site:
     scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
     spread: Spread | None = None  # workers that parse in our place
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
+    has_scheduler: bool = False  # a source lists the jobs, so none is taken from labels
 
     def origin(self, name: str, now: float, host: str = "", switch: str = "") -> Origin:
         return Origin(

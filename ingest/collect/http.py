@@ -81,6 +81,11 @@ class Http:
             raise SourceError(f"did not answer within {self._timeout_s:g} s") from None
         except httpx.ConnectError as error:
             raise SourceError(f"cannot be reached ({error})") from None
+        except httpx.RemoteProtocolError:
+            cause = (
+                "answered only in part: its answer breaks off" if size else "gave no HTTP answer"
+            )
+            raise SourceError(cause) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SourceError(f"did not answer properly ({type(error).__name__})") from None
         if not response.is_success:

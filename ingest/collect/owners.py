@@ -45,6 +45,16 @@ def name_jobs(files: list[Records], fallback: str) -> None:
                 event.part = event.part._replace(owner=job)
 
 
+def unname_job(records: Records, job: str) -> None:
+    """Takes back a fallback, once more jobs are known."""
+    for record in _of_jobs(records):
+        if record.job == job:
+            record.job = ""
+    for event in records.events:
+        if event.part.kind in ("job", "rank") and event.part.owner == job:
+            event.part = event.part._replace(owner="")
+
+
 def has_unnamed(records: Records) -> bool:
     parts = (event.part for event in records.events)
     return not all(each.job for each in _of_jobs(records)) or any(

@@ -1,41 +1,57 @@
 """Range queries against Prometheus, or any store with its query API."""
 
-import json
 import math
 import re
+from collections.abc import Container, Iterable, Sequence
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import together
-from graphsvc.ingest.collect.http import Http, StatusError
+from graphsvc.ingest.collect.http import StatusError
 from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.collect.settings import PrometheusSource
+from graphsvc.ingest.collect.store.api import QueryApi, Row, newest, rows_of
+from graphsvc.ingest.collect.store.directory import POD_INFO, UNAME, Directory, Period
+from graphsvc.ingest.collect.store.survey import NO_GPU_METRIC, roll_calls
+from graphsvc.ingest.collect.store.tenancy import Tenancy
+from graphsvc.ingest.metrics.labels import TENANT_LABELS, Labels
 from graphsvc.ingest.metrics.query import RangeParser
-from graphsvc.ingest.metrics.table import name_regex
+from graphsvc.ingest.metrics.table import Table, name_regex
 from graphsvc.ingest.source import Parsed
 from graphsvc.model.errors import SourceError
-from graphsvc.model.records import Records
+from graphsvc.model.records import Problem, Records
 
 _MOST_POINTS = 11_000  # Prometheus refuses more for one series
 _MOST_SAMPLES = 2_000_000  # in one answer, which is then about 50 MB
 _TOO_MANY_SAMPLES = 422
 # A scrape is stamped when it begins, and can be queried only once it has ended.
 SETTLING = 1 / 6
+_HAS_TENANT = re.compile(f'"(?:{"|".join(TENANT_LABELS)})"'.encode())
 
 
 class PrometheusCollector(Collector):
     """The first call fills the window. Each later one asks only for the slots since."""
 
-    def __init__(self, settings: PrometheusSource, site: Site) -> None:
+    def __init__(
+        self,
+        settings: PrometheusSource,
+        site: Site,
+        api: QueryApi | None = None,
+        directory: Directory | None = None,
+    ) -> None:
         self._settings, self._site = settings, site
-        self._api = f"{settings.url.rstrip('/')}/api/v1"
-        self._http = Http(settings, settings.timeout_s)
+        self._api = api or QueryApi(settings)
+        self._directory = directory or Directory(self._api)
+        self._tenancy = Tenancy(self._directory, site.step_s, settings.stale_after_s)
+        self._learns_jobs = not site.has_scheduler
         self._parser = (
             RemoteRangeParser(site.metrics, site.spread)
             if site.spread
             else RangeParser(site.metrics)
         )
+        self._table = Table(site.metrics)
         self._wanted = re.compile(name_regex(site.metrics))
         self._series: dict[str, int] = {}  # how many each metric has
+        self._roll_calls: list[bytes] = []  # answers that have yet to be read for hosts and jobs
         self._next_slot = 0
 
     def collect(self, now: float) -> Records:
@@ -43,54 +59,90 @@ class PrometheusCollector(Collector):
         last = math.floor(now / step - SETTLING + 1e-6)
         oldest = last - math.ceil(self._site.window_s / step)
         first = min(last, max(self._next_slot, oldest))
+        self._api.gap, self._roll_calls = "", []
+        stored = self._api.names(oldest * step, (last + 1) * step)
+        names = [name for name in stored if self._wanted.fullmatch(name)]
+        calls = roll_calls(names, self._table)
         answers = [
-            parsed.records
-            for name in self._names(oldest, last)
-            for parsed in self._metric(name, first, last)
+            records
+            for name in names
+            for records in self.metric(name, first, last, is_roll_call=name in calls)
         ]
-        records = together(answers)
-        if not records.series:
-            raise SourceError("has no recent sample of a metric that docs/metrics.md lists")
+        if not any(each.series for each in answers):
+            cause = "has no recent sample of a metric that docs/metrics.md lists"
+            raise SourceError(cause if calls else NO_GPU_METRIC)
+        records = together([*answers, self.hosts_and_jobs(stored, first, last)])
+        if self._api.gap:
+            records.problems.insert(0, Problem("", self._api.gap))
         self._next_slot = last + 1
         return records
 
     def close(self) -> None:
-        self._http.close()
+        self._api.close()
 
-    def _names(self, first: int, last: int) -> list[str]:
-        step = self._site.step_s
-        period = {"start": first * step, "end": (last + 1) * step}
-        names = self._http.get_json(f"{self._api}/label/__name__/values", period).get("data")
-        listed = names if isinstance(names, list) else []
-        return sorted(name for name in map(str, listed) if self._wanted.fullmatch(name))
-
-    def _metric(self, name: str, first: int, last: int) -> list[Parsed]:
-        if first < last and name not in self._series:
-            self._range(name, last, last)  # to learn its size
-        points = min(_MOST_POINTS, max(1, _MOST_SAMPLES // max(1, self._series.get(name, 1))))
+    def metric(
+        self,
+        name: str,
+        first: int,
+        last: int,
+        matchers: Sequence[str] | None = None,
+        size: int | None = None,
+        is_roll_call: bool = False,
+    ) -> list[Records]:
+        """Some slots of the series that any of the matchers selects, or of all."""
+        selectors = [self._api.selector(name, each) for each in matchers or ()]
+        if matchers is None:
+            selectors = [self._api.selector(name)]
+            if size is None and first < last and name not in self._series:
+                self._range(name, selectors[0], last, last, False)  # to learn its size
+        size = self._series.get(name, 1) if size is None else size // max(1, len(selectors))
+        points = min(_MOST_POINTS, max(1, _MOST_SAMPLES // max(1, size)))
         return [
-            parsed
+            parsed.records
+            for selector in selectors
             for start in range(first, last + 1, points)
-            for parsed in self._range(name, start, min(last, start + points - 1))
+            for parsed in self._range(
+                name, selector, start, min(last, start + points - 1), is_roll_call
+            )
         ]
 
-    def _range(self, name: str, first: int, last: int) -> list[Parsed]:
-        step = self._site.step_s
-        query = {"query": self._query(name), "start": first * step, "end": last * step}
+    def hosts_and_jobs(
+        self, stored: Container[str], first: int, last: int, others: Iterable[Labels] = ()
+    ) -> Records:
+        """From the roll calls that were fetched. `others` are the labels of GPUs that were not."""
+        answers, self._roll_calls = self._roll_calls, []
+        self._learns_jobs &= not any(job.scheduler for job in self._site.scheduled())
+        # The end of the last job shows only in that its labels are gone.
+        has_jobs = self._learns_jobs and (self._tenancy or any(map(_HAS_TENANT.search, answers)))
+        rows: list[Row] = []
+        if has_jobs or UNAME in stored or POD_INFO in stored:
+            rows = [row for body in answers for row in rows_of(body)]
+            period = Period(self._time(first), self._time(last))
+            self._directory.learn([*others, *(row.labels for row in rows)], stored, period)
+        records = Records(hosts=self._directory.hosts())
+        if self._learns_jobs:
+            self._tenancy.add(rows)
+            now = self._time(last)
+            records.jobs = self._tenancy.jobs(now - self._site.window_s, now)
+        return records
+
+    def _time(self, slot: int) -> float:
+        return slot * self._site.step_s
+
+    def _range(
+        self, name: str, selector: str, first: int, last: int, is_roll_call: bool
+    ) -> list[Parsed]:
+        query = newest(selector, self._settings.stale_after_s)
         try:
-            body = self._http.get(f"{self._api}/query_range", query | {"step": step})
+            body = self._api.range(query, self._time(first), self._time(last), self._site.step_s)
         except StatusError as error:
             if error.status != _TOO_MANY_SAMPLES or first == last:
                 raise
             middle = (first + last) // 2
-            return self._range(name, first, middle) + self._range(name, middle + 1, last)
-        parsed = self._parser.parse(body, self._site.origin(name, last * step))
+            halves = (first, middle), (middle + 1, last)
+            return [p for half in halves for p in self._range(name, selector, *half, is_roll_call)]
+        parsed = self._parser.parse(body, self._site.origin(name, self._time(last)))
         self._series[name] = parsed.counts["series"]
+        if is_roll_call:
+            self._roll_calls.append(body)
         return [parsed]
-
-    def _query(self, name: str) -> str:
-        """A bare selector would repeat a dead series' last value for five minutes."""
-        labels = {**self._settings.labels, "__name__": name}
-        matchers = (f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in labels.items())
-        stale_after_ms = math.ceil(self._settings.stale_after_s * 1000)
-        return f"last_over_time({{{','.join(matchers)}}}[{stale_after_ms}ms])"

@@ -83,6 +83,7 @@ class PrometheusSource(_Source, Credentials):
     url: Url
     labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
     stale_after_s: Seconds = 90
+    allow_partial: bool = Field(default=False, strict=True)
 
 
 class ExportersSource(_Source, Credentials):

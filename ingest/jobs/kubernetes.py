@@ -22,7 +22,7 @@ from graphsvc.model.records import (
 )
 
 # Of each list, the first label or annotation that a pod has is used.
-_JOB_NAMES = {
+JOB_NAMES = {
     "training.kubeflow.org/job-name": "PyTorchJob",
     "jobset.sigs.k8s.io/jobset-name": "JobSet",
     "volcano.sh/job-name": "Volcano",
@@ -115,7 +115,7 @@ def _pod(item: dict[str, Any], origin: Origin) -> _Pod:
     metadata, spec, status = (as_dict(item.get(key)) for key in ("metadata", "spec", "status"))
     tags = as_dict(metadata.get("annotations")) | as_dict(metadata.get("labels"))
     name, phase = as_text(metadata["name"]), as_text(status.get("phase"))
-    key = next((key for key in _JOB_NAMES if as_text(tags.get(key))), "")
+    key = next((key for key in JOB_NAMES if as_text(tags.get(key))), "")
     role, index = _first(tags, _ROLES).lower(), as_int(_first(tags, _INDEXES))
     if index is None and (found := re.search(r"-([0-9]{1,7})$", name)):
         index = int(found[1])
@@ -130,7 +130,7 @@ def _pod(item: dict[str, Any], origin: Origin) -> _Pod:
     return _Pod(
         name=name,
         job=f"{as_text(metadata.get('namespace')) or 'default'}/{as_text(tags.get(key)) or name}",
-        workload=_JOB_NAMES.get(key, ""),
+        workload=JOB_NAMES.get(key, ""),
         host=names.short_host(as_text(spec.get("nodeName"))),
         seat=(role not in _FIRST_ROLES, role, replica, index or 0, name if index is None else ""),
         gpus=None if not gpus and tags.keys() & {"gpu-fraction", "gpu-memory"} else gpus,

@@ -21,10 +21,20 @@ _GPU_UUID = ("UUID", "gpu_uuid", "uuid")
 _PCI = ("pci_bus_id", "pcie_bus_id")
 _GUID = ("guid", "local_guid")
 _PORT = ("interface", "interface_name", "ifName", "ifDescr", "local_port", "port")
-_JOB = ("job_id", "slurm_job_id", "hpc_job", "jobid")
+JOB_LABELS = ("job_id", "slurm_job_id", "hpc_job", "jobid")
 
-# Names that stand for a host only through an alias: an address, or an exporter's pod.
-_STAND_IN = re.compile(r"[\d.]+|.*:.*|(?:.*-)?(?:exporter|dcgm)(?:-\w+)?-[a-z0-9]{5}")
+# Where Prometheus adds the exporter's own pod, it renames the label of the pod that has the GPU.
+POD_LABELS = (
+    ("exported_pod", "exported_namespace"),
+    ("pod_name", "pod_namespace"),
+    ("pod", "namespace"),
+)
+_EXPORTER = re.compile("dcgm|exporter|graphsvc-agent")
+
+HOST_LABELS = _HOST + _INSTANCE
+TENANT_LABELS = (*JOB_LABELS, *(label for pair in POD_LABELS for label in pair))
+FABRIC_LABELS = (*_SWITCH, *_GUID, "hca", "local_name")
+
 _NOBODY = frozenset(("", "localhost", "127.0.0.1", "0.0.0.0", "::1"))
 _DISK = re.compile(r"nvme\d.*|(?:sd|vd|xvd|hd)[a-z]+\d*|md\d+|mmcblk\d.*")
 _NIC = re.compile(r"mlx|ib|roce|rdma|bnxt|irdma|ionic|hfi|eth|en[opsxP]|bond|rail")
@@ -46,7 +56,7 @@ def part_from_labels(labels: Labels) -> PartRef | None:
     kind = _kind(labels)
     if kind and (part := part_of_kind(kind, labels)):
         return part
-    if job := first(labels, _JOB):
+    if job := first(labels, JOB_LABELS):
         return PartRef("job", job)
     if first(labels, _GUID) or labels.get("switch"):
         return PartRef("switch", _switch(labels, (), ""), uid=_guid(first(labels, _GUID)))
@@ -74,10 +84,28 @@ def part_of_kind(
     return PartRef(kind, host, intern(device)) if host and device else None
 
 
+def host_of(labels: Labels) -> str:
+    return _owner(labels, (), _HOST, "")
+
+
+def job_of(labels: Labels) -> str:
+    """The Slurm job that holds a GPU. AMD's exporter gives an idle one the job 0."""
+    job = first(labels, JOB_LABELS)
+    return "" if job == "0" else job
+
+
+def pod_of(labels: Labels) -> tuple[str, str] | None:
+    """The namespace and name of the pod that holds a GPU. The exporter's own holds none."""
+    for pod, namespace in POD_LABELS:
+        if (name := labels.get(pod)) and not (pod == "pod" and _EXPORTER.search(name)):
+            return first(labels, (namespace, "namespace")) or "default", name
+    return None
+
+
 def address_of(labels: Labels) -> str:
     """The scraped address, where it is not a name."""
     instance = _short(first(labels, _INSTANCE))
-    return instance if _stands_in(instance) else ""
+    return instance if names.stands_in(instance) else ""
 
 
 def _kind(labels: Labels) -> str:
@@ -114,7 +142,7 @@ def _owner(labels: Labels, preferred: Names, usual: Names, default: str) -> str:
     stand_in = ""
     for label in usual + _INSTANCE:
         if (value := labels.get(label)) and (name := _short(value)):
-            if not _stands_in(name):
+            if not names.stands_in(name):
                 return name
             stand_in = stand_in or name
     return default or stand_in
@@ -125,8 +153,3 @@ def _short(text: str) -> str:
     """A host's name, from a URL or a Lustre address (`10.0.0.1@o2ib`) too."""
     name = names.short_host(re.split("[/@]", text.rpartition("://")[2])[0])
     return "" if name in _NOBODY else name
-
-
-@lru_cache(maxsize=1 << 16)
-def _stands_in(name: str) -> bool:
-    return bool(_STAND_IN.fullmatch(name))

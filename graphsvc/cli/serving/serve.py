@@ -6,6 +6,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from graphsvc.cli.options import add_prometheus
 from graphsvc.cli.serving import hosting
 
 log = logging.getLogger(__name__)
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="`graphsvc init` writes one")
+    add_prometheus(parser, "watch this server, with no configuration or beside one")
     hosting.add_address_arguments(parser)
 
 
@@ -22,8 +24,11 @@ def run(arguments: argparse.Namespace) -> int:
         from graphsvc.service.config import load_config
         from graphsvc.service.live import LiveService
         from graphsvc.service.runtime.logs import start_logging
+        from graphsvc.service.store_settings import with_store
 
         config = hosting.at_address(load_config(arguments.config), arguments)
+        if arguments.prometheus is not None:
+            config = with_store(config, arguments.prometheus)
         listener = cleanup.enter_context(hosting.bound(config.server.host, config.server.port))
         start_logging(config.server.log_level, plain=sys.stderr.isatty())
         live = LiveService(config, cleanup.enter_context(connect()), revive=ensure_running)

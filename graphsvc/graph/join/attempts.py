@@ -17,7 +17,7 @@ class Attempt:
     status: str = "running"
     end: float | None = None
     number: int = 1
-    scheduler: str = ""  # none for a job that is known only from its logs
+    scheduler: str = ""  # none for a job that is known only from its logs or its GPUs' labels
     source: str = ""
     gpus: int = 0
     hosts: tuple[str, ...] = ()
@@ -34,10 +34,15 @@ class Attempt:
 def merge_attempts(
     job: str, stored: list[Attempt], records: list[JobRecord], source: str, now: float
 ) -> list[Attempt]:
-    """Oldest first. An attempt that was known only from logs gives way to the scheduler's."""
+    """Oldest first. An attempt known only from logs or labels gives way to the scheduler's."""
+    if any(each.scheduler for each in stored) or any(each.scheduler for each in records):
+        records = [record for record in records if record.scheduler]
+        kept = [each for each in stored if each.scheduler]
+    else:
+        kept = [each for each in stored if each.source]
     if not records:
         return [replace(attempt) for attempt in stored]
-    attempts = {round(each.start): replace(each) for each in stored if each.scheduler}
+    attempts = {round(each.start): replace(each) for each in kept}
     started = [record for record in records if _has_started(record)]
     for record in sorted(started, key=lambda record: record.status != "running"):
         start = round(record.start) if record.start else max(attempts, default=0)

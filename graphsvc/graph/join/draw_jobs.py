@@ -36,7 +36,7 @@ def draw_job(
 ) -> Node:
     properties: Properties = {}
     for record in facts.attempts:
-        properties |= own_facts(record.facts) | {"scheduler": record.scheduler}
+        properties |= own_facts(record.facts) | known(scheduler=record.scheduler)
         properties["status"] = record.status
     if attempts:
         newest = attempts[-1]

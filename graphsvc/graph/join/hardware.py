@@ -20,6 +20,11 @@ COARSE_NIC = "network"
 _RDMA_DEVICE = re.compile(r"mlx\d|roce|rdmap|ibp\d|bnxt_re|ionic|irdma|hfi\d|efa")
 
 
+def is_address(host: str) -> bool:
+    """A host's name has lost its domain and its port by now."""
+    return "." in host or ":" in host
+
+
 @dataclass(slots=True)
 class Gpu:
     host: str
@@ -215,15 +220,26 @@ class Hardware:
             self.changed_hosts.update(self.hosts)
 
     def add_gpus(self, records: Iterable[GpuRecord]) -> None:
+        records = list(records)
+        self._merge_hosts_that_share_gpus(records)
+        placed: set[str] = set()
         # New GPUs go first: they show that their host is real, and not a pod that sees a known one.
         for record in sorted(records, key=lambda r: (r.index is None, r.uuid in self.gpu_by_uuid)):
-            gpu = self._gpu_of(record)
+            gpu = self.find_gpu(record.uuid)
+            # A container, or a driver that has lost a GPU, numbers the same one otherwise.
+            if not (
+                gpu
+                and record.uuid in placed
+                and self.find_host(record.host) is self.hosts[gpu.host]
+            ):
+                gpu = self._gpu_of(record)
             key = f"{record.host} {record.uuid or record.pci}"
             if gpu is None:
                 self.stray_gpus[key] = record
                 continue
             self.stray_gpus.pop(key, None)
             self.identify_gpu(gpu, record.uuid)
+            placed.add(record.uuid)
             host = self.hosts[gpu.host]
             self.note(
                 gpu,
@@ -233,6 +249,41 @@ class Hardware:
                 nics=tuple(self.nic(host, local).device for local in record.nics),
                 facts=record.facts,
             )
+
+    def _merge_hosts_that_share_gpus(self, records: list[GpuRecord]) -> None:
+        """One UUID is one GPU, so two names that list the same GPUs are one host.
+
+        A GPU that was moved leaves the others behind, or is listed only later.
+        """
+        uuids: defaultdict[str, set[str]] = defaultdict(set)
+        for record in records:
+            if record.uuid and record.host not in NAMELESS:
+                known = self.find_host(record.host)
+                uuids[known.host if known else record.host].add(record.uuid)
+
+        def doubt(name: str) -> tuple[bool, bool, bool, int, str]:
+            host = self.hosts.get(name)
+            is_told_of = bool(host and (host.gpus or host.rack or host.facts))
+            return names.stands_in(name), is_address(name), not is_told_of, len(name), name
+
+        holder: dict[str, str] = {}
+        for name in sorted(uuids, key=doubt):
+            own = uuids[name]
+            listed = {holder[uuid] for uuid in own if uuid in holder}
+            earlier = {gpu.host for uuid in own if (gpu := self.find_gpu(uuid))} - {name}
+            for other in sorted(listed or earlier):
+                is_twin = len(own) > 1 and uuids.get(other) == own
+                if names.stands_in(other) and other not in uuids:
+                    self._add_alias(other, name)
+                elif names.stands_in(name) or is_twin:
+                    self._add_alias(name, other)
+                    break
+            else:
+                holder |= dict.fromkeys(own, name)
+
+    def _add_alias(self, alias: str, name: str) -> None:
+        others = self.hosts[alias].aliases if alias in self.hosts else ()
+        self._add_aliases(HostRecord(name, aliases=(alias, *others, *self.host(name).aliases)))
 
     def _gpu_of(self, record: GpuRecord) -> Gpu | None:
         same = self.find_gpu(record.uuid)

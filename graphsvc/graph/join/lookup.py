@@ -7,11 +7,6 @@ from graphsvc.model.records import PartRef
 KINDS = frozenset({"host", "gpu", "nic", "dpu", "disk", "nvswitch", "switch", "port"})
 
 
-def is_address(host: str) -> bool:
-    """A host's name has lost its domain and its port by now."""
-    return "." in host or ":" in host
-
-
 def find(hardware: Hardware, ref: PartRef) -> str | None:
     if ref.kind == "gpu":
         gpu = find_gpu(hardware, ref)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from graphsvc.graph.join import lookup
-from graphsvc.graph.join.hardware import NAMELESS, Hardware
+from graphsvc.graph.join.hardware import NAMELESS, Hardware, is_address
 from graphsvc.graph.join.unjoined import Unjoined
 from graphsvc.model.records import PartRef, Records, SeriesBatch
 
@@ -69,6 +69,6 @@ class Mentions:
         for gpu in self._hardware.stray_gpus:
             unjoined.add("GPUs listed without an index", gpu)
         for host in self._hardware.hosts:
-            if host in NAMELESS or lookup.is_address(host):
+            if host in NAMELESS or is_address(host):
                 unjoined.add("hosts known only by an address or a default name", host)
         return unjoined

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import SAMPLES, only, superseding
+from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.limits import MIB
@@ -33,6 +34,7 @@ class Intake:
             config.metrics,
             self._jobs,
             catalogue=config.catalogue,
+            has_scheduler=any(source.kind in SCHEDULERS for source in config.sources),
         )
         self.inbox = Inbox(folder, config.pushes)
         self.archive = Archive(folder, config.retention)

@@ -1,4 +1,4 @@
-"""A real Prometheus and a real Alertmanager."""
+"""A real Prometheus, a real VictoriaMetrics and a real Alertmanager."""
 
 import subprocess
 from contextlib import contextmanager
@@ -38,6 +38,25 @@ def running_prometheus(*, targets=(), rules=(), alertmanager=None, history="", f
 
 
 @contextmanager
+def running_victoria_metrics(*, history):
+    (port,) = free_ports(1)
+    url = f"http://127.0.0.1:{port}"
+    words = ["victoria-metrics", f"-httpListenAddr=127.0.0.1:{port}", "-retentionPeriod=10y"]
+    with Daemons() as daemons, httpx.Client(base_url=url, trust_env=False, timeout=120) as http:
+        daemons.start(words[0], [*words, "-storageDataPath=data", "-memory.allowedBytes=200MB"])
+        daemons.wait_for(lambda: _answers(f"{url}/health"), words[0])
+        http.post("/api/v1/import/prometheus", content=history).raise_for_status()
+        lines = history.count("\n")
+
+        def has_it_all():
+            taken = f"vm_rows_added_to_storage_total {lines}\n" in http.get("/metrics").text
+            return taken and http.get("/internal/force_flush").is_success
+
+        daemons.wait_for(has_it_all, "the history")
+        yield url
+
+
+@contextmanager
 def running_alertmanager(webhook):
     (port,) = free_ports(1)
     config = {
@@ -59,16 +78,16 @@ def _static(urls):
     return {"targets": [httpx.URL(url).netloc.decode() for url in urls]}
 
 
+def _answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
 def _start(daemons, words, port):
     url = f"http://127.0.0.1:{port}"
-
-    def ready():
-        try:
-            return httpx.get(f"{url}/-/ready", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
     listening = [f"--web.listen-address=127.0.0.1:{port}", f"--web.external-url={url}"]
     daemons.start(words[0], [*words, *listening])
-    daemons.wait_for(ready, words[0])
+    daemons.wait_for(lambda: _answers(f"{url}/-/ready"), words[0])
     return url

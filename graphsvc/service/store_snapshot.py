@@ -1,0 +1,120 @@
+"""Runs the flow once, over a period of a Prometheus and any files beside it."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, tzinfo
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
+from graphsvc.graph.database import Database
+from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
+from graphsvc.ingest.collect.owners import name_jobs, unname_job
+from graphsvc.ingest.collect.post_mortem import Fetched, fetch
+from graphsvc.ingest.collect.settings import PrometheusSource
+from graphsvc.ingest.metrics.metric import Metric
+from graphsvc.model.messages import Phrase
+from graphsvc.model.records import Records
+from graphsvc.model.report import Report
+from graphsvc.model.tasks import Spread
+from graphsvc.model.times import iso
+from graphsvc.service.snapshot import Diagnosed, diagnose_snapshot
+
+# A log that has fallen silent may be a job that hangs, which the series that follow would show.
+_AFTER_THE_FILES_S = 600.0
+_STALE_S = 600.0
+
+_PARTIAL = Phrase("store.partial", "the store {gap}", "存储的应答不完整（{gap}）")
+_STALE = Phrase(
+    "store.stale",
+    "the store has no GPU sample after {newest}, so this says nothing of the {gap:duration} since",
+    "存储中没有 {newest} 之后的 GPU 样本，因此无法说明此后 {gap:duration}的情况",
+)
+_CUT = Phrase(
+    "store.cut",
+    "the job began before {start}, where reading began; --at reads an earlier period",
+    "作业在读取起点 {start} 之前就已开始；可用 --at 读取更早的时段",
+)
+_NO_LABELS = Phrase(
+    "store.no_job_labels",
+    "no GPU metric has an hpc_job or a pod label; `graphsvc doctor --prometheus` says what to add",
+    "GPU 指标都没有 hpc_job 或 pod 标签；`graphsvc doctor --prometheus` 会说明需要补充什么",
+)
+
+
+def diagnose_store(
+    source: PrometheusSource,
+    paths: Sequence[str | Path],
+    database: Database | Callable[[], Database],
+    *,
+    cluster: str | None = None,
+    job: str | None = None,
+    at: float | None = None,
+    timezone: tzinfo = UTC,
+    extra_metrics: Sequence[Metric] = (),
+    progress: Progress | None = None,
+    spread: Spread | None = None,
+    catalogue: Catalogue = CATALOGUE,
+) -> tuple[Diagnosed, Fetched]:
+    """Without a job, it reads the whole cluster's last hour."""
+    snapshot = Snapshot(re.sub(r"[^\w.-]", "-", urlsplit(source.url).hostname or ""))
+    if paths:
+        snapshot = read_paths(
+            paths,
+            timezone=timezone,
+            extra_metrics=extra_metrics,
+            spread=spread,
+            catalogue=catalogue,
+        )
+    until = at or (None if job else _end_of_files(snapshot))
+    known = snapshot.records
+    fetched = fetch(source, extra_metrics, job, until, known, progress or (lambda *_: None))
+    if paths and all(each.job != snapshot.name for each in (*known.jobs, *fetched.records.jobs)):
+        unname_job(known, snapshot.name)
+        jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]
+        name_jobs([known, Records(jobs=jobs)], fetched.job or snapshot.name)
+    known.extend(fetched.records)
+    diagnosed = diagnose_snapshot(
+        replace(snapshot, now=fetched.period.end),
+        database,
+        cluster=cluster,
+        job=fetched.job,
+        extra_metrics=extra_metrics,
+        spread=spread,
+        catalogue=catalogue,
+    )
+    _add_doubts(diagnosed.report, fetched, min(until or time.time(), time.time()))
+    return diagnosed, fetched
+
+
+def _end_of_files(snapshot: Snapshot) -> float | None:
+    """Files that tell of a job's life say which period is meant. An inventory does not."""
+    records = snapshot.records
+    if not snapshot.now or any(job.status == "running" for job in records.jobs):
+        return None
+    is_dated = (
+        records.jobs or records.steps or any(e.part.kind in ("job", "rank") for e in records.events)
+    )
+    return snapshot.now + _AFTER_THE_FILES_S if is_dated else None
+
+
+def _add_doubts(report: Report, fetched: Fetched, asked_for: float) -> None:
+    doubts: list[str] = []
+    if fetched.gap:
+        doubts.append(doubt := _PARTIAL(gap=fetched.gap))
+        report.jobs = [
+            replace(job, state="unknown", slowdown=None, basis=doubt)
+            if job.state == "healthy"
+            else job
+            for job in report.jobs
+        ]
+    is_over = fetched.job is not None and not any(job.running for job in report.jobs)
+    if asked_for - fetched.period.end > _STALE_S and not is_over:
+        doubts.append(_STALE(newest=iso(fetched.period.end), gap=asked_for - fetched.period.end))
+    if not report.jobs:
+        doubts.append(_NO_LABELS())
+    if fetched.is_cut:
+        report.blind_spots.append(_CUT(start=iso(fetched.period.start)))
+    report.blind_spots[:0] = doubts
