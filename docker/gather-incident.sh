@@ -189,7 +189,7 @@ out=${out:-incident-${jobs[0]}}
 [[ -e $out ]] && fail "$out exists already; name a new folder with --out"
 mkdir -p -- "$out" 2>/dev/null || fail "cannot create $out"
 
-save squeue.json squeue --json
+save squeue.json squeue --json --all --states=all
 for job in "${jobs[@]}"; do gather_job "$job"; done
 for file in ${added[@]+"${added[@]}"}; do
   target=jobs/${jobs[0]}/added/${file##*/}

@@ -20,6 +20,7 @@ class Origin:
     rank: int | None = None  # from the digits that end the stem
     timezone: tzinfo = UTC
     near: float | None = None  # a time close to the data's, for dates that lack a year
+    job_labels: tuple[str, ...] = ()  # a site's own labels that name a pod's job
     # The faults whose signatures are looked for. A site may have added its own.
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE, compare=False, repr=False)
 

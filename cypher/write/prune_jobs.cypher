@@ -3,7 +3,7 @@
 MATCH (j:Job {cluster: $cluster})
 WHERE j.name IS NOT NULL AND coalesce(j.end, j.unheard_since) < $before
   AND NOT (j)<-[:HARMS]-(:Incident)
-  AND NOT (j.status = 'running' AND j.scheduler IS NOT NULL)
+  AND NOT (j.status IN ['running', 'suspended'] AND j.scheduler IS NOT NULL)
   AND NOT (j.status = 'pending' AND j.unheard_since IS NULL)
 CALL (j) {
   MATCH (j)-[:HAS_RANK|HAS_ATTEMPT]->(n) RETURN n

@@ -1,7 +1,6 @@
 """Cordons, uncordons and evicts. Each looks before it acts, so doing it twice is harmless."""
 
 import re
-import ssl
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -66,6 +65,10 @@ class Kubernetes:
         if pod is None or names.short_host(pod["spec"].get("nodeName", "")) not in action.hosts:
             return f"{name} has already gone"
         if not pod["metadata"].get("deletionTimestamp"):
+            if not any(
+                each.get("controller") for each in pod["metadata"].get("ownerReferences", ())
+            ):
+                raise EffectError(f"no controller would bring {name} back, so it is not evicted")
             eviction = {
                 "apiVersion": "policy/v1",
                 "kind": "Eviction",
@@ -112,7 +115,7 @@ class Kubernetes:
         return httpx.Client(
             base_url=self._settings.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            verify=ssl.create_default_context(cafile=self._settings.ca_file),
+            verify=self._settings.tls_context(),
             trust_env=False,
         )
 

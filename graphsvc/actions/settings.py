@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from graphsvc.actions.model import Action, Channel, Verb
 from graphsvc.faults.catalogue import BLAME
-from graphsvc.ingest.collect.settings import Name, Place, Seconds, Section, Url
+from graphsvc.ingest.collect.settings import Name, Place, Seconds, Section, Tls, Url
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDERS = ("action", "incident", "kind", "root", "job", "host", "device", "switch", "port")
@@ -89,10 +89,9 @@ class SlurmSettings(Section):
     conf: Place | None = None
 
 
-class KubernetesSettings(Section):
+class KubernetesSettings(Tls):
     url: Url | None = None
     token_file: Place | None = None
-    ca_file: Place | None = None
 
 
 class ActionSettings(Section):

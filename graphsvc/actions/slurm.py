@@ -90,14 +90,18 @@ class Slurm:
             self._scontrol(_start_soon(name))
 
     def _job(self, job_id: str) -> dict[str, str]:
-        for text in re.split(r"(?m)^(?=JobId=)", self._show("job", job_id)):
-            # A job's name is its owner's text, and so is all that follows its command.
-            head, _, rest = text.partition("\n")
-            own = f"{head.partition('JobName=')[0]} {rest.partition('Command=')[0]}"
-            fields = dict(re.findall(r"(?<!\S)(\w+)=(\S*)", own))
-            if fields.get("JobId") == job_id and "JobState" in fields:
-                return fields
-        raise EffectError(f"Slurm does not list job {job_id}")
+        """Each component of a heterogeneous job is a record, and its host lists are joined."""
+        records = [
+            _fields(text) for text in re.split(r"(?m)^(?=JobId=)", self._show("job", job_id))
+        ]
+        job = next((r for r in records if r.get("JobId") == job_id and "JobState" in r), None)
+        if job is None:
+            raise EffectError(f"Slurm does not list job {job_id}")
+        components = [each for each in records if each is job or each.get("HetJobId") == job_id]
+        return job | {
+            field: ",".join(host for each in components for host in _hosts(each, field))
+            for field in ("NodeList", "ReqNodeList", "ExcNodeList")
+        }
 
     def _nodes(self, hosts: list[str]) -> list[_Node]:
         """By Slurm's own spelling, which may have capitals or a domain."""
@@ -123,6 +127,13 @@ def _job_id(action: Action) -> str:
     if not re.fullmatch(r"[1-9][0-9]*", action.job):
         raise EffectError(f"{action.job[:80]!r} is not the id of one Slurm job")
     return action.job
+
+
+def _fields(record: str) -> dict[str, str]:
+    """A job's name is its owner's text, and so is all that follows its command."""
+    head, _, rest = record.partition("\n")
+    own = f"{head.partition('JobName=')[0]} {rest.partition('Command=')[0]}"
+    return dict(re.findall(r"(?<!\S)(\w+)=(\S*)", own))
 
 
 def _hosts(job: dict[str, str], field: str) -> list[str]:

@@ -45,7 +45,8 @@ class _Pushes:
         except InputError as error:
             return refuse(400, str(error))
         except BusyError as error:
-            return refuse(429, str(error), _RETRY)
+            # Alertmanager's webhook tries again only after a 5xx.
+            return refuse(503 if kind == "alerts" else 429, str(error), _RETRY)
         except ClientDisconnect:
             return refuse(400, "the body was cut short")
         return JSONResponse({"stored": True})

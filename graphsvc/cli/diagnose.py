@@ -97,6 +97,7 @@ def _site_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
         config = load_config(arguments.config)
         site.update(timezone=config.zone, extra_metrics=config.metrics, catalogue=config.catalogue)
+        site.update(job_labels=config.job_labels)
     if arguments.timezone is not None:
         site["timezone"] = parse_timezone(arguments.timezone)
     return site

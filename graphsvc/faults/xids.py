@@ -33,6 +33,8 @@ _RESET_AND_REPORT = (
 )
 _WATCH = ("No action now; report it to the vendor if it recurs.", "暂不处理；若复发则报告厂商。")
 _REBOOT = ("Reboot the host and have the NVSwitch inspected.", "重启主机，并检查 NVSwitch。")
+_NOTICE = ("a notice from the driver", "驱动的通知")
+_NO_ACTION = ("No action is needed.", "无需处理。")
 
 OFF_THE_BUS = 79
 
@@ -45,7 +47,7 @@ XIDS = _table(
         _RERUN,
     ),
     (
-        (11, 32, 69),
+        (11, 25, 32, 69),
         ("a program sent invalid commands", "某个程序发出了无效命令"),
         "application",
         "",
@@ -109,9 +111,9 @@ XIDS = _table(
     (
         (157,),
         ("retiring a resource failed", "停用资源失败"),
-        "fatal",
+        "warning",
         "gpu_failure",
-        _RESET_AND_REPORT,
+        _WATCH,
     ),
     (
         (54,),
@@ -147,9 +149,55 @@ XIDS = _table(
     ((136,), ("link training failed", "链路训练失败"), "fatal", "nvlink", _RESET_AND_REPORT),
     ((74, 144, 145, 146, 147, 148, 150), ("NVLink error", "NVLink 错误"), "link", "nvlink", _RESET),
     ((149,), ("an NVLink went down", "一条 NVLink 已断开"), "fatal", "nvlink", _RESET_AND_REPORT),
+    (
+        (46,),
+        ("the GPU stopped and timed out", "GPU 停止响应并超时"),
+        "fatal",
+        "gpu_failure",
+        _RESET,
+    ),
+    ((110,), ("security fault", "安全故障"), "fatal", "gpu_failure", _RESET),
+    (
+        (151,),
+        ("key rotation failed", "密钥轮换失败"),
+        "fatal",
+        "gpu_failure",
+        ("Restart the virtual machine.", "重启虚拟机。"),
+    ),
+    ((155,), ("software took an NVLink down", "软件关闭了一条 NVLink"), "fatal", "nvlink", _RESET),
+    (
+        (167,),
+        ("fatal PCIe time-out", "致命的 PCIe 超时"),
+        "fatal",
+        "gpu_failure",
+        _RESET_AND_REPORT,
+    ),
+    ((169,), ("a micro-controller halted", "一个微控制器已停止"), "fatal", "gpu_failure", _RESET),
+    (
+        (173,),
+        ("the chip-to-chip link failed", "芯片间链路失效"),
+        "fatal",
+        "gpu_failure",
+        _RESET_AND_REPORT,
+    ),
+    (
+        (175,),
+        ("a fatal error in the GPU", "GPU 发生致命错误"),
+        "fatal",
+        "gpu_failure",
+        _RESET,
+    ),
+    ((93, 162, 163, 164, 165), _NOTICE, "echo", "", _NO_ACTION),
+)
+
+# NVLink 5 says in the line whether an error is fatal, and recovers from the others by itself.
+RECOVERED = dict.fromkeys(
+    range(144, 151),
+    Code(("non-fatal NVLink error", "非致命的 NVLink 错误"), "warning", "nvlink", _WATCH),
 )
 
 SXIDS = _table(
+    ((22013,), _NOTICE, "echo", "", _NO_ACTION),
     (
         (11012, 11021, 11022, 11023, 12021, 12023, 15008, 15011, 24001, 24002, 24003),
         ("single-bit error in the NVSwitch", "NVSwitch 单比特错误"),
@@ -158,7 +206,7 @@ SXIDS = _table(
         _WATCH,
     ),
     (
-        (20001, 20009, 20012, 22013),
+        (20001, 20009, 20012),
         ("NVSwitch link errors", "NVSwitch 链路错误"),
         "link",
         "nvlink",

@@ -98,6 +98,7 @@ class TreeSwitchRecord:
 JobStatus: TypeAlias = Literal[
     "pending",
     "running",
+    "suspended",
     "completed",
     "failed",
     "node_fail",

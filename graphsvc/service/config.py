@@ -138,6 +138,7 @@ class Config(Section):
     interval_s: Seconds = 30
     window_s: Seconds = 1800
     timezone: str = "UTC"
+    job_labels: tuple[Annotated[str, Field(pattern=r"^[\w./-]+$")], ...] = ()
     dask_scheduler: Annotated[str, AfterValidator(checked_address)] | None = None
     server: Server = Server()
     tokens: list[Token] = []

@@ -41,6 +41,7 @@ def diagnose_paths(
     progress: Progress | None = None,
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
+    job_labels: tuple[str, ...] = (),
 ) -> Diagnosed:
     """Replaces the snapshot cluster of that name, but only once the files have proved usable.
 
@@ -54,6 +55,7 @@ def diagnose_paths(
         spread=spread,
         catalogue=catalogue,
         job=job,
+        job_labels=job_labels,
     )
     return diagnose_snapshot(
         snapshot,

@@ -19,6 +19,7 @@ class Site:
     step_s: float = 30
     window_s: float = 1800
     timezone: tzinfo = UTC
+    job_labels: tuple[str, ...] = field(default=(), kw_only=True)
     metrics: Sequence[Metric] = ()
     scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
     spread: Spread | None = None  # workers that parse in our place
@@ -27,7 +28,13 @@ class Site:
 
     def origin(self, name: str, now: float, host: str = "", switch: str = "") -> Origin:
         return Origin(
-            name, host, switch, timezone=self.timezone, near=now, catalogue=self.catalogue
+            name,
+            host,
+            switch,
+            timezone=self.timezone,
+            near=now,
+            job_labels=self.job_labels,
+            catalogue=self.catalogue,
         )
 
 

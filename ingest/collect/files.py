@@ -74,6 +74,7 @@ def read_paths(
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
     job: str | None = None,
+    job_labels: tuple[str, ...] = (),
 ) -> Snapshot:
     """A file that cannot be used becomes a problem. It is an error only if none can.
 
@@ -88,7 +89,12 @@ def read_paths(
         found = (file for path in given for file in _files(path, timezone, Path(scratch), problems))
         files = list({os.path.realpath(file.path): file for file in found}.values())
         reader = _Reader(snapshot, extra_metrics, progress, spread)
-        reader.read_all([_File(f.path, replace(f.origin, catalogue=catalogue)) for f in files])
+        reader.read_all(
+            [
+                _File(f.path, replace(f.origin, catalogue=catalogue, job_labels=job_labels))
+                for f in files
+            ]
+        )
         reader.place_ownerless()
         if timezone is UTC:  # the default itself: a zone that the user named is another object
             reader.find_zone()

@@ -1,7 +1,6 @@
 """HTTP with a deadline, a size limit, and errors that quote no secret."""
 
 import base64
-import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -11,8 +10,8 @@ import httpx
 import orjson
 
 from graphsvc.ingest import limits
-from graphsvc.ingest.collect.settings import Credentials
-from graphsvc.model.errors import SourceError
+from graphsvc.ingest.collect.settings import ApiSource, Credentials
+from graphsvc.model.errors import ConfigError, SourceError
 
 _QUOTED = 200
 
@@ -34,6 +33,8 @@ class Http:
         self._opening = threading.Lock()
 
     def get(self, url: str, params: Mapping[str, Any] | None = None) -> bytes:
+        if isinstance(self._credentials, ApiSource):
+            params = {**self._credentials.parameters, **(params or {})}
         return self._request("GET", url, self.headers(), params=params)
 
     def get_json(self, url: str, params: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -95,11 +96,10 @@ class Http:
     def _opened(self) -> httpx.Client:
         with self._opening:
             if self._client is None:
-                authority = self._credentials.ca_file
                 try:
-                    trust = ssl.create_default_context(cafile=authority)
-                except OSError as error:
-                    raise SourceError(f"{authority}: {error.strerror}") from error
+                    trust = self._credentials.tls_context()
+                except ConfigError as error:
+                    raise SourceError(str(error)) from error
                 self._client = httpx.Client(verify=trust, timeout=self._timeout_s)
             return self._client
 

@@ -13,6 +13,7 @@ from graphsvc.model.errors import SourceError
 from graphsvc.model.records import Problem, Records
 
 _SLURM_VERSIONS = [f"v0.0.{minor}" for minor in range(46, 36, -1)]
+_CLAIM_VERSIONS = ("v1", "v1beta2", "v1beta1")
 _FORBIDDEN, _NOT_FOUND = 403, 404
 
 
@@ -54,11 +55,13 @@ class KubernetesCollector(Collector):
         self._listing = Listing(site, of_jobs=True)
 
     def collect(self, now: float) -> Records:
-        namespace = self._settings.namespace
-        items = self._list(f"namespaces/{namespace}/pods" if namespace else "pods", "Pod")
+        within = f"namespaces/{self._settings.namespace}/" if self._settings.namespace else ""
+        items = self._list(f"api/v1/{within}pods", "Pod")
+        if any(dig(pod, "spec", "resourceClaims") for pod in items):
+            items += self._claims(within)
         problems = []
         try:
-            items += self._list("nodes", "Node")
+            items += self._list("api/v1/nodes", "Node")
         except StatusError as error:
             if error.status != _FORBIDDEN:
                 raise
@@ -71,9 +74,20 @@ class KubernetesCollector(Collector):
     def close(self) -> None:
         self._http.close()
 
+    def _claims(self, within: str) -> list[dict[str, Any]]:
+        """Without them the parser reports the pods whose GPUs it cannot count."""
+        for version in _CLAIM_VERSIONS:
+            path = f"apis/resource.k8s.io/{version}/{within}resourceclaims"
+            try:
+                return self._list(path, "ResourceClaim")
+            except StatusError as error:
+                if error.status not in (_FORBIDDEN, _NOT_FOUND):
+                    raise
+        return []
+
     def _list(self, path: str, kind: str) -> list[dict[str, Any]]:
         """A list is used only whole: a missing page would end the jobs on it."""
-        url = f"{self._settings.url.rstrip('/')}/api/v1/{path}"
+        url = f"{self._settings.url.rstrip('/')}/{path}"
         items: list[dict[str, Any]] = []
         query: dict[str, Any] = {"limit": self._settings.page_size}
         while True:

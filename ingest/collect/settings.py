@@ -2,9 +2,10 @@
 
 import os
 import re
+import ssl
 from pathlib import Path
-from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
@@ -55,11 +56,36 @@ def read_secret(file: Path | None, variable: str) -> str:
     return text.strip()
 
 
-class Credentials(Section):
+class Tls(Section):
+    ca_file: Place | None = None
+    cert_file: Place | None = None  # a client certificate
+    key_file: Place | None = None
+
+    @model_validator(mode="after")
+    def _key_has_its_certificate(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+    def tls_context(self) -> ssl.SSLContext:
+        file = self.ca_file
+        try:
+            context = ssl.create_default_context(cafile=file)
+            if file := self.cert_file:
+                # An empty password, since OpenSSL would ask the terminal for one.
+                context.load_cert_chain(file, self.key_file, password="")
+        except OSError as error:
+            raise ConfigError(f"{file}: {error.strerror}") from error
+        if self.ca_file:
+            # Python 3.13 refuses an authority without a key identifier, as older EKS clusters have.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+
+class Credentials(Tls):
     user: str = ""  # with a user, the token is the password
     token_file: Place | None = None
     token_env: str = ""
-    ca_file: Place | None = None
     headers: dict[Name, Annotated[str, Field(pattern=r"^[!-~][ -~]*$")]] = {}
 
     @model_validator(mode="after")
@@ -78,9 +104,24 @@ class _Source(Section):
     timeout_s: Seconds = 20
 
 
-class PrometheusSource(_Source, Credentials):
-    kind: Literal["prometheus"]
+class ApiSource(_Source, Credentials):
+    """Paths are added to its address, so what follows a `?` there goes with every request."""
+
     url: Url
+    parameters: dict[str, str] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_parameters(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "?" in str(given.get("url")):
+            url, _, query = str(given["url"]).partition("?")
+            if isinstance(listed := given.get("parameters", {}), dict):
+                return given | {"url": url, "parameters": dict(parse_qsl(query)) | listed}
+        return given
+
+
+class PrometheusSource(ApiSource):
+    kind: Literal["prometheus"]
     labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
     stale_after_s: Seconds = 90
     allow_partial: bool = Field(default=False, strict=True)
@@ -93,19 +134,18 @@ class ExportersSource(_Source, Credentials):
 
 class SlurmSource(_Source):
     kind: Literal["slurm"]
-    command: Words = Field(default=["squeue", "--json"])
+    # Since Slurm 24.05 the JSON leaves out ended jobs and hidden partitions, unless it is told.
+    command: Words = Field(default=["squeue", "--json", "--all", "--states=all"])
     environment: dict[str, str] = {}
 
 
-class SlurmrestdSource(_Source, Credentials):
+class SlurmrestdSource(ApiSource):
     kind: Literal["slurmrestd"]
-    url: Url
     version: Annotated[str, Field(pattern=r"^v\d+\.\d+\.\d+$")] | None = None
 
 
-class KubernetesSource(_Source, Credentials):
+class KubernetesSource(ApiSource):
     kind: Literal["kubernetes"]
-    url: Url
     namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]*$")] = ""
     page_size: int = Field(default=500, ge=1)
 

@@ -116,7 +116,13 @@ class FilesCollector(Collector):
         origin = origin_of(file.path, file.parts, self._site.timezone, None)
         host = origin.host or names.short_host(self._settings.host)
         job = origin.job or self._settings.job
-        return replace(origin, host=host, job=job, catalogue=self._site.catalogue)
+        return replace(
+            origin,
+            host=host,
+            job=job,
+            job_labels=self._site.job_labels,
+            catalogue=self._site.catalogue,
+        )
 
     def _matches(self, problems: list[Problem]) -> Iterator[Found]:
         """Each file, with the end of its path that may name its host or job."""

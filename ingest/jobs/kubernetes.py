@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from graphsvc.ingest.jobs.kubernetes_claims import Claims
 from graphsvc.ingest.jobs.slurm import job_counts
 from graphsvc.ingest.jobs.values import as_dict, as_dicts, as_int, as_text, dig
 from graphsvc.ingest.source import Document, Origin, Parsed, Source
@@ -29,6 +30,8 @@ JOB_NAMES = {
     "workloadName": "Run:ai",
     "pod-group-name": "KAI",
     "scheduling.k8s.io/group-name": "PodGroup",
+    "ray.io/cluster": "KubeRay",
+    "leaderworkerset.sigs.k8s.io/name": "LeaderWorkerSet",
     "batch.kubernetes.io/job-name": "Job",
     "job-name": "Job",
 }
@@ -36,17 +39,22 @@ _ROLES = (
     "training.kubeflow.org/replica-type",
     "jobset.sigs.k8s.io/replicatedjob-name",
     "volcano.sh/task-spec",
+    "ray.io/node-type",
 )
 _INDEXES = (
     "training.kubeflow.org/replica-index",
     "batch.kubernetes.io/job-completion-index",
     "volcano.sh/task-index",
+    "leaderworkerset.sigs.k8s.io/worker-index",
     "apps.kubernetes.io/pod-index",
 )
-_FIRST_ROLES = ("master", "leader", "launcher", "chief", "driver")
+_FIRST_ROLES = ("master", "leader", "launcher", "chief", "driver", "head")
+_GROUP_INDEX = "leaderworkerset.sigs.k8s.io/group-index"  # each group of a set is a job
+# Kubeflow Trainer runs these first, in the job's own JobSet.
+_INITIALISERS = ("dataset-initializer", "model-initializer")
 _RACKS = ("topology.kubernetes.io/rack", "topology.nvidia.com/rack", "rack")
 _GPU_RESOURCE = re.compile(r"(?:nvidia|amd)\.com/(?:gpu.*|mig-.*)")
-_KIND = re.compile(r'"kind"\s*:\s*"(?:Pod|Node)(?:List)?"')
+_KIND = re.compile(r'"kind"\s*:\s*"(?:Pod|Node|ResourceClaim)(?:List)?"')
 _ITEMS = re.compile(r'"items"\s*:\s*\[\s*(?:\]|\{\s*"(?:metadata|apiVersion)")')
 
 
@@ -57,7 +65,7 @@ class _Pod:
     workload: str  # "" for a pod on its own
     host: str
     seat: tuple[bool, str, int, int, str]  # sorts as ranks are laid out
-    gpus: int | None  # None for a share of one
+    gpus: int | None  # None for a share of one, or for a claim that was not listed
     phase: str
     start: float | None
     end: float | None
@@ -83,19 +91,23 @@ def _parse(document: Document) -> Parsed:
     if dig(data, "metadata", "continue"):
         records.problems.append(Problem(origin.file, "is only one page of a longer list"))
     by_job: dict[str, list[_Pod]] = defaultdict(list)
+    claims = Claims(
+        item for kind, item in zip(kinds, items, strict=True) if kind == "ResourceClaim"
+    )
     for kind, item in zip(kinds, items, strict=True):
         if not as_text(dig(item, "metadata", "name")):
             records.problems.append(Problem(origin.file, "an item has no name"))
         elif kind == "Node":
             records.hosts.append(_node(item))
         elif kind == "Pod":
-            pod = _pod(item, origin)
+            pod = _pod(item, origin, claims)
             by_job[pod.job].append(pod)
     for job, pods in by_job.items():
         if any(pod.gpus != 0 for pod in pods) or pods[0].workload in ("PyTorchJob", "JobSet"):
             pods = _latest(pods)
             records.jobs.append(_job(job, pods))
             records.hosts += [HostRecord(pod.host, aliases=pod.aliases) for pod in pods if pod.host]
+    records.problems += claims.problems(origin.file)
     counts = job_counts(records.jobs) | {"hosts": len({each.host for each in records.hosts})}
     counts["gpus"] = sum(each.gpu_count or 0 for job in records.jobs for each in job.allocations)
     is_nodes = "Pod" not in (*kinds, listed) and "Node" in (*kinds, listed)
@@ -111,17 +123,20 @@ def _gpus(resources: object) -> int:
     return sum(as_int(count) or 0 for count in counts)
 
 
-def _pod(item: dict[str, Any], origin: Origin) -> _Pod:
+def _pod(item: dict[str, Any], origin: Origin, claims: Claims) -> _Pod:
     metadata, spec, status = (as_dict(item.get(key)) for key in ("metadata", "spec", "status"))
     tags = as_dict(metadata.get("annotations")) | as_dict(metadata.get("labels"))
     name, phase = as_text(metadata["name"]), as_text(status.get("phase"))
-    key = next((key for key in JOB_NAMES if as_text(tags.get(key))), "")
+    key = next((key for key in (*origin.job_labels, *JOB_NAMES) if as_text(tags.get(key))), "")
     role, index = _first(tags, _ROLES).lower(), as_int(_first(tags, _INDEXES))
     if index is None and (found := re.search(r"-([0-9]{1,7})$", name)):
         index = int(found[1])
     replica = as_int(tags.get("jobset.sigs.k8s.io/job-index")) or 0
     resources = [as_dict(each.get("resources")) for each in as_dicts(spec.get("containers"))]
     gpus = sum(_gpus(each.get("limits")) or _gpus(each.get("requests")) for each in resources)
+    is_share = bool(tags.keys() & {"gpu-fraction", "gpu-memory"})
+    group = as_text(tags.get(_GROUP_INDEX)) if key.startswith("leaderworkerset") else ""
+    workload = "-".join(filter(None, (as_text(tags.get(key)), group)))
     containers = as_dicts(status.get("containerStatuses"))
     ends = (as_text(dig(each, "state", "terminated", "finishedAt")) for each in containers)
     restarts = [each.get("restartCount") for each in containers]
@@ -129,11 +144,11 @@ def _pod(item: dict[str, Any], origin: Origin) -> _Pod:
     address = status.get("podIP") if phase == "Running" else ""  # addresses are soon reused
     return _Pod(
         name=name,
-        job=f"{as_text(metadata.get('namespace')) or 'default'}/{as_text(tags.get(key)) or name}",
-        workload=JOB_NAMES.get(key, ""),
+        job=f"{as_text(metadata.get('namespace')) or 'default'}/{workload or name}",
+        workload=JOB_NAMES.get(key, key),
         host=names.short_host(as_text(spec.get("nodeName"))),
         seat=(role not in _FIRST_ROLES, role, replica, index or 0, name if index is None else ""),
-        gpus=None if not gpus and tags.keys() & {"gpu-fraction", "gpu-memory"} else gpus,
+        gpus=gpus or (None if is_share else claims.gpus_of(item)),
         phase=phase,
         start=parse_time(as_text(status.get("startTime")), origin),
         end=max((parse_time(text, origin) or 0 for text in ends), default=0) or None,
@@ -162,6 +177,10 @@ def _status(phases: set[str]) -> JobStatus:
 
 
 def _job(job: str, pods: list[_Pod]) -> JobRecord:
+    pods = [pod for pod in pods if pod.seat[1] not in _INITIALISERS] or [
+        replace(pod, phase="Failed" if pod.phase == "Failed" else "Pending", host="")
+        for pod in pods
+    ]
     status = _status({pod.phase for pod in pods})
     placed = [pod for pod in pods if pod.host]
     working = [pod for pod in placed if pod.gpus != 0] or placed  # a launcher holds no rank

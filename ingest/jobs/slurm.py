@@ -13,7 +13,8 @@ from graphsvc.model.records import Allocation, JobRecord, JobStatus, Problem, Re
 
 _STATES: dict[JobStatus, str] = {
     "pending": "PENDING CONFIGURING RESV_DEL_HOLD",
-    "running": "RUNNING SUSPENDED STOPPED RESIZING SIGNALING COMPLETING STAGE_OUT",
+    "running": "RUNNING RESIZING SIGNALING COMPLETING STAGE_OUT",
+    "suspended": "SUSPENDED STOPPED",
     "completed": "COMPLETED",
     "failed": "FAILED OUT_OF_MEMORY OUT_OF_ME LAUNCH_FAILED",
     "node_fail": "NODE_FAIL BOOT_FAIL",
@@ -85,6 +86,8 @@ def expand_nodes(text: str, file: str) -> list[str]:
 
 def _record(job: SlurmJob, problems: list[Problem], file: str) -> JobRecord:
     words = re.findall(r"[A-Z_]+", job.state.upper())
+    if "RUNNING" in words:  # its flags say whether its nodes still boot, or it has been stopped
+        words = [word for word in words if word in ("CONFIGURING", "STOPPED")] or words
     status = next((_STATUS[word] for word in words if word in _STATUS), None)
     if status is None:
         raise InputError(f"unknown state {job.state[:40]!r}")
@@ -104,7 +107,7 @@ def _record(job: SlurmJob, problems: list[Problem], file: str) -> JobRecord:
         facts["log"] = _log_path(facts, job.id)
     # Until a job starts or ends, Slurm gives the times that it expects.
     start = None if status == "pending" else job.start or None
-    end = None if status in ("pending", "running") else job.end or None
+    end = None if status in ("pending", "running", "suspended") else job.end or None
     return JobRecord(
         job.id, status, start, end, tuple(allocations), "slurm", job.restarts, {**facts}
     )

@@ -14,6 +14,9 @@ _STEP = re.compile(
 _CHECKPOINTS: dict[str, EventKind] = {
     "INFO - Saving the checkpoint": "checkpoint_start",
     "INFO - Finished saving the checkpoint": "checkpoint_end",
+    # An asynchronous checkpoint holds the job up only while it is staged.
+    "INFO - Staging the checkpoint": "checkpoint_start",
+    "INFO - Finished staging the checkpoint": "checkpoint_end",
     "INFO - Finished loading the checkpoint": "checkpoint_load",
 }
 

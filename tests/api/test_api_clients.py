@@ -117,5 +117,8 @@ def test_a_push_that_is_not_kept_says_why(empty):
 def test_a_full_disk_asks_the_client_to_come_back(database, cluster, tmp_path):
     with live_cluster(database, cluster, tmp_path, history=0, pushes={"min_free_mb": 1e9}) as live:
         body = "step,rank,loss\n1,0,2\n"
-        response = Api(app_of(live.service)).post("/ingest/steps", content=body, headers=TOKEN)
+        api = Api(app_of(live.service))
+        response = api.post("/ingest/steps", content=body, headers=TOKEN)
+        alerts = {"alerts": [{"labels": {"alertname": "Hot"}, "startsAt": "2026-09-21T14:00:00Z"}]}
+        assert api.post("/ingest/alerts", json=alerts, headers=TOKEN).status_code == 503
     assert (response.status_code, response.headers["Retry-After"]) == (429, "10")

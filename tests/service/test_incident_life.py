@@ -169,7 +169,8 @@ def test_each_receiver_hears_of_an_incident_once(database, cluster, tmp_path):
             live.advance()
     assert [each["incident"]["root"] for each in heard("webhook")] == [incident.root]
     assert [incident.id in each["text"] for each in heard("slack")] == [True]
-    (fired,), (ended,) = heard("alertmanager")
+    (fired,), *repeats, (ended,) = heard("alertmanager")
+    assert repeats and all(again["labels"] == fired["labels"] for (again,) in repeats)
     assert (fired["labels"], fired["endsAt"] > ended["endsAt"]) == (ended["labels"], True)
 
 

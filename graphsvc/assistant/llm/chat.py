@@ -1,6 +1,5 @@
 """One exchange with an OpenAI-compatible endpoint."""
 
-import ssl
 from typing import Any
 
 import httpx
@@ -24,11 +23,13 @@ class ToolCall(BaseModel):
     id: str = "call"
     type: str = "function"
     function: Function
+    extra_content: Any = None  # Gemini refuses a call that comes back without its signature
 
 
 class Message(BaseModel):
     role: str = "assistant"
     content: str | None = None
+    reasoning_content: str | None = None  # DeepSeek's thinking mode wants it back
     tool_calls: list[ToolCall] | None = None
 
 
@@ -48,7 +49,7 @@ def http_client(model: LanguageModel) -> httpx.AsyncClient:
         base_url=model.url.rstrip("/").removesuffix("/chat/completions"),
         headers=model.headers | bearer,
         auth=(model.user, token) if model.user else None,
-        verify=ssl.create_default_context(cafile=model.ca_file) if model.ca_file else True,
+        verify=model.tls_context() if model.ca_file or model.cert_file else True,
         timeout=None,  # the whole question has one deadline
     )
 

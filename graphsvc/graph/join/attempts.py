@@ -8,6 +8,7 @@ from graphsvc.model.records import Allocation, JobRecord
 
 # The status of a job that left the scheduler's listing without a word on how.
 ENDED = "ended"
+_UNDER_WAY = ("running", "suspended")
 
 
 @dataclass(slots=True)
@@ -44,7 +45,7 @@ def merge_attempts(
         return [replace(attempt) for attempt in stored]
     attempts = {round(each.start): replace(each) for each in kept}
     started = [record for record in records if _has_started(record)]
-    for record in sorted(started, key=lambda record: record.status != "running"):
+    for record in sorted(started, key=lambda record: record.status not in _UNDER_WAY):
         start = round(record.start) if record.start else max(attempts, default=0)
         attempt = attempts.setdefault(start, Attempt(job, record.start or 0.0))
         _take(attempt, record, source, now)
@@ -68,7 +69,7 @@ def _has_started(record: JobRecord) -> bool:
 
 def _take(attempt: Attempt, record: JobRecord, source: str, now: float) -> None:
     attempt.status, attempt.scheduler, attempt.source = record.status, record.scheduler, source
-    attempt.end = None if record.status == "running" else record.end or attempt.end or now
+    attempt.end = None if record.status in _UNDER_WAY else record.end or attempt.end or now
     attempt.number = max(attempt.number, record.restarts + 1)
     attempt.facts = attempt.facts | record.facts
     if detail(record.allocations) >= detail(attempt.allocations):

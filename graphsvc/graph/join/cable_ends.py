@@ -58,7 +58,9 @@ class CableEnds:
             self._hardware.switch_by_guid[guid] = switch
         for record in records:
             if record.guid or (record.name and not self._has_gpus(record.name)):
-                self._switch(record.name, record.guid).facts |= record.facts
+                switch = self._switch(record.name, record.guid)
+                switch.facts |= record.facts
+                self._hardware.note_address(switch)
 
     def _switch(self, name: str, guid: str) -> Switch:
         return (

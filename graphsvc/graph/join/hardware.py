@@ -142,7 +142,10 @@ class Hardware:
         return nic
 
     def find_switch(self, text: str) -> Switch | None:
-        return self.switches.get(text) or self._switch_by_short_name.get(names.short_host(text))
+        known = self._switch_by_short_name.get(names.short_host(text))
+        if known and known.facts.get("address") == text:
+            return known
+        return self.switches.get(text) or known
 
     def switch(self, name: str) -> Switch:
         if name not in self.switches:
@@ -150,6 +153,12 @@ class Hardware:
             self._switch_by_short_name.setdefault(names.short_host(name), self.switches[name])
             self.changed_switches.add(name)
         return self.switches[name]
+
+    def note_address(self, switch: Switch) -> None:
+        """snmp_exporter knows a switch only by the address that LLDP gives for it."""
+        address = names.short_host(str(switch.facts.get("address", "")))
+        if address and address != switch.name:
+            self._switch_by_short_name[address] = switch
 
     def port(self, switch: Switch, local: str) -> str:
         if local not in switch.ports:

@@ -1,5 +1,6 @@
 """Where each rank of one attempt runs: as its logs say, and otherwise as its allocation implies."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -54,12 +55,18 @@ def extent(
 def _slots(hardware: Hardware, allocation: Allocation) -> list[Slot]:
     host = hardware.host(allocation.host)
     if allocation.gpus is not None:
-        return [(host, hardware.gpu(host, index)) for index in allocation.gpus]
+        return [(host, hardware.gpu(host, _nvml_index(host, index))) for index in allocation.gpus]
     count = len(host.gpus) if allocation.gpu_count is None else allocation.gpu_count
     if count < len(host.gpus):
         return [(host, None)] * count
     indexes = sorted(host.gpus) if count == len(host.gpus) else range(count)
     return [(host, hardware.gpu(host, index)) for index in indexes]
+
+
+def _nvml_index(host: Host, slurm_index: int) -> int:
+    """Without AutoDetect, Slurm counts device files. The inventory may give their order."""
+    order = re.findall(r"[0-9]{1,4}", str(host.facts.get("slurm_gpu_order", "")))
+    return int(order[slurm_index]) if slurm_index < len(order) else slurm_index
 
 
 def _bare_hosts(hardware: Hardware, attempt: Attempt, ranks: dict[int, Rank]) -> list[Slot]:

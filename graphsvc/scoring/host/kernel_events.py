@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphsvc.faults.xids import OTHER_EVENTS, SXIDS, UNKNOWN, XIDS, Code
+from graphsvc.faults.xids import OTHER_EVENTS, RECOVERED, SXIDS, UNKNOWN, XIDS, Code
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
@@ -102,8 +102,11 @@ def _from_code(witnesses: Witnesses, events: list[Event]) -> Finding | None:
     code = _code_of(first)
     if code.severity == "echo":
         return None
-    signal = first.kind if first.code is None else f"{first.kind}_{first.code}"
-    text: str = Phrase(f"{signal}.meaning", *code.meaning)()
+    signal = words = first.kind if first.code is None else f"{first.kind}_{first.code}"
+    recovered = first.kind == "xid" and RECOVERED.get(first.code or 0)
+    if recovered and all(event.facts.get("fatal") is False for event in events):
+        code, words = recovered, "xid_recovered"
+    text: str = Phrase(f"{words}.meaning", *code.meaning)()
     if label := {"xid": "Xid", "sxid": "SXid"}.get(first.kind):
         text = _CODED(label=label, code=first.code or 0, meaning=text)
     finding = _episode(witnesses.seen, events, signal, code.kind, text)
@@ -111,7 +114,7 @@ def _from_code(witnesses: Witnesses, events: list[Event]) -> Finding | None:
     fatal = any(said_fatal) if said_fatal else code.severity == "fatal"
     # The name of the process that hit it is in the line too, and may be any word.
     fatal = fatal and code.severity != "application"
-    advice = _VENDORS_ADVICE(action=Phrase(f"{signal}.action", *code.action)())
+    advice = _VENDORS_ADVICE(action=Phrase(f"{words}.action", *code.action)())
     finding = replace(
         finding,
         role="cause" if fatal else _ROLES.get(code.severity, "cause"),

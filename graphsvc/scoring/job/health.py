@@ -80,6 +80,9 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     health = JobHealth(job.id, "unknown", gpus=job.gpu_count, basis=_NOTHING())
     health.running = job.end is None
     standing = JobStanding(job, health)
+    if job.status == "suspended":
+        health.basis, standing.current = "the scheduler has suspended it", False
+        return standing
     held = seen.open_findings.get((names.job(job.id), "pace"))
     if held and held.since < (job.start or 0):
         held = None

@@ -33,6 +33,7 @@ class Intake:
             config.zone,
             config.metrics,
             self._jobs,
+            job_labels=config.job_labels,
             catalogue=config.catalogue,
             has_scheduler=any(source.kind in SCHEDULERS for source in config.sources),
         )

@@ -22,6 +22,8 @@ FORMAT_VERSION = 1
 _NEWS_FOR_S = 3600.0
 # Alertmanager drops an alert that nobody repeats, unless its end is given.
 _FIRES_FOR_S = 30 * DAY_S
+# It also forgets its alerts when it restarts. A repeat pages nobody, and brings the newest verdict.
+_REPEAT_S = 60.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,7 @@ class Notifier:
         self._database, self._cluster = database, cluster
         self._receivers = [(each, Http(each, each.timeout_s)) for each in receivers]
         self._unrecorded: dict[str, list[str]] = {}  # by incident, while Neo4j is away
+        self._fired: dict[tuple[str, str], float] = {}  # when, by Alertmanager and open incident
         self.failing: dict[str, str] = {}
         self._sending = threading.Lock()
 
@@ -82,6 +85,10 @@ class Notifier:
         name, incident, ended = receiver.name, case.incident, f"{receiver.name} resolved"
         if receiver.kind == "alertmanager" and name in case.told and case.until:
             mark = ended
+        elif receiver.kind == "alertmanager" and name in case.told:
+            if not 0 <= now - self._fired.get((name, incident.id), 0) < _REPEAT_S:
+                self._fire(receiver, http, case, now)
+            return
         elif (
             name in case.told
             or case.silenced
@@ -91,17 +98,22 @@ class Notifier:
             return
         else:
             mark = name
-        url = _address(receiver)
         if receiver.kind == "alertmanager":
-            url = f"{url.rstrip('/').removesuffix('/api/v2/alerts')}/api/v2/alerts"
-            document: Any = [self._alert(case, now)]
+            self._fire(receiver, http, case, now)
         else:
             document = self._slack(case) if receiver.kind == "slack" else self._webhook(case)
-        http.post(url, document, {"Idempotency-Key": f"graphsvc-{incident.id}"})
+            http.post(_address(receiver), document, {"Idempotency-Key": f"graphsvc-{incident.id}"})
         log.info("notified %s of incident %s", mark, incident.id)
         case.told[:] = [*(each for each in case.told if each not in (name, ended)), mark]
         self._unrecorded[incident.id] = case.told
         self._record()
+
+    def _fire(self, receiver: Notification, http: Http, case: _Case, now: float) -> None:
+        url = _address(receiver).rstrip("/").removesuffix("/api/v2/alerts")
+        http.post(f"{url}/api/v2/alerts", [self._alert(case, now)], {})
+        self._fired[receiver.name, case.incident.id] = now
+        if case.until:
+            del self._fired[receiver.name, case.incident.id]
 
     def _record(self) -> None:
         for incident, told in list(self._unrecorded.items()):

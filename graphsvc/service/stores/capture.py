@@ -58,6 +58,7 @@ def _gather(config: Config, at: float, folder: Path, failures: list[str]) -> Rec
         config.zone,
         config.metrics,
         lambda: kept.jobs,
+        job_labels=config.job_labels,
         catalogue=config.catalogue,
     )
     of_kind = {each.name: each.kind for each in config.sources}

@@ -51,8 +51,15 @@ class Kubernetes:
             "env": [{"name": key, "value": text} for key, text in (environment or {}).items()],
             "resources": {"limits": {"nvidia.com/gpu": str(gpus)}},
         }
+        owner = {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "name": "j",
+            "uid": "1",
+            "controller": True,
+        }
         pod = {
-            "metadata": {"name": name, "labels": labels or {}},
+            "metadata": {"name": name, "labels": labels or {}, "ownerReferences": [owner]},
             "spec": {"nodeName": node, "containers": [container]},
         }
         pods = "/api/v1/namespaces/default/pods"
