@@ -48,6 +48,7 @@ class LogStream:
         self._output, self._has_output = OutputReader(origin), False
         of_sources = (marker for source in registry.LOG_SOURCES for marker in source.markers)
         self._markers = (*of_sources, *self._output.markers)
+        self._patterns = [source.patterns(origin) for source in registry.LOG_SOURCES]
 
     def feed(self, lines: Iterable[str]) -> None:
         """Takes whole lines, with or without their ends."""
@@ -60,18 +61,23 @@ class LogStream:
         self._lines_read += len(lines.texts)
         last, marked = lines.texts[-1], lines.narrowed(self._markers)
         self._has_output |= self._output.read(lines, marked, first)
+        saw_the_end = set()
         for index, source in enumerate(registry.LOG_SOURCES):
-            if not (found := marked.holding(source.markers)):
+            found = marked.holding(source.markers)
+            for pattern in self._patterns[index]:
+                found = sorted({*found, *lines.matching(pattern)})
+            if not found:
                 continue
             if index not in self._readers:
                 self._readers[index] = source.reader(self._origin)
             self._fed.add(index)
+            if found[-1] == len(lines.texts) - 1:
+                saw_the_end.add(index)
             feed = self._readers[index].feed
             for at in found:
                 feed(lines.texts[at], first + at)
         for index, reader in self._readers.items():
-            source = registry.LOG_SOURCES[index]
-            if source.sees_the_end and not any(marker in last for marker in source.markers):
+            if registry.LOG_SOURCES[index].sees_the_end and index not in saw_the_end:
                 reader.feed(last, self._lines_read)
 
     def result(self) -> Parsed | None:

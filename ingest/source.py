@@ -1,6 +1,7 @@
 """What a parser is given and what it gives back. One module per source implements it."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Any, Protocol
@@ -91,3 +92,5 @@ class LogSource:
     markers: tuple[str, ...]  # a reader is fed only the lines that contain one of these
     reader: Callable[[Origin], LineReader]
     sees_the_end: bool = False  # it is also fed the last line of each block, marked or not
+    # It is also fed the lines that match these, which a site has added.
+    patterns: Callable[[Origin], Sequence[re.Pattern[str]]] = lambda _: ()

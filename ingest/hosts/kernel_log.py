@@ -167,6 +167,16 @@ def _parse_quiet(document: Document) -> Parsed:
     return Parsed(FORMAT, Records(hosts=_logged(hosts or {document.origin.host})), {"events": 0})
 
 
+def _added_by_the_site(origin: Origin) -> list[re.Pattern[str]]:
+    return [
+        re.compile(signature.pattern)
+        for name, fault in origin.catalogue.items()
+        if fault is not CATALOGUE.get(name)
+        for signature in fault.signatures
+        if signature.log == "kernel" and signature not in CATALOGUE.get(name, fault).signatures
+    ]
+
+
 LOG_SOURCE = LogSource(
     FORMAT,
     (
@@ -181,5 +191,6 @@ LOG_SOURCE = LogSource(
     ),
     KernelLogReader,
     sees_the_end=True,
+    patterns=_added_by_the_site,
 )
 QUIET_SOURCE = Source(FORMAT, lambda doc: bool(_KERNEL_LINE.search(doc.head)), _parse_quiet)

@@ -36,10 +36,11 @@ def test_everything_that_is_stored_comes_back_as_messages(views):
     changes = views.changes(0, kinds=["finding_opened", "incident_opened"])
     groups = [
         [incident.summary, incident.action, incident.confirm, incident.recovery.reason],
-        [each.text for each in incident.evidence if each.signal != "pace"],
+        [each.text for each in incident.evidence],
         [each.text for each in overview.warnings],
+        [each.basis for each in overview.jobs],
         [each.text for each in findings],
-        [each.text for each in changes if each.subject != "job/1"],
+        [each.text for each in changes],
     ]
     assert all(groups)
     said = [CHINESE.word(text) for group in groups for text in group]
