@@ -57,6 +57,7 @@ def diagnose_store(
     progress: Progress | None = None,
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
+    job_labels: tuple[str, ...] = (),
 ) -> tuple[Diagnosed, Fetched]:
     """Without a job, it reads the whole cluster's last hour."""
     snapshot = Snapshot(re.sub(r"[^\w.-]", "-", urlsplit(source.url).hostname or ""))
@@ -67,10 +68,13 @@ def diagnose_store(
             extra_metrics=extra_metrics,
             spread=spread,
             catalogue=catalogue,
+            job_labels=job_labels,
         )
     until = at or (None if job else _end_of_files(snapshot))
     known = snapshot.records
-    fetched = fetch(source, extra_metrics, job, until, known, progress or (lambda *_: None))
+    fetched = fetch(
+        source, extra_metrics, job, until, known, progress or (lambda *_: None), job_labels
+    )
     if paths and all(each.job != snapshot.name for each in (*known.jobs, *fetched.records.jobs)):
         unname_job(known, snapshot.name)
         jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]

@@ -66,12 +66,13 @@ def fetch(
     at: float | None,
     known: Records,
     progress: Callable[[str, int, int], None],
+    job_labels: tuple[str, ...] = (),
 ) -> Fetched:
     """`known` is what files have said. Their word on a job comes before that of labels."""
     with naming_the_store(source), closing(QueryApi(source)) as api:
         until = min(at or math.inf, time.time())
         found = survey(api, metrics, until)
-        search = _Search(api, found, found.newest)
+        search = _Search(api, found, found.newest, job_labels)
         job, hosts, period = search.plan(job, known)
         is_cut = hosts is not None and period.end - period.start > LONGEST_S
         period = Period(max(period.start, period.end - LONGEST_S), period.end)
@@ -87,7 +88,7 @@ def fetch(
         gpus = [row.labels for name in found.roll_calls for row in counted.get(name, ())]
         if not gpus:
             raise SourceError(f"holds no GPU metric from {iso(period.start)} to {iso(period.end)}")
-        directory = Directory(api)
+        directory = Directory(api, job_labels)
         directory.learn(gpus, stored, period)
         if hosts is not None:
             everyone = {directory.host(labels.host_of(each)) for each in gpus}
@@ -141,9 +142,11 @@ def _unlisted(jobs: list[JobRecord], known: Records, asked_for: str | None) -> l
 
 
 class _Search:
-    def __init__(self, api: QueryApi, found: Survey, at: float) -> None:
+    def __init__(
+        self, api: QueryApi, found: Survey, at: float, job_labels: tuple[str, ...]
+    ) -> None:
         self._api, self._found, self._at = api, found, at
-        self._directory = Directory(api)
+        self._directory = Directory(api, job_labels)
 
     def plan(self, job: str | None, known: Records) -> tuple[str | None, set[str] | None, Period]:
         """The job's whole id, its hosts and its period. Without hosts, all are fetched."""

@@ -40,7 +40,7 @@ class PrometheusCollector(Collector):
     ) -> None:
         self._settings, self._site = settings, site
         self._api = api or QueryApi(settings)
-        self._directory = directory or Directory(self._api)
+        self._directory = directory or Directory(self._api, site.job_labels)
         self._tenancy = Tenancy(self._directory, site.step_s, settings.stale_after_s)
         self._learns_jobs = not site.has_scheduler
         self._parser = (

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,7 +50,7 @@ _INDEXES = (
     "apps.kubernetes.io/pod-index",
 )
 _FIRST_ROLES = ("master", "leader", "launcher", "chief", "driver", "head")
-_GROUP_INDEX = "leaderworkerset.sigs.k8s.io/group-index"  # each group of a set is a job
+GROUP_INDEX = "leaderworkerset.sigs.k8s.io/group-index"  # each group of a set is a job
 # Kubeflow Trainer runs these first, in the job's own JobSet.
 _INITIALISERS = ("dataset-initializer", "model-initializer")
 _RACKS = ("topology.kubernetes.io/rack", "topology.nvidia.com/rack", "rack")
@@ -123,11 +124,18 @@ def _gpus(resources: object) -> int:
     return sum(as_int(count) or 0 for count in counts)
 
 
+def workload_of(tags: dict[str, Any], keys: Iterable[str]) -> tuple[str, str]:
+    """The first of these labels that a pod has, and the name that it gives the pod's job."""
+    key = next((key for key in keys if as_text(tags.get(key))), "")
+    group = as_text(tags.get(GROUP_INDEX)) if key.startswith("leaderworkerset") else ""
+    return key, "-".join(filter(None, (as_text(tags.get(key)), group)))
+
+
 def _pod(item: dict[str, Any], origin: Origin, claims: Claims) -> _Pod:
     metadata, spec, status = (as_dict(item.get(key)) for key in ("metadata", "spec", "status"))
     tags = as_dict(metadata.get("annotations")) | as_dict(metadata.get("labels"))
     name, phase = as_text(metadata["name"]), as_text(status.get("phase"))
-    key = next((key for key in (*origin.job_labels, *JOB_NAMES) if as_text(tags.get(key))), "")
+    key, workload = workload_of(tags, (*origin.job_labels, *JOB_NAMES))
     role, index = _first(tags, _ROLES).lower(), as_int(_first(tags, _INDEXES))
     if index is None and (found := re.search(r"-([0-9]{1,7})$", name)):
         index = int(found[1])
@@ -135,8 +143,6 @@ def _pod(item: dict[str, Any], origin: Origin, claims: Claims) -> _Pod:
     resources = [as_dict(each.get("resources")) for each in as_dicts(spec.get("containers"))]
     gpus = sum(_gpus(each.get("limits")) or _gpus(each.get("requests")) for each in resources)
     is_share = bool(tags.keys() & {"gpu-fraction", "gpu-memory"})
-    group = as_text(tags.get(_GROUP_INDEX)) if key.startswith("leaderworkerset") else ""
-    workload = "-".join(filter(None, (as_text(tags.get(key)), group)))
     containers = as_dicts(status.get("containerStatuses"))
     ends = (as_text(dig(each, "state", "terminated", "finishedAt")) for each in containers)
     restarts = [each.get("restartCount") for each in containers]

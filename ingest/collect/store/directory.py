@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from graphsvc.ingest.collect.store.api import QueryApi, any_of, equals, newest
-from graphsvc.ingest.jobs.kubernetes import JOB_NAMES
+from graphsvc.ingest.jobs.kubernetes import GROUP_INDEX, JOB_NAMES, workload_of
 from graphsvc.ingest.metrics.labels import Labels, address_of, first, host_of, job_of, pod_of
 from graphsvc.model import names
 from graphsvc.model.records import HostRecord
@@ -39,8 +39,9 @@ class Period:
 class Directory:
     """It remembers the pods of the rows that it was last given, and asks only about new ones."""
 
-    def __init__(self, api: QueryApi) -> None:
+    def __init__(self, api: QueryApi, job_labels: tuple[str, ...] = ()) -> None:
         self._api = api
+        self._job_labels = [key for key in (*job_labels, *JOB_NAMES) if key not in _OF_ANY_JOB]
         self._stored: Container[str] = ()
         self._period = Period(0, 0)
         self._workloads: dict[Pod, str] = {}
@@ -134,9 +135,9 @@ class Directory:
         }
         for pod, creator in batch_jobs.items():
             self._workloads[pod] = owners.get((pod[0], creator)) or creator
-        keys = tuple(_exported(key) for key in JOB_NAMES if key not in _OF_ANY_JOB)
         for pod, labels in self._about_pods(_POD_LABELS, pods):
-            if workload := first(labels, keys):
+            tags = {key: labels.get(_exported(key)) for key in (*self._job_labels, GROUP_INDEX)}
+            if workload := workload_of(tags, self._job_labels)[1]:
                 self._workloads[pod] = workload
 
     def _about_pods(
