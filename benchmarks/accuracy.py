@@ -10,11 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from accuracy_baselines import alertmanager_notifications, by_baro, by_thresholds, without_graph
+from accuracy_calibration import bands, plot
 from accuracy_healthy import false_incidents
+from accuracy_pages import Page, names, pages_of
 
 from graphsvc.graph.clusters import begin_snapshot, drop_cluster
 from graphsvc.graph.connection import connect
@@ -25,11 +28,9 @@ from graphsvc.model.report import Incident
 from graphsvc.service.assess import assess
 from graphsvc.service.flow import Flow
 from graphsvc.sim import FAULTS, Truth, random_scenario, write_incident
-from graphsvc.sim.truth import Cause
 
-METHODS = ("ours", "no graph", "thresholds", "BARO")
+METHODS = ("ours", "every tick", "no graph", "thresholds", "BARO")
 STORM_ALERTS = 100
-LONGEST_DELAY_S = 600
 
 
 @dataclass
@@ -42,14 +43,7 @@ class Outcome:
     storm: list[AlertRecord]
     incidents: int
     delay: float | None
-
-
-def names(incident: Incident, cause: Cause) -> bool:
-    return (
-        any(fnmatchcase(incident.root, root) for root in cause.roots)
-        and incident.kind == cause.kind
-        and bool(set(incident.jobs) & set(cause.jobs))
-    )
+    pages: list[Page]
 
 
 def is_right(incidents: list[Incident], truth: Truth) -> bool:
@@ -67,26 +61,21 @@ def is_near(part: str, truth: Truth) -> bool:
     return any(fnmatchcase(spelling, root) for spelling in spellings for root in roots)
 
 
-def delay_of(flow: Flow, truth: Truth) -> float | None:
-    """From the onset to the first scrape at which the verdict is right, for slowdowns of 20%."""
-    assert flow.window is not None
-    if len(truth.causes) != 1 or (cause := truth.causes[0]).since <= flow.window.times[0]:
+def delay_of(pages: list[Page], truth: Truth, data_start: float) -> float | None:
+    """From the onset to the first right page, for single slowdowns of 20% or more."""
+    if len(truth.causes) != 1 or (cause := truth.causes[0]).since <= data_start:
         return None
     if (cause.slowdown or 0) < 1.2:
         return None
-    for now in flow.window.times[flow.window.times > cause.since]:
-        if now - cause.since > LONGEST_DELAY_S:
-            break
-        report = assess(flow.database, flow.cluster, flow.observe(float(now))).report
-        if any(names(incident, cause) for incident in report.incidents):
-            return float(now - cause.since)
-    return float("inf")
+    return min((page.time - cause.since for page in pages if page.right), default=float("inf"))
 
 
-def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro: bool) -> Outcome:
+def run_case(
+    database: Database, variant: str | None, gpus: int, seed: int, baro: bool, ticks: bool
+) -> Outcome:
     cluster = f"benchmark-accuracy-{gpus}-{seed}"
     with TemporaryDirectory() as folder:
-        truth = write_incident(random_scenario(variant, gpus, seed), folder)
+        truth = write_incident(random_scenario(variant, gpus, seed, solvable=False), folder)
         snapshot = read_paths([folder])
     begin_snapshot(database, cluster)
     flow = Flow(database, cluster)
@@ -107,7 +96,17 @@ def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro
         got = [(each.kind, each.root) for each in incidents]
         print(f"  {variant}, seed {seed}: wanted {wanted}, got {got}", flush=True)
     true = [any(names(each, cause) for cause in truth.causes) for each in incidents]
-    delay = delay_of(flow, truth)
+    pages, delay = [], None
+    if ticks:
+        pages = pages_of(flow, snapshot.records, truth)
+        delay = delay_of(pages, truth, float(seen.times[0]))
+        right["every tick"] = right["ours"] and not any(page.wrong for page in pages)
+    for page in (each for each in pages if each.wrong):
+        late = page.time - min((cause.since for cause in truth.causes), default=seen.times[0])
+        print(
+            f"  {variant}, seed {seed}: paged after {late:.0f} s: {page.incident.summary}",
+            flush=True,
+        )
     drop_cluster(database, cluster)
     folded = {alert for incident in incidents for alert in incident.alerts}
     caused, unrelated = set(truth.caused_alerts), set(truth.unrelated_alerts)
@@ -115,7 +114,7 @@ def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro
     tally |= {f"{name} folded": found & folded for name, found in tally.items()}
     storm = [alert for alert in snapshot.records.alerts if alert.fingerprint in caused]
     return Outcome(
-        truth.causes[0].kind if truth.causes else "healthy",
+        _heading(truth),
         right,
         [(each.confidence, ok) for each, ok in zip(incidents, true, strict=True)],
         any(i.blame == "hardware" and not ok for i, ok in zip(incidents, true, strict=True)),
@@ -123,7 +122,14 @@ def run_case(database: Database, variant: str | None, gpus: int, seed: int, baro
         storm if len(caused) >= STORM_ALERTS else [],
         len(incidents),
         delay,
+        pages,
     )
+
+
+def _heading(truth: Truth) -> str:
+    if not truth.solvable:
+        return "unexplained (a lossy cable with no sign)"
+    return truth.causes[0].kind if truth.causes else "healthy"
 
 
 def share(results: Iterable[bool]) -> str:
@@ -142,12 +148,26 @@ def print_table(outcomes: list[Outcome]) -> None:
         print(f"| {kind} | {' | '.join(cells)} | {f'{median(delays):.0f} s' if delays else '-'} |")
 
 
-def print_summary(outcomes: list[Outcome]) -> None:
-    verdicts = [verdict for outcome in outcomes for verdict in outcome.verdicts]
-    for low, high in ((0.0, 0.7), (0.7, 0.9), (0.9, 0.97), (0.97, 1.01)):
-        band = share(ok for confidence, ok in verdicts if low <= confidence < high)
-        print(f"confidence {low:.2f} to {min(high, 1):.2f}: {band} right")
-    print(f"cases that wrongly blame hardware: {share(o.wrongly_hardware for o in outcomes)}")
+def print_summary(outcomes: list[Outcome], picture: Path | None) -> None:
+    pages = [page for outcome in outcomes for page in outcome.pages]
+    # A page's confidence counts as it was sent. With no pages, that of the last verdicts does.
+    sent_with = [(page.incident.confidence, page.right) for page in pages]
+    calibration = bands(sent_with or [each for outcome in outcomes for each in outcome.verdicts])
+    for band in calibration:
+        print(
+            f"confidence {band.low:.2f} to {band.high:.2f}, {band.confidence:.2f} on average: "
+            f"{band.right}/{band.count} right"
+        )
+    if picture:
+        plot(calibration, picture)
+    wrong = [page.incident.blame for page in pages if page.wrong]
+    print(
+        f"{len(pages)} pages: {sum(page.right for page in pages)} right, {len(wrong)} wrong "
+        f"({wrong.count('hardware')} of them blame hardware); the rest give no reason yet"
+    )
+    print(
+        f"cases that wrongly blame hardware in the end: {share(o.wrongly_hardware for o in outcomes)}"
+    )
     alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
     for name in ("caused", "unrelated"):
         print(f"{name} alerts folded: {alerts[f'{name} folded']}/{alerts[name]}")
@@ -168,6 +188,8 @@ def main() -> None:
     parser.add_argument("--baro-cases", type=int, default=len(FAULTS) + 1, help="it is slow")
     parser.add_argument("--healthy-days", type=int, default=30, help="at 256 GPUs")
     parser.add_argument("--tick", type=float, default=30, help="seconds, on the healthy days")
+    parser.add_argument("--last-tick", action="store_true", help="skip the ticks before it")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="of confidence against outcomes")
     options = parser.parse_args()
     variants = [*FAULTS, None]
     baro_cases = options.baro_cases if find_spec("baro") else 0
@@ -178,10 +200,10 @@ def main() -> None:
             with suppress(KeyboardInterrupt):  # Ctrl-C prints the table so far
                 for n in range(options.cases):
                     variant = variants[n * 7 % len(variants)]  # so that a short run is a mixed one
-                    outcome = run_case(database, variant, gpus, options.seed + n, n < baro_cases)
-                    outcomes.append(outcome)
+                    seed, ticks = options.seed + n, not options.last_tick
+                    outcomes.append(run_case(database, variant, gpus, seed, n < baro_cases, ticks))
             print_table(outcomes)
-            print_summary(outcomes)
+            print_summary(outcomes, options.plot)
         opened: Counter[str] = Counter()
         for day in range(options.healthy_days):
             opened += false_incidents(database, 256, options.seed + day, options.tick)

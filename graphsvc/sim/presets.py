@@ -48,9 +48,17 @@ def reference_scenario(gpus: int = REFERENCE_GPUS, seed: int = 0) -> Scenario:
 
 
 def random_scenario(
-    fault: str | None, gpus: int = 512, seed: int = 0, fabric: Fabric | None = None
+    fault: str | None,
+    gpus: int = 512,
+    seed: int = 0,
+    fabric: Fabric | None = None,
+    *,
+    solvable: bool = True,
 ) -> Scenario:
-    """A solvable incident of a kind or variant, or a healthy cluster, among decoys and flaws."""
+    """An incident of a kind or variant, or a healthy cluster, among decoys and flaws.
+
+    Unless it must be `solvable`, a lossy cable may leave no sign but its errors.
+    """
     rng = np.random.default_rng([seed, *(fault or "").encode()])
     variants = [name for name, kind in FAULTS.items() if kind == fault] or [fault or ""]
     name = fault if fault in FAULTS else str(rng.choice(variants))
@@ -58,7 +66,7 @@ def random_scenario(
     site = _draw_site(gpus, fabric or fabrics[rng.integers(len(fabrics))], seed, rng)
     faults = _draw_faults(name, site, rng) if name else []
     needs = {need for each in faults for need in variant_of(each.name).needs}
-    resent_only = not all(each.back_pressure for each in faults)
+    resent_only = solvable and not all(each.back_pressure for each in faults)
     if ("extra_counters" in needs or resent_only) and site.series == "default":
         site = replace(site, series="usual")
     jobs = list(site.jobs)

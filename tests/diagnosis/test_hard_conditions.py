@@ -6,6 +6,7 @@ import pytest
 from graphsvc.service.assess import assess
 from graphsvc.sim import DECOYS, Conditions, Fault, JobSpec, Scenario
 from support.simulated import two_jobs
+from support.true_evidence import assert_evidence_is_true
 
 FLAWS = Conditions(counter_resets=3, blank_sentinels=3, scrape_gaps=2, unrelated_alerts=4)
 
@@ -208,3 +209,15 @@ def test_an_incident_says_what_it_costs_and_what_a_ticket_needs(diagnose):
     assert case.report.jobs[0].next_step.exclude_hosts == incident.recovery.exclude_hosts
     assert nic in " ".join(incident.ticket.values())
     assert "rack" in " ".join(incident.ticket)
+
+
+def test_evidence_that_the_samples_contradict_would_be_caught(diagnose, database, cluster):
+    case = diagnose(two_jobs(Fault("gpu_thermal", job="1")))
+    seen = case.flow.observe(case.report.at)
+    assessment = assess(database, cluster, seen)
+    assert {"clock_fell", "computes_longer"} <= assert_evidence_is_true(case.report, assessment)
+
+    seen._series["clock"] = replace(seen.series("clock"), values=-seen.series("clock").values)
+
+    with pytest.raises(AssertionError, match="clock fell"):
+        assert_evidence_is_true(case.report, assessment)

@@ -7,6 +7,7 @@ import pytest
 
 from graphsvc.service.snapshot import diagnose_paths
 from support import SHARED, needs_shared
+from support.true_evidence import assert_evidence_is_true
 
 INCIDENTS = SHARED / "incidents"
 pytestmark = needs_shared
@@ -30,7 +31,9 @@ def test_real_jobs(database, cluster, case, answer):
 @pytest.mark.parametrize(("case", "answer"), answers("practice"))
 def test_another_simulators_clusters(database, cluster, case, answer):
     archive = INCIDENTS / "practice" / f"{case}.tar.gz"
-    report = diagnose_paths([archive], database, cluster=cluster).report
+    diagnosed = diagnose_paths([archive], database, cluster=cluster)
+    report = diagnosed.report
+    assert_evidence_is_true(report, diagnosed.tick.assessment)
 
     found = {incident.kind: incident for incident in report.incidents}
     assert len(report.incidents) == len(answer["faults"])

@@ -7,6 +7,7 @@ from graphsvc.model.report import Report
 from graphsvc.service.flow import Flow
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.sim import JobSpec, Scenario, Truth, write_incident
+from support.true_evidence import assert_evidence_is_true
 
 
 def two_jobs(*faults, fabric="ib", logs=True, **more):
@@ -44,4 +45,5 @@ class Case:
 def diagnose_scenario(scenario, folder, database, cluster, until=None):
     truth = write_incident(scenario, folder / "incident", until=until)
     diagnosed = diagnose_paths([folder / "incident"], database, cluster=cluster)
+    assert_evidence_is_true(diagnosed.report, diagnosed.tick.assessment)
     return Case(truth, diagnosed.report, diagnosed.flow)
