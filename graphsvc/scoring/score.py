@@ -11,6 +11,7 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.host.job_state import judge_by_hosts
+from graphsvc.scoring.job.endings import judge_endings
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
 from graphsvc.scoring.job.job_gpus import JobGpus
@@ -48,6 +49,7 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
         scores.seen_parts.update(_ranks_with_records(seen, job))
     current = [standing for standing, _ in jobs if standing.current]
     scores.findings += of_parts + [f for detect in CLUSTER_DETECTORS for f in detect(seen, current)]
+    judge_endings(seen, scores.standings.values(), scores.findings)
     switched_off = CATALOGUE.keys() - seen.catalogue.keys()
     wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
     unique = {f.key: f for f in sorted(wanted, key=lambda finding: finding.score)}

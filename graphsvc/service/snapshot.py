@@ -77,8 +77,9 @@ def diagnose_snapshot(
     extra_metrics: Sequence[Metric],
     spread: Spread | None,
     catalogue: Catalogue,
+    now: float | None = None,
 ) -> Diagnosed:
-    now = _moment(snapshot, job)
+    now = now or _moment(snapshot, job)
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name
     flow = Flow(database, name, signals=signals_with(extra_metrics), catalogue=catalogue)

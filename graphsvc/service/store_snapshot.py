@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, tzinfo
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -36,6 +37,11 @@ _CUT = Phrase(
     "store.cut",
     "the job began before {start}, where reading began; --at reads an earlier period",
     "作业在读取起点 {start} 之前就已开始；可用 --at 读取更早的时段",
+)
+_HOW_IT_ENDED = Phrase(
+    "store.how_it_ended",
+    "no fault shows while job {job} ran, but nothing says how it ended; add its log, or `sacct`",
+    "作业 {job} 运行期间没有显示故障，但无从得知它如何结束；请补充其日志或 `sacct` 的输出",
 )
 _NO_LABELS = Phrase(
     "store.no_job_labels",
@@ -80,7 +86,8 @@ def diagnose_store(
         jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]
         name_jobs([known, Records(jobs=jobs)], fetched.job or snapshot.name)
     known.extend(fetched.records)
-    diagnosed = diagnose_snapshot(
+    diagnose = partial(
+        diagnose_snapshot,
         replace(snapshot, now=fetched.period.end),
         database,
         cluster=cluster,
@@ -89,6 +96,12 @@ def diagnose_store(
         spread=spread,
         catalogue=catalogue,
     )
+    # That a GPU was lost shows only after its job has ended, and that it was slow only before.
+    diagnosed = diagnose(now=fetched.period.end)
+    report = diagnosed.report
+    is_explained = any(incident.blame != "unknown" for incident in report.incidents)
+    if _is_over(report, fetched) and not (is_explained and report.jobs[0].state == "failed"):
+        diagnosed = diagnose()
     _add_doubts(diagnosed.report, fetched, min(until or time.time(), time.time()))
     return diagnosed, fetched
 
@@ -104,19 +117,20 @@ def _end_of_files(snapshot: Snapshot) -> float | None:
     return snapshot.now + _AFTER_THE_FILES_S if is_dated else None
 
 
+def _is_over(report: Report, fetched: Fetched) -> bool:
+    return fetched.job is not None and not any(job.running for job in report.jobs)
+
+
 def _add_doubts(report: Report, fetched: Fetched, asked_for: float) -> None:
-    doubts: list[str] = []
-    if fetched.gap:
-        doubts.append(doubt := _PARTIAL(gap=fetched.gap))
-        report.jobs = [
-            replace(job, state="unknown", slowdown=None, basis=doubt)
-            if job.state == "healthy"
-            else job
-            for job in report.jobs
-        ]
-    is_over = fetched.job is not None and not any(job.running for job in report.jobs)
-    if asked_for - fetched.period.end > _STALE_S and not is_over:
-        doubts.append(_STALE(newest=iso(fetched.period.end), gap=asked_for - fetched.period.end))
+    doubts: list[str] = [_PARTIAL(gap=fetched.gap)] if fetched.gap else []
+    statuses = [each.status for each in fetched.records.jobs if each.job == fetched.job]
+    if statuses[-1:] == ["ended"] and not report.incidents:
+        doubts.append(_HOW_IT_ENDED(job=fetched.job or ""))
+    if doubts:
+        unknown = partial(replace, state="unknown", slowdown=None, basis=doubts[0])
+        report.jobs = [unknown(job) if job.state == "healthy" else job for job in report.jobs]
+    if (gap := asked_for - fetched.period.end) > _STALE_S and not _is_over(report, fetched):
+        doubts.append(_STALE(newest=iso(fetched.period.end), gap=gap))
     if not report.jobs:
         doubts.append(_NO_LABELS())
     if fetched.is_cut:

@@ -25,6 +25,7 @@ RECENT_S = 3600.0
 LONGEST_S = 6 * 3600.0
 # A fault may show just before a job starts, and its Xid just after the job ends.
 _MARGIN_S = 300.0
+_SCRAPES_AFTER = 7  # enough to be sure that a GPU has fallen silent
 _MOST_SAMPLES = 60_000_000
 _LISTED_JOBS = 10
 _WHO = (*labels.HOST_LABELS, *labels.TENANT_LABELS)
@@ -205,7 +206,8 @@ class _Search:
         return [self._directory.job(row.labels) for row in rows]
 
     def _around(self, start: float, end: float) -> Period:
-        return Period(start - _MARGIN_S, min(self._at, end + _MARGIN_S))
+        after = max(_MARGIN_S, _SCRAPES_AFTER * self._found.scrape_s)
+        return Period(start - _MARGIN_S, min(self._at, end + after))
 
     def _no_such(self, job: str) -> str:
         selectors = map(self._api.selector, self._found.roll_calls)

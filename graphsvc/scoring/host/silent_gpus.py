@@ -45,7 +45,7 @@ def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Findin
     working = {
         gpu
         for standing in (standings if frozen else ())
-        if standing.health.state in ("healthy", "slow")
+        if standing.health.state in ("healthy", "slow") and standing.placed.status != "ended"
         for gpu in standing.placed.gpus
     }
     return [
