@@ -38,7 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
     more: dict[str, Any] = {}
     with starting() as pending:
         if arguments.prometheus is not None:
-            keywords = {"cluster": cluster, "extra_metrics": load_config(arguments.config).metrics}
+            config = load_config(arguments.config)
+            keywords: dict[str, Any] = {"cluster": cluster, "job_labels": config.job_labels}
+            keywords["extra_metrics"] = config.metrics
             diagnosed, more["fetched"] = diagnose_from_store(arguments, pending.wait, keywords)
             cluster, problems = diagnosed.report.cluster, diagnosed.report.problems
         elif arguments.paths:

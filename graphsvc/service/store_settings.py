@@ -5,6 +5,7 @@ import os
 import re
 import time
 from contextlib import closing
+from urllib.parse import urlencode
 
 from graphsvc.ingest.collect.post_mortem import fitted, naming_the_store
 from graphsvc.ingest.collect.settings import PrometheusSource, checked_url
@@ -17,13 +18,13 @@ TOKEN_VARIABLE = "PROMETHEUS_TOKEN"
 _TIMEOUT_S = 60
 _SLOTS = 60  # in the window, as by default
 # What follows the server's own address in one that was copied from a browser or a script.
-_PAGE = re.compile(r"(?:/(?:graph|query|vmui|api/v1(?:/\w*)?))?/*(?:[?#].*)?$")
+_PAGE = re.compile(r"/(?:graph|query|vmui|api/v1(?:/\w*)?)/?(?:[?#].*)?$")
 
 
 def source_at(url: str, config: Config) -> PrometheusSource:
     """The configured source with that address, which has the token and the labels, or a new one."""
     try:
-        url = _PAGE.sub("", checked_url(url.strip()), 1)
+        url = _PAGE.sub("", checked_url(url.strip()), count=1).rstrip("/")
     except ValueError as error:
         raise ConfigError(f"--prometheus {error}") from None
     for source in config.sources:
@@ -57,6 +58,7 @@ def template_for(url: str) -> str:
     source = config.sources[0]
     assert source.kind == "prometheus"
     token = f'\ntoken_env = "{source.token_env}"' if source.token_env else ""
+    url = f"{source.url}?{urlencode(source.parameters)}".removesuffix("?")
     text = template()
     for commented, line in (
         (r"#interval_s = .*", f"interval_s = {config.interval_s:g}"),
@@ -65,7 +67,7 @@ def template_for(url: str) -> str:
         (
             r'#\[\[sources]]\n#name = "prometheus"\n#kind = .*\n#url = .*',
             '[[sources]]\nname = "prometheus"\nkind = "prometheus"\n'
-            f"url = {json.dumps(source.url, ensure_ascii=False)}{token}",
+            f"url = {json.dumps(url, ensure_ascii=False)}{token}",
         ),
     ):
         text = re.sub(commented, line.replace("\\", r"\\"), text, count=1)

@@ -14,6 +14,7 @@ from support.components.daemons import Daemons, eventually, free_ports, is_loopb
 
 _CONF = """\
 ClusterName=test
+FirstJobId=4096
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}
 SlurmUser=root
