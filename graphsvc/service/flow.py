@@ -15,6 +15,7 @@ from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
 from graphsvc.incidents.evidence import evidence_series
 from graphsvc.incidents.history import Change, IncidentHistory
+from graphsvc.ingest.collect.clocks.arrivals import Arrivals
 from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
@@ -60,6 +61,7 @@ class Flow:
         self.catalogue = catalogue
         self.window_lock = threading.Lock()  # held while the window changes
         self.journal = Journal()
+        self._arrivals = Arrivals()
         self.spread: Spread | None = None  # with one, scoring is done by workers
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
@@ -113,6 +115,10 @@ class Flow:
         report, standings = assessment.report, assessment.scores.standings
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 
+        report.corrections += self._arrivals.corrections()
+        if self._live:  # its pages and answers have one list for all that limits the diagnosis
+            report.blind_spots += report.corrections
+
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
         seen_parts = assessment.scores.seen_parts | judged
         findings.save(assessment.findings, seen_parts, now)
@@ -149,10 +155,12 @@ class Flow:
                     self.window.add(batch, joined.resolve, now)
             self.window.settle()
         for records in self._unread:
-            self._unsaved += self.journal.add(records, joined, now)
+            timed = self._arrivals.corrected(records, now) if self._live else records
+            self._unsaved += self.journal.add(timed, joined, now)
         self._unread = []
         if self._live:
             self.journal.forget(float(self.window.times[0]), now - FIRING_S)
+            self._arrivals.keep({*self.journal.steps, *(job.id for job in self._placed or ())})
         save_events(self.database, self.cluster, self._unsaved, now)
         self._unsaved = []
 

@@ -20,6 +20,7 @@ from graphsvc.scoring.stats.shifts import (
     Shift,
     departures,
     log,
+    quantile,
     rises,
 )
 
@@ -55,6 +56,7 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         return idle_among_waiting(gpus)
     stragglers = _stragglers(gpus, standing)
     findings = slow_clocks(gpus, standing, stragglers)
+    stragglers += _late_since_they_slowed(gpus, findings, {shift.row for shift in stragglers})
     if standing.health.state == "slow":
         findings += starved(gpus, standing) + _activity_fell(gpus, standing)
     for shift in stragglers:
@@ -80,6 +82,24 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     standing.sees_stragglers = True
     held = gpus.seen.held(gpus.activity_signal, gpus.row_of)
     return departures(lead, BUSIER, held, BUSIER * doubt(lead))
+
+
+def _late_since_they_slowed(gpus: JobGpus, slowed: list[Finding], known: set[int]) -> list[Shift]:
+    """Fewer samples show a straggler when its clock has already said which GPU, and from when."""
+    slots = {
+        row: int(np.searchsorted(gpus.seen.times, each.since))
+        for each in slowed
+        if each.signal == "clock" and each.onset_seen and not each.facts.whole_job
+        if (row := gpus.row_of.get(each.part)) is not None and row not in known
+    }
+    lead = _against_peers(gpus, gpus.activity_signal, 0.3) if slots else None
+    if lead is None:
+        return []
+    shifts = [
+        Shift(row, slot, quantile(lead[row, :slot]), quantile(lead[row, slot:]))
+        for row, slot in slots.items()
+    ]
+    return [shift for shift in shifts if shift.size >= BUSIER * doubt(lead[:, shift.slot :])]
 
 
 def _second_tenants(gpus: JobGpus) -> list[Finding]:

@@ -11,6 +11,7 @@ from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.host.witnesses import Witnesses, data_start
+from graphsvc.scoring.host.xid_gauge import lone_sequels, xid_gauge_changes
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
@@ -37,7 +38,8 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
     stops = (standing.stopped for standing in standings if standing.stopped)
     oldest = min(stops, default=seen.now) - REMEMBERED_S
     groups: dict[tuple[str, str, object], list[Event]] = defaultdict(list)
-    for event in (*seen.events, *_xid_gauge_changes(seen)):
+    shown = xid_gauge_changes(seen)
+    for event in (*seen.events, *shown):
         if event.kind in _KINDS and _is_current(seen, event, oldest):
             groups[event.part, event.kind, event.facts.get("fault", event.code)].append(event)
     witnesses = Witnesses(seen, standings)
@@ -47,7 +49,7 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         else _from_code(witnesses, events)
         for (_, kind, _), events in groups.items()
     ]
-    return _without_echoes([finding for finding in findings if finding])
+    return _without_echoes([finding for finding in findings if finding]) + lone_sequels(seen, shown)
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
@@ -151,20 +153,3 @@ def _from_signature(witnesses: Witnesses, events: list[Event]) -> Finding | None
         return tied
     # Another program's crash says nothing about the host.
     return replace(finding, role="trend") if fault.blame == "hardware" else None
-
-
-def _xid_gauge_changes(seen: Observations) -> list[Event]:
-    """The gauge keeps its last code for ever, so only a change is news."""
-    series = seen.series("last_xid")
-    if series is None:
-        return []
-    logged = {(event.part, event.code) for event in seen.events if event.time is not None}
-    rows = np.flatnonzero(np.fmax.reduce(series.values, 1) > np.fmin.reduce(series.values, 1))
-    events = []
-    for row in rows:
-        slots = np.flatnonzero(np.isfinite(series.values[row]))
-        for slot in slots[1:][np.diff(series.values[row, slots]) != 0]:
-            part, code = series.parts[row], int(series.values[row, slot])
-            if code and (part, code) not in logged:
-                events.append(Event("xid", part, seen.onset_time(int(slot)), code))
-    return events

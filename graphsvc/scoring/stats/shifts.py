@@ -184,6 +184,9 @@ def outliers(values: Floats, effect: float) -> list[Shift]:
     if not high.size:
         return []
     still = latest(values[high]) - usual > (levels[high] - usual) / 3
+    # Rows are sampled at different moments, so one may miss every dip that its peers catch.
+    mostly = median(values[high], axis=1) - healthy_level(median(sample(values), axis=1))[0]
+    still &= mostly >= 0.75 * effect
     return [Shift(int(row), 0, usual, float(levels[row])) for row in high[still]]
 
 
