@@ -100,7 +100,7 @@ class Window:
         for kind in {batch.keys[0].part.kind, batch.keys[-1].part.kind}:
             if newest > self._newest.get((batch.signal, kind), -math.inf):
                 self._newest[batch.signal, kind] = newest
-                self.lags[batch.signal, kind] = max(0.0, self._last - newest) * self.step
+                self.lags[batch.signal, kind] = max(0.0, now - self._phase - newest * self.step)
 
     def advance(self, now: float) -> None:
         """Rolls forward, so that the last slot holds `now`."""

@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -93,8 +93,8 @@ def _restamped(text: str, seconds: float) -> str:
     for pattern, layout in _STAMPS:
 
         def later(found: re.Match[str], layout: str = layout) -> str:
-            moment = datetime.strptime(found[0], layout) + timedelta(seconds=seconds)
-            return moment.strftime(layout)
+            moment = datetime.strptime(found[0], layout).replace(tzinfo=UTC)
+            return (moment + timedelta(seconds=seconds)).strftime(layout)
 
         text = pattern.sub(later, text)
     return text

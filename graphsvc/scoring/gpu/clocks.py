@@ -65,7 +65,8 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     for hint in (*stragglers, *throttled):
         level = quantile(deficit[hint.row, hint.slot :])
         before = quantile(deficit[hint.row, : hint.slot]) if hint.slot else usual
-        if hint.row not in slow and level - before >= max(0.025, min(hint.size, 0.1) / 2):
+        undated = hint.row not in slow or (hint.slot and not slow[hint.row].slot)
+        if undated and level - before >= max(0.025, min(hint.size, 0.1) / 2):
             slow[hint.row] = Shift(hint.row, hint.slot, before, level)
     for late in stragglers:
         if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):

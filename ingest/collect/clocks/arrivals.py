@@ -74,7 +74,7 @@ class Arrivals:
 
 def _skew(lead: float, known: float) -> float:
     """Of a clock whose newest time is `lead` ahead of ours, and that was `known` to be ahead."""
-    if abs(lead) <= _SLACK_S and abs(known) > 3 * _SLACK_S:
+    if abs(lead) <= _SLACK_S < abs(lead - known):
         return 0.0  # it has been put right
     if lead > known + _SLACK_S:
         return nearest_zone(lead) or lead
