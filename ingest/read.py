@@ -84,7 +84,7 @@ class LogStream:
         """As `LineReader.result`, for all the formats together."""
         readers = [each for _, each in sorted(self._readers.items())]
         results = list(filter(None, [*(each.result() for each in readers), self._output.result()]))
-        return _merged(results) if results else None
+        return _merged(results) if results else self._output.at_work()
 
     def news(self) -> list[Parsed]:
         """The results of only those formats that have had lines since the last call."""

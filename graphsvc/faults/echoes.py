@@ -45,10 +45,11 @@ PEER_GONE = Echo(
         r"Read error \[(?P<host>[\w.:]+)\]",
         r"Call to (?:recv from|send to) (?P<host>[\w.:-]+)<",
         r"onnect to (?P<host>[\w.-]+)<\d+> .*(?:refused|abort)",
-        r"Got completion from peer (?P<host>[\w.:-]+)\S*<",
+        r"Got completion from peer (?P<host>[\w.:-]+)\S*<"
+        r".*with (?:error |status=(?:\w+\()?)1[01]\b",
         r"jax_worker/replica:0/task:(?P<rank>\d+)(?:$| heartbeat timeout)",
         r"stopped sending heartbeats\):(?:\\n| )*/job:jax_worker/replica:0/task:(?P<rank>\d+)",
-        r"Got completion with error",
+        r"Got completion ",
         r"NET/OFI Request .* completed with error",
         r"remote process exited",
         r"ncclRemoteError",
@@ -68,14 +69,11 @@ TIMED_OUT = Echo(
     "timed_out",
     (
         r"Watchdog caught collective operation timeout",
-        r"watchdog got stuck for",
-        r"Heartbeat monitor timed out",
         r"communicator was aborted",
         r"Timed out waiting \d+ms for (?:send|recv)",
         r"wait timeout after \d+ms",
         r"Socket Timeout",
         r"Termination timeout for ",
-        r"dump signal (?:from|due to)",
         r"Error: RPC call to \w+ timed out",
     ),
 )

@@ -1,6 +1,6 @@
 """Mistakes in the network's set-up that keep a job from starting."""
 
-from graphsvc.faults.spec import Fault, kernel_lines, wordings
+from graphsvc.faults.spec import Fault, Symptom, kernel_lines, wordings
 
 WRONG_INTERFACE = Fault(
     name="wrong_interface",
@@ -116,6 +116,7 @@ MASTER_UNREACHABLE = Fault(
     ),
     signatures=wordings(
         0.62,
+        r"RendezvousConnectionError: ",
         r"client socket has timed out after",
         r"client socket has failed to connect to any network address",
         r"RuntimeError: connect\(\) timed out",
@@ -206,7 +207,7 @@ WRONG_MTU = Fault(
         r"invalid request local work queue error",
         at_start_up=True,
     ),
-    surfaces_as=("no_answer", "lost_peer", "wrong_gid", "security_group"),
+    surfaces_as=("no_answer", "lost_peer", "wrong_gid", "security_group", "first_collective_hangs"),
     topics=("network",),
     seen_in="written cases",
 )
@@ -239,7 +240,7 @@ ACS = Fault(
             0.6, r"DMAR: \[DMA (?:Read|Write).*fault addr", r"Event logged \[IO_PAGE_FAULT"
         ),
     ),
-    surfaces_as=("no_answer",),
+    surfaces_as=("no_answer", "first_collective_hangs"),
     set_at_start_up=True,
     topics=("network", "pcie"),
     seen_in="written cases",
@@ -272,5 +273,33 @@ SECURITY_GROUP = Fault(
         at_start_up=True,
     ),
     topics=("network",),
+    seen_in="written cases",
+)
+
+FIRST_COLLECTIVE_HANGS = Fault(
+    name="first_collective_hangs",
+    kind="config",
+    blame="workload",
+    sits_on=("job",),
+    harms=("stops",),
+    remedy="fix",
+    verdict=(
+        "all ranks entered their first collective, and no data passed between them",
+        "所有 rank 都进入了第一个集合通信，但彼此之间没有数据通过",
+    ),
+    action=(
+        "Within a host, turn PCIe ACS or the IOMMU off. Between hosts, check the interface "
+        "(NCCL_SOCKET_IFNAME), the firewall, the GID index and the MTU. Replace nothing.",
+        "主机内部请关闭 PCIe ACS 或 IOMMU；主机之间请检查网络接口（NCCL_SOCKET_IFNAME）、防火墙、"
+        "GID 索引和 MTU。不要更换任何部件。",
+    ),
+    confirm=(
+        "If it runs with NCCL_P2P_DISABLE=1, it is PCIe; if with NCCL_IB_DISABLE=1, it is RDMA.",
+        "若设置 NCCL_P2P_DISABLE=1 后能运行，问题在 PCIe；若设置 NCCL_IB_DISABLE=1 后能运行，"
+        "问题在 RDMA。",
+    ),
+    shown_by="every rank's time-out in one of the first collectives",
+    is_symptom=Symptom.STOPPED_RANK,
+    topics=("network", "pcie"),
     seen_in="written cases",
 )

@@ -34,6 +34,7 @@ _CRASHED = Phrase("basis.crashed", "a rank ended with an error", "有 rank 因�
 _ENDED = Phrase(
     "basis.ended", "it ended at {at:clock} ({status})", "它于 {at:clock} 结束（{status}）"
 )
+_SUSPENDED = Phrase("basis.suspended", "the scheduler has suspended it", "调度器已将其挂起")
 _STILL = Phrase("basis.still", "no progress", "没有进展")
 _STILL_FOR = Phrase(
     "basis.still_for", "no progress for {waited:duration}", "已有 {waited:duration}没有进展"
@@ -81,7 +82,7 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     health.running = job.end is None
     standing = JobStanding(job, health)
     if job.status == "suspended":
-        health.basis, standing.current = "the scheduler has suspended it", False
+        health.basis, standing.current = _SUSPENDED(), False
         return standing
     held = seen.open_findings.get((names.job(job.id), "pace"))
     if held and held.since < (job.start or 0):
@@ -106,6 +107,9 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
             health.state, health.slowdown, health.since = "unknown", None, None
         health.basis = _ENDED(at=job.end, status=job.status)
         return standing
+    elif timeline.ending and stopped and (timeline.stopped or 0) > stopped + LONGEST_CHECKPOINT_S:
+        health.state, standing.stopped = "hung", stopped  # and that is why it was ended
+        health.running, health.basis = False, _STILL_FOR(waited=(timeline.stopped or 0) - stopped)
     elif timeline.ending:
         if health.state == "slow" and health.basis != _BY_STEPS():  # its GPUs have been let go
             health.state, health.slowdown, health.since = "unknown", None, None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphsvc.faults.echoes import NO_ANSWER, TIMED_OUT
-from graphsvc.faults.setup_network import WRONG_GID
+from graphsvc.faults.setup_network import FIRST_COLLECTIVE_HANGS, WRONG_GID
 from graphsvc.faults.spec import Fault
 from graphsvc.faults.unknown import LOST_PEER
 from graphsvc.model import names
@@ -19,7 +19,7 @@ from graphsvc.scoring.job.stop.timeline import Timeline, timeline_of
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
 
-_SHOWN = 2
+_SHOWN, _FIRST_COLLECTIVES = 2, 3
 _NONE_REACHES, _TWO_LOGS_AGREE, _SILENT_HOST = 0.7, 0.9, 0.7
 
 _FIRST = Phrase("first_failure", "the first failure is at {quote}", "最早的失败见 {quote}")
@@ -37,8 +37,8 @@ _ALSO = Phrase("see_also", "see also {quote}", "另见 {quote}")
 _LAST_LINE = Phrase("last_line", "before it ended: {line}", "结束前的输出：{line}")
 _ECHOES = Phrase(
     "only_echoes",
-    "{count} other ranks only timed out, lost a peer or were told to stop",
-    "另有 {count} 个 rank 只是超时、失去对端或被要求停止",
+    "{count} other rank(s) only timed out or lost a peer",
+    "另有 {count} 个 rank 只是超时或失去对端",
 )
 _NAMED = Phrase(
     "named_as_peer",
@@ -67,6 +67,7 @@ def score_stop(seen: Observations, standing: JobStanding) -> list[Finding]:
         or judge.silent_host()
         or score_hang(seen, standing, judge.complainers())
         or judge.vanished_peer()
+        or judge.first_collective()
     )
     return judge.lost_contact() + causes
 
@@ -78,8 +79,7 @@ class _Judge:
         self._since = standing.stopped or float(seen.times[0] if len(seen.times) else 0.0)
 
     def complainers(self) -> set[int]:
-        said = (each for each in self._entries if each.complains and not each.is_exit)
-        return {each.rank for each in said if each.rank is not None}
+        return {each.rank for each in self._entries if each.waited and each.rank is not None}
 
     def own_error(self) -> list[Finding]:
         failure, has_started = self._timeline.failure, self._timeline.has_started
@@ -130,10 +130,19 @@ class _Judge:
         text = _SILENT(quote=quoted(timeouts[0].event))
         return [self._cause(names.host(silent.pop()), LOST_PEER, text, _SILENT_HOST, [])]
 
+    def first_collective(self) -> list[Finding]:
+        timeouts = [each for each in self._entries if "sequence" in each.facts]
+        is_first = all(int(each.facts["sequence"]) <= _FIRST_COLLECTIVES for each in timeouts)
+        is_all = len({each.rank for each in timeouts}) >= max(2, len(self._job.ranks))
+        if self._timeline.has_started or not (is_first and is_all):
+            return []
+        text, part = _FIRST(quote=quoted(timeouts[0].event)), names.job(self._job.id)
+        return [self._cause(part, FIRST_COLLECTIVE_HANGS, text, _NONE_REACHES, _spread(timeouts))]
+
     def lost_contact(self) -> list[Finding]:
         """A job whose output ends in errors is owed a cause, or at least its leads."""
         said = [each for each in self._entries if not each.is_warning]
-        if not said or self._timeline.ending:
+        if not said or (self._timeline.ending and self._standing.health.state == "failed"):
             return []
         exits = [each for each in said if each.is_exit and "among_others" not in each.facts]
         peers_named = (each for each in said if _is_address(str(each.facts.get("peer_host", ""))))
@@ -163,7 +172,9 @@ class _Judge:
         best = max(failure.witnesses, key=lambda each: each.certainty)
         own = [e for e in self._entries if e.writer == first.writer and not e.is_warning]
         ends = [each for each in own if each.is_exit]
-        others = (best, *failure.overruled, *(e for e in own if e.is_raised and not e.echo), *ends)
+        errors = (each for each in own if each.is_raised and not each.echo)
+        killed = (each for each in ends if "signal" in each.facts)
+        others = (best, *failure.overruled, *errors, *killed)
         is_about_another = "waits" in first.facts or "reported" in first.facts
         also = {e.event.text: e.event for e in others if e.event.text != first.event.text}
         remarks = [
@@ -173,7 +184,8 @@ class _Judge:
         ]
         if first.is_exit or first.echo:
             lines = next((str(e.facts.get("last_lines", "")) for e in (*ends, first)), "")
-            remarks += [_LAST_LINE(line=line) for line in lines.splitlines()]
+            new = (line for line in lines.splitlines() if line[:100] != first.event.text[:100])
+            remarks += [_LAST_LINE(line=line) for line in new]
         if echoes := self.complainers() - {each.rank for each in seat.witnesses}:
             remarks.append(_ECHOES(count=len(echoes)))
         text = _FIRST(quote=quoted(first.event))

@@ -8,6 +8,9 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
 
+_SURE = 0.7
+_BUILT_FOR_RDMA = 8  # GPUs in a host
+
 _BY_TCP = Phrase("by_tcp", "NCCL fell back to TCP sockets", "NCCL 退回到了 TCP 套接字")
 _NO_GPUDIRECT = Phrase(
     "no_gpudirect",
@@ -21,8 +24,12 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
         return []
     # Some fabrics have no GPUDirect or RDMA at all. It is a fault only where others do have it,
     # or where the job's log says that it tried.
-    warnings = seen.job_events(job, ("job_warning",))
-    reasons = [quoted(each) for each in warnings if each.facts.get("fault") == CONFIG.name][:1]
+    least = 0.0 if job.hosts.count(job.hosts[0]) >= _BUILT_FOR_RDMA else _SURE
+    reasons = [
+        quoted(each)
+        for each in seen.job_events(job, ("job_warning",))
+        if each.facts.get("fault") == CONFIG.name and float(each.facts["certainty"]) > least
+    ][:1]
     available = bool(reasons) or any(other.gpudirect_ranks for other in seen.jobs)
     ranks, text = job.tcp_ranks, _BY_TCP()
     if not ranks:

@@ -4,10 +4,10 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
-from typing import get_args
 
 from graphsvc.faults.echoes import Ending
 from graphsvc.faults.matching import Matched, job_matcher
+from graphsvc.faults.workload import OUT_OF_MEMORY
 from graphsvc.ingest.jobs.output import launchers, tracebacks, watchdog
 from graphsvc.ingest.jobs.output.clock import Clock
 from graphsvc.ingest.jobs.output.progress import PROGRESS, step_shown
@@ -31,6 +31,7 @@ from graphsvc.model.records import (
 _INIT = "- Init COMPLETE"
 _LONGEST_LINE, _LONGEST_QUOTE = 4000, 400
 _LOOK_BACK, _LAST_LINES, _EXITS_WITH_LINES = 300, 4, 16
+_STEPS_OF_A_JOB = 3
 _OF_THE_HOST = re.compile(
     r"^(?:<\d+>)?\[ *\d+\.\d+\] |^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] (?!\[)"
     r"| (?:kernel|systemd\[\d+\]|kubelet\[\d+\]): |NVRM: "
@@ -62,7 +63,7 @@ class OutputReader:
         self._hosts: set[str] = set()
         self._nics: set[tuple[str, str]] = set()
         self._named_ranks: set[int] = set()
-        self._format = ""
+        self._format, self._steps_seen = "", 0
         # A host's folder also holds the output of tools, whose errors are no job's.
         self._is_a_jobs = bool(origin.job) or not origin.host
 
@@ -72,6 +73,7 @@ class OutputReader:
         hits = set(marked.holding(self.markers))
         hits.update(*(block.matching(pattern) for pattern in self._matcher.without_literal))
         steps = block.matching(PROGRESS) if hits or self._runs.wants_progress else []
+        self._steps_seen += len(steps)
         if hits:
             start = min(hits)
             back = islice(chain(reversed(lines[:start]), reversed(self._before)), _LOOK_BACK)
@@ -117,6 +119,14 @@ class OutputReader:
         ranks = {event.part.local for event in records.events} - {""}
         counts = {"processes": len(ranks), "events": len(records.events), "hosts": len(self._hosts)}
         return Parsed(self._format, records, {name: n for name, n in counts.items() if n})
+
+    def at_work(self) -> Parsed | None:
+        """For a log in which nothing else was understood: it is still a job's, with no error."""
+        if self._steps_seen < _STEPS_OF_A_JOB or not self._runs.has_started:
+            return None
+        event = self._event("job_progress", Writer(), self._last_step.strip(), 0, None, {})
+        event.part = PartRef("job", self._origin.job)
+        return Parsed("job-output", Records(events=[event]), {"events": 1})
 
     def _ranks(self) -> list[RankRecord]:
         """Ranks are numbered without gaps, so a few that never spoke exist all the same."""
@@ -229,8 +239,8 @@ class OutputReader:
         kind: EventKind = "job_warning" if only_warns and not echo else "rank_error"
         if isinstance(echo, Ending):
             kind, writer = "job_ended", Writer()
-        elif kind == "rank_error" and sign and sign.fault in get_args(EventKind):
-            kind = sign.fault  # type: ignore[assignment]
+        elif kind == "rank_error" and sign and sign.fault == OUT_OF_MEMORY.name:
+            kind = "out_of_memory"
         self._last_error = (number, writer) if raised else self._last_error
         identity = writer, kind, sign, echo, raised and raised.name, *groups.values()
         if self._runs.is_new(identity):

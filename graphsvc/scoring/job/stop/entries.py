@@ -8,7 +8,15 @@ from math import inf
 import numpy as np
 
 from graphsvc.faults.catalogue import Catalogue
-from graphsvc.faults.echoes import ECHOES, ENDINGS, PEER_GONE, RELAYED, TIMED_OUT, TOLD_TO_STOP
+from graphsvc.faults.echoes import (
+    ECHOES,
+    ENDINGS,
+    NO_ANSWER,
+    PEER_GONE,
+    RELAYED,
+    TIMED_OUT,
+    TOLD_TO_STOP,
+)
 from graphsvc.faults.program import EXCEPTION
 from graphsvc.faults.spec import Fault
 from graphsvc.model import names
@@ -29,7 +37,7 @@ _KINDS = (
 ENDING_NAMES = {ending.name: ending for ending in ENDINGS}
 _ECHO_OF_SIGNAL = {signal: echo.name for echo in ECHOES for signal in echo.signals}
 _BY_SIGNAL, _BY_TRACEBACK, _BY_ONE_LINE = 0.65, 0.8, 0.6
-_COLLECTIVES_OF_START_UP = 20
+_COLLECTIVES_OF_START_UP, _LONGEST_START_UP_S = 20, 2400.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +77,12 @@ class Entry:
         return self.echo not in ("", RELAYED.name)
 
     @property
+    def waited(self) -> bool:
+        """The rank that the others wait for may also warn of lost peers, and be told to stop."""
+        is_lost = self.echo == PEER_GONE.name and self.is_raised
+        return is_lost or self.echo in (TIMED_OUT.name, NO_ANSWER.name)
+
+    @property
     def writer(self) -> Hashable:
         if self.rank is not None:
             return self.rank
@@ -90,6 +104,7 @@ def read_log(seen: Observations, job: PlacedJob) -> Log:
         event.facts.get("started") or int(event.facts.get("sequence", 0)) > _COLLECTIVES_OF_START_UP
         for event in events
     )
+    has_started = has_started or _ran_long(events, job)
     by_file: dict[object, list[Event]] = defaultdict(list)
     for event in events:
         by_file[event.facts.get("file")].append(event)
@@ -100,6 +115,13 @@ def read_log(seen: Observations, job: PlacedJob) -> Log:
     ]
     entries.sort(key=lambda each: (each.moment, str(each.facts.get("file")), each.event.line))
     return Log(_placed(entries, job), has_started)
+
+
+def _ran_long(events: Sequence[Event], job: PlacedJob) -> bool:
+    """Its steps may be in a form that is not read, or in a file that was not given."""
+    errors = (each for each in events if each.time and each.kind != "job_warning")
+    stops = ((each.time or 0) - float(each.facts.get("waited_s", 0)) for each in errors)
+    return job.start is not None and min(stops, default=0) > job.start + _LONGEST_START_UP_S
 
 
 def _worked_until(seen: Observations, job: PlacedJob) -> float | None:
@@ -164,6 +186,8 @@ def _meaning(entry: Entry, catalogue: Catalogue, *, has_started: bool) -> Entry:
     fault = catalogue.get(str(facts.get("fault", event.kind)))
     if fault and not (has_started and facts.get("at_start_up")):
         return replace(entry, fault=fault, certainty=float(facts.get("certainty", 0.9)), echo=echo)
+    if fault and "started" not in facts and "waits" in facts:
+        return replace(entry, outlived=True)  # another file shows that the job got past it
     if echo or entry.is_warning or (facts.get("fault") and not entry.is_raised):
         return replace(entry, echo=echo)
     is_sure = "frame" in facts or entry.rank is not None

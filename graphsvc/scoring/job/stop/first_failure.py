@@ -12,7 +12,7 @@ from graphsvc.scoring.job.stop.entries import ENDING_NAMES, Entry
 
 # Teardown causes errors that are no more certain than this.
 _DOUBTFUL = 0.8
-_VAGUE = 0.75
+_CERTAIN, _VAGUE = 0.9, 0.75
 _NO_REASON = 0.7
 
 
@@ -132,6 +132,9 @@ def _says_more(later: Entry, first: Entry) -> bool:
         return False
     if "waits" in first.facts:
         return "waits" not in later.facts or later.certainty > first.certainty
+    if first.fault.of_the_network and not first.is_raised and first.certainty < _CERTAIN:
+        # A link can come back in time. If it does not, ranks only time out or lose their peers.
+        return later.is_raised and later.rank is not None and not later.echo
     if not is_unknown and first.certainty > _VAGUE:
         return False
     if "reported" in later.facts or first.fault is FIRST_TO_FAIL:
