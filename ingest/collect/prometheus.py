@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Container, Iterable, Sequence
 
 from graphsvc.ingest.collect.collector import Collector, Site
@@ -25,6 +26,7 @@ _MOST_SAMPLES = 2_000_000  # in one answer, which is then about 50 MB
 _TOO_MANY_SAMPLES = 422
 # A scrape is stamped when it begins, and can be queried only once it has ended.
 SETTLING = 1 / 6
+_LONGEST_LAG_S = 900.0  # whatever is older, a store has it by now
 _HAS_TENANT = re.compile(f'"(?:{"|".join(TENANT_LABELS)})"'.encode())
 
 
@@ -53,16 +55,19 @@ class PrometheusCollector(Collector):
         self._series: dict[str, int] = {}  # how many each metric has
         self._roll_calls: list[bytes] = []  # answers that have yet to be read for hosts and jobs
         self._next_slot = 0
+        self._newest, self._newest_since = 0.0, 0.0  # of the store's samples
 
     def collect(self, now: float) -> Records:
         step = self._site.step_s
         last = math.floor(now / step - SETTLING + 1e-6)
         oldest = last - math.ceil(self._site.window_s / step)
-        first = min(last, max(self._next_slot, oldest))
         self._api.gap, self._roll_calls = "", []
         stored = self._api.names(oldest * step, (last + 1) * step)
         names = [name for name in stored if self._wanted.fullmatch(name)]
         calls = roll_calls(names, self._table)
+        if names and abs(time.time() - now) < _LONGEST_LAG_S:
+            last = min(last, self._last_stored_slot((calls or names)[0], now) or last)
+        first = min(last, max(self._next_slot, oldest))
         answers = [
             records
             for name in names
@@ -125,6 +130,18 @@ class PrometheusCollector(Collector):
             now = self._time(last)
             records.jobs = self._tenancy.jobs(now - self._site.window_s, now)
         return records
+
+    def _last_stored_slot(self, name: str, now: float) -> int | None:
+        """A store that lags fills later slots with copies, and they would never be corrected.
+
+        VictoriaMetrics does so for the last 30 s. None if the samples have stopped coming.
+        """
+        rows = self._api.at(f"max(timestamp({self._api.selector(name)}))", now)
+        if rows and (stored := float(rows[0].points[-1][1])) != self._newest:
+            self._newest, self._newest_since = stored, now
+        if not rows or now - self._newest_since > self._settings.stale_after_s:
+            return None
+        return math.floor(self._newest / self._site.step_s)
 
     def _time(self, slot: int) -> float:
         return slot * self._site.step_s
