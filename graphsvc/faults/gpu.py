@@ -20,6 +20,7 @@ GPU_FAILURE = Fault(
         "On {host}, look at `nvidia-smi` and `dmesg -T | grep Xid`.",
         "在 {host} 上查看 `nvidia-smi` 和 `dmesg -T | grep Xid`。",
     ),
+    gauges=(Gauge("unhealthy", 0.9, limit=0.5),),
     signatures=(
         *kernel_lines(
             0.95,
@@ -97,7 +98,7 @@ GPU_MEMORY = Fault(
         ErrorCounter("ecc_uncorrected", 0, least=1, quiet_s=inf, stops=True),
         ErrorCounter("rows_remapped", 0, least=1, quiet_s=inf, role="trend"),
     ),
-    gauges=(Gauge("remap_failed", 0.9, limit=0.5),),
+    gauges=(Gauge("remap_failed", 0.9, limit=0.5), Gauge("remap_pending", 0.9, limit=0.5)),
     signatures=kernel_lines(
         0.92,
         r"\b[1-9]\d* (?:new )?uncorrectable hardware errors detected in +(?i:umc)",
@@ -185,7 +186,10 @@ PCIE = Fault(
     ),
     # A replay repeats a few packets, so it takes a steady stream of them to cost time.
     counters=(ErrorCounter("pcie_replays", slows_from=1.0),),
-    gauges=(Gauge("pcie_width", 3.0, "cause"),),
+    gauges=(
+        Gauge("pcie_width", 3.0, "cause"),
+        Gauge("pcie_generation", 0.9, "cause", under_load=True),
+    ),
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.SELDOM,
     warns_from=0.0,

@@ -65,6 +65,7 @@ class Gauge:
     role: Role = "trend"
     decades: bool = False  # the effect is in powers of ten
     limit: float | None = None  # bad whatever its peers do
+    under_load: bool = False  # it differs by model and falls when idle, so only a change counts
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,8 @@ SIGNALS: dict[str, Signal] = {
         ("power_throttling", COUNTER, "s", "none", "time capped by power", "功率受限时间"),
         ("pcie_replays", COUNTER, "", "high", "PCIe replays", "PCIe 重传"),
         ("pcie_width", GAUGE, "lanes", "low", "PCIe width", "PCIe 宽度"),
+        ("pcie_generation", GAUGE, "", "low", "PCIe generation", "PCIe 代数"),
+        ("unhealthy", GAUGE, "flag", "high", "the vendor's flag of ill health", "厂商的故障标志"),
         ("last_xid", GAUGE, "code", "none", "last Xid", "最近的 Xid"),
         ("ecc_corrected", COUNTER, "", "high", "corrected memory errors", "已纠正的显存错误"),
         (
@@ -58,6 +60,7 @@ SIGNALS: dict[str, Signal] = {
         ),
         ("rows_remapped", COUNTER, "", "high", "remapped memory rows", "显存行重映射"),
         ("remap_failed", GAUGE, "flag", "high", "failed row remapping", "行重映射失败"),
+        ("remap_pending", GAUGE, "flag", "high", "pending row remapping", "待完成的行重映射"),
         ("nvlink_errors", COUNTER, "", "high", "NVLink errors", "NVLink 错误"),
         ("nvlinks_down", GAUGE, "", "high", "inactive NVLinks", "未激活的 NVLink"),
     ),

@@ -13,6 +13,7 @@ from graphsvc.scoring.stats.shifts import departures, latest, quantile, sample, 
 
 # They explain a starved rank, and are no fault by themselves.
 _SYMPTOMS = (Gauge("cpu_pressure", 0.2, "symptom"), Gauge("io_pressure", 0.2, "symptom"))
+_BUSY = 0.5
 _SMALLEST_RATIO = 1e-15
 
 _MOVED = Phrase(
@@ -28,7 +29,7 @@ _UNUSUAL = Phrase(
 
 
 def reads(signal: str) -> bool:
-    return signal in _rules(CATALOGUE) or signal not in BUILT_IN
+    return signal in (*_rules(CATALOGUE), "utilization") or signal not in BUILT_IN
 
 
 def _rules(catalogue: Catalogue) -> dict[str, tuple[str, Gauge]]:
@@ -61,9 +62,16 @@ def _score(seen: Observations, signal: Signal, fault: str, rule: Gauge) -> list[
         return []
     sign = 1 if signal.bad == "high" else -1
     values = series.values
+    if rule.under_load:
+        busy = seen.matrix("utilization", series.parts)
+        values = np.where(False if busy is None else busy > _BUSY, values, np.nan)
     badness = sign * (np.log10(np.maximum(values, _SMALLEST_RATIO)) if rule.decades else values)
     shifts = departures(badness, rule.effect, seen.held(signal.name, series.row_of))
-    found = {shift.row: (shift.slot, shift.before, shift.size) for shift in shifts}
+    found = {
+        shift.row: (shift.slot, shift.before, shift.size)
+        for shift in shifts
+        if shift.slot or not rule.under_load
+    }
     now = latest(values)
     if rule.limit is not None:
         # A transceiver with no cable in it reads as no light at all.

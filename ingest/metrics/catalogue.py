@@ -18,7 +18,14 @@ from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.ingest.metrics.devices import records_of
 from graphsvc.ingest.metrics.labels import Labels
-from graphsvc.ingest.metrics.meaning import Group, Meaning, Naming, meaning_of, naming_of
+from graphsvc.ingest.metrics.meaning import (
+    Group,
+    Meaning,
+    Naming,
+    is_relayed,
+    meaning_of,
+    naming_of,
+)
 from graphsvc.ingest.metrics.samples import in_signal_units
 from graphsvc.ingest.metrics.table import Metric, Table
 from graphsvc.ingest.source import Origin, Parsed
@@ -182,6 +189,11 @@ def _by_name(heads: Heads) -> Iterator[tuple[str, NDArray[np.int32]]]:
 
 def _nameless(count: int, name: str, part: str) -> str:
     folder = "switches" if part == "port" else "hosts"
+    if is_relayed(name):
+        return (
+            f"the labels of {count} series of {name} name no switch; have the OpenTelemetry "
+            "collector make a label of the resource attribute net.host.name"
+        )
     return (
         f"the labels of {count} series of {name} name no {part}; "
         f"add an instance label, or put the file in {folder}/<name>/"

@@ -1,5 +1,6 @@
 """The GPUs, NICs and cables that labels describe."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -25,6 +26,8 @@ _DETAILS: dict[str, dict[str, tuple[str, ...]]] = {
         "firmware": ("vbios", "DCGM_FI_DEV_VBIOS_VERSION", "vbios_version"),
         "serial": ("serial", "DCGM_FI_DEV_SERIAL", "serial_number"),
         "clique": ("clique",),
+        "cluster_uuid": ("DCGM_FI_DEV_FABRIC_CLUSTER_UUID",),
+        "clique_id": ("DCGM_FI_DEV_FABRIC_CLIQUE_ID",),
     },
     "nic": {
         "model": ("hca_type",),
@@ -104,7 +107,10 @@ def _each_gpu_once(
 
 
 def _gpu(part: PartRef, said: dict[str, str]) -> GpuRecord:
-    clique = said.pop("clique", "")
+    cluster, number = said.pop("cluster_uuid", ""), said.pop("clique_id", "")
+    # A cluster of all zeros is a host that belongs to none.
+    is_on_fabric = number.isdecimal() and re.fullmatch("[0-9a-f-]*[1-9a-f][0-9a-f-]*", cluster)
+    clique = said.pop("clique", f"{cluster}.{number}" if is_on_fabric else "")
     index = int(part.local) if part.local else None
     return GpuRecord(part.owner, index, part.uid, part.pci, clique, facts=dict(said))
 

@@ -25,7 +25,8 @@ _NAME = r"[a-zA-Z_:][a-zA-Z0-9_:]*"
 _PAIR = r'\s*[a-zA-Z_][a-zA-Z0-9_]*\s*=\s*"(?:[^"\\]|\\.)*"\s*'
 _LABEL_SET = rf"(?:\{{(?:{_PAIR},)*(?:{_PAIR}|\s*)\}})?"
 _HEAD = re.compile(rf"\s*{_NAME}(?:\s*(?=\{{))?{_LABEL_SET}".encode())
-_TAIL = rf"^\s*(?P<value>{scan.NUMBER})(?:\s+(?P<time>[0-9]+(?:\.[0-9]*)?))?\s*(?:#.*)?$"
+_TIME = r"[0-9]+(?:\.[0-9]*)?(?:[eE]\+?[0-9]+)?"
+_TAIL = rf"^\s*(?P<value>{scan.NUMBER})(?:\s+(?P<time>{_TIME}))?\s*(?:#.*)?$"
 _LABEL = re.compile(r'(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"')
 _ESCAPE = re.compile(r'\\([\\"n])')
 

@@ -26,6 +26,8 @@ class Naming(NamedTuple):
     where: tuple[tuple[str, str], ...]
     is_netdev: bool
     default_owner: str
+    guid: tuple[str, ...]
+    is_relayed: bool  # by an OpenTelemetry collector, which `instance` then names
 
 
 class Meaning(NamedTuple):
@@ -38,6 +40,10 @@ class Meaning(NamedTuple):
 _FILTERED, _NAMELESS = Meaning(None, is_wanted=False), Meaning(None)
 
 
+def is_relayed(name: str) -> bool:
+    return name.startswith(("nvswitch_", "nvplatform_"))
+
+
 def naming_of(metric: Metric, name: str, origin: Origin) -> Naming:
     return Naming(
         metric.part,
@@ -48,6 +54,8 @@ def naming_of(metric: Metric, name: str, origin: Origin) -> Naming:
         tuple(metric.where.items()),
         name.startswith(("node_ethtool_", "node_network_")),
         origin.switch if metric.part == "port" else origin.host,
+        metric.guid,
+        is_relayed(name),
     )
 
 
@@ -55,6 +63,7 @@ def meaning_of(naming: Naming, labels: Labels) -> Meaning:
     for label, pattern in naming.where:
         if not re.fullmatch(pattern, labels.get(label, "")):
             return _FILTERED
+    labels = _as_usual(naming, labels)
     part = part_of_kind(naming.part, labels, naming.owner, naming.local, naming.default_owner)
     if part is None:
         return _NAMELESS
@@ -65,6 +74,19 @@ def meaning_of(naming: Naming, labels: Labels) -> Meaning:
     addend = hash(tuple(map(labels.get, naming.total_over))) if naming.total_over else 0
     device = device_of(part, labels, naming.is_netdev)
     return Meaning(SeriesKey(part, "/".join(lane)), device, addend)
+
+
+def _as_usual(naming: Naming, labels: Labels) -> Labels:
+    if guid := first(labels, naming.guid):
+        return {**labels, "guid": guid, "switch": first(labels, (*naming.owner, "switch"))}
+    if naming.is_relayed:
+        # A switch pushes its telemetry, so an address with a port is that of the collector.
+        return {
+            name.replace(".", "_"): text
+            for name, text in labels.items()
+            if not (name == "instance" and ":" in text)
+        }
+    return labels
 
 
 class Group:

@@ -9,7 +9,7 @@ from graphsvc.model.errors import ConfigError
 from graphsvc.model.signals import SIGNALS, Direction, Signal
 
 PARTS = {"gpu": "gpu", "nic": "end", "port": "end", "disk": "disk", "host": "host"}
-_LABEL_LISTS = ("owner", "local", "lane", "total_over")
+_LABEL_LISTS = ("owner", "local", "lane", "total_over", "guid")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Metric:
     saturates: float | None = None  # the value at which a counter sticks
     unit: str = ""  # this and `bad` describe a signal of the user's own
     bad: Direction | None = None
+    guid: tuple[str, ...] = ()  # labels for a switch's or adapter's GUID, tried before the usual
+    above: float | None = None  # makes `scale` of any value above this, and 0 of the others
 
     def __post_init__(self) -> None:
         for key in ("name", "part", "signal", "term", "unit"):
@@ -69,7 +71,7 @@ class Metric:
                 self._require(False, f"{pattern!r} is not a regular expression ({error})")
 
     def _check_numbers(self) -> None:
-        for key in ("scale", "equals", "saturates"):
+        for key in ("scale", "equals", "above", "saturates"):
             value = getattr(self, key)
             is_number = isinstance(value, int | float) and math.isfinite(value)
             self._require(

@@ -49,6 +49,8 @@ def in_signal_units(raw: Floats, metric: Metric) -> Floats:
         known &= raw != _FULL_COUNTER
     with np.errstate(over="ignore"):
         values = raw * metric.scale if metric.equals is None else (raw == metric.equals) * 1.0
+    if metric.above is not None:
+        values = (raw > metric.above) * float(metric.scale)
     known &= (values >= low) & (values <= high)
     values[~known] = np.nan
     return values

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Sequence
 
-from graphsvc.ingest.metrics import alerts
+from graphsvc.ingest.metrics import alerts, ufm_csv
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.source import Document, LogSource, Parsed, Source
 
@@ -74,6 +74,7 @@ def metric_sources(extra: Sequence[Metric] = ()) -> tuple[Source, ...]:
         Source(QUERY_FORMAT, lambda document: _is_json_with(_QUERY, document), parse_query),
         Source(alerts.FORMAT, lambda document: _is_json_with(_ALERTS, document), parse_alerts),
         Source(TEXT_FORMAT, _is_text, parse_text),
+        ufm_csv.source(extra),
     )
 
 

@@ -7,5 +7,8 @@ def test_the_counters_file_gives_exactly_the_signals_that_dcgm_can():
     rows = [line.split(", ") for line in lines if line and not line.startswith("#")]
     assert {len(row) for row in rows} == {3}
     table = Table()
-    signals = {table.rows_for(name)[0][0].signal for name, _, _ in rows}
-    assert signals == {row.signal for row in METRICS if row.name.startswith("DCGM_")}
+    signals = {table.rows_for(name)[0][0].signal for name, kind, _ in rows if kind != "label"}
+    # An exporter that does not know a field refuses to start, and these are too new.
+    assert signals | {"unhealthy"} == {
+        row.signal for row in METRICS if row.name.startswith("DCGM_")
+    }

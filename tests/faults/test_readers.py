@@ -50,7 +50,7 @@ def test_the_search_tells_a_fault_from_a_part(source, named):
 
 def test_no_module_outside_the_catalogue_and_the_detectors_names_a_kind():
     modules = {*ROOT.glob("graphsvc/**/*.py"), *ROOT.glob("ingest/**/*.py")}
-    modules.remove(ROOT / "ingest/metrics/table.py")  # AMD's exporter has a metric `gpu_clock`
+    modules.remove(ROOT / "ingest/metrics/rows/gpus.py")  # exporters' own words, as `gpu_clock`
     found = {
         str(path.relative_to(ROOT)): kinds_named(path.read_text("utf-8"))
         for path in modules

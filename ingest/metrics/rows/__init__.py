@@ -1,0 +1,1 @@
+"""The built-in rows of the metric table, by what they measure."""
