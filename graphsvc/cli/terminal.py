@@ -92,9 +92,13 @@ def _landmarks(path: list[str]) -> list[str]:
 
 
 def _recovery(incident: Incident) -> str:
-    recovery = incident.recovery
+    recovery, step = incident.recovery, incident.next_step
     if recovery is None:
         return ""
+    if step and step.command:
+        return f"Collect more before you restart it: `{step.command}`."
+    if step and step.do == "fix" and recovery.advice == "restart":
+        return f"Fix it, then restart: {recovery.reason}."
     hosts = recovery.exclude_hosts if recovery.advice == "restart" else []
     more = f" and {len(hosts) - 8} more" if len(hosts) > 8 else ""
     without = f" without {','.join(hosts[:8])}{more}" if hosts else ""

@@ -129,7 +129,9 @@ def _path(cause: Candidate, root: str, job: str, walks: Walks) -> list[str]:
 def _evidence(cause: Candidate, root: str, standing: JobStanding) -> list[Evidence]:
     evidence = [Evidence(root, cause.note)] if cause.note else []
     own, theirs = cause.findings[:_SHOWN_FINDINGS], [*cause.symptoms, *cause.nearby][:1]
-    evidence += [Evidence(f.part, _dated(f, standing), f.signal) for f in (*own, *theirs)]
+    evidence += [
+        Evidence(f.part, _dated(f, standing), f.signal) for f in (*own, *theirs, *cause.asides[:1])
+    ]
     for finding in own[:1]:
         if heat := finding.facts.temperature:
             evidence.append(Evidence(finding.part, _RUNS_HOT(heat=heat), "temperature"))

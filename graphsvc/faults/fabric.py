@@ -188,7 +188,7 @@ CONGESTION = Fault(
         "{port} runs near its line rate with no errors, while its siblings have room.",
         "{port} 接近线速且没有错误，而同组端口仍有余量。",
     ),
-    causes=(Symptom.BACK_PRESSURE,),
+    causes=(Symptom.BACK_PRESSURE, Symptom.SLOWED_SENDERS),
     must_show=True,
     by_chance=ByChance.VERY_OFTEN,
     normal_if_steady=True,

@@ -23,6 +23,7 @@ class Symptom(Enum):
     LONG_STALLS = auto()  # as at checkpoints
     BACK_PRESSURE = auto()
     RESENDING = auto()
+    SLOWED_SENDERS = auto()  # by congestion control
 
 
 class ByChance(Enum):

@@ -17,7 +17,7 @@ _LEFT_BEHIND_BY_MOVING = ("gpu", "host", "nic", "disk", "nvswitch")
 
 _RESUME = Phrase("recovery.resume", "resume from a checkpoint", "从检查点恢复")
 _FIX_FIRST = Phrase(
-    "recovery.fix_first", "fix the cause first, or it will fail again", "先修复根因，否则还会失败"
+    "recovery.fix_first", "as it is, it would stop again", "不先修复根因，它还会停止"
 )
 _ROLL_BACK = Phrase(
     "recovery.roll_back",

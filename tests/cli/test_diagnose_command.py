@@ -128,7 +128,8 @@ def test_a_piped_log_gives_what_its_file_does(cli_env, cluster, incident):
 
     (from_pipe,), (from_file,) = (json.loads(run.stdout)["jobs"] for run in (piped, named))
     assert from_pipe["id"] == "stdin"
-    assert from_pipe | {"id": from_file["id"]} == from_file
+    steps = [(job.pop("next_step") or {}).get("do") for job in (from_pipe, from_file)]
+    assert (from_pipe | {"id": from_file["id"]}, steps[0]) == (from_file, steps[1])
 
 
 def test_a_file_that_went_unread_is_never_passed_over(diagnose, incident, tmp_path):

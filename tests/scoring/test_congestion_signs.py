@@ -58,11 +58,18 @@ def verdicts(case, signals, rising, without=()):
     return [(incident.kind, incident.root) for incident in report.incidents]
 
 
-def test_marks_show_a_full_port_whose_speed_is_not_known(database, cluster, tmp_path):
+def test_marks_or_slowed_senders_stand_in_for_a_missing_sign_of_congestion(
+    database, cluster, tmp_path
+):
     case = diagnose_scenario(two_jobs(Fault("congestion")), tmp_path, database, cluster)
     port = case.truth.causes[0].roots[0]
     assert verdicts(case, [], [port], without=["link_speed"]) == [("unexplained", "job/1")]
     assert verdicts(case, ["ecn_marks"], [port], without=["link_speed"]) == [("congestion", port)]
+
+    senders = [part for part, _ in case.report.incidents[0].explains if part.startswith("nic/")]
+    no_pauses = ["send_wait", "pauses_received", "pauses_sent", "paused_time", "pausing_time"]
+    assert verdicts(case, [], [], no_pauses) == [("unexplained", "job/1")]
+    assert verdicts(case, ["slowdown_requests"], senders, no_pauses) == [("congestion", port)]
 
 
 def test_all_three_together_blame_no_hardware(database, cluster, tmp_path):

@@ -88,7 +88,7 @@ class ActionSite:
         self.faults.append(incident)
         self.states[job] = state
         self.tick()
-        return incident.id
+        return next(e.id for e in self._history.open if (e.root, e.kind) == (root, kind))
 
     def heal(self, seconds=120):
         self.faults, self.states = [], {}

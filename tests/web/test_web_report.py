@@ -57,7 +57,7 @@ def test_doubts_are_shown_beside_the_verdict(database, cluster):
     history = IncidentHistory(database, cluster, NOW, live=False)
     history.update([incident], {}, NOW, lambda _: [], lambda _: [])
     warning = PartWarning("link/a:1--b:2", "link_errors", "errors are rising", "rising")
-    report = Report(cluster, NOW, [], [incident], [warning], ["n031 has no GPU telemetry"])
+    report = Report(cluster, NOW, [], history.open, [warning], ["n031 has no GPU telemetry"])
     text = Html(html_report(Views(database, cluster), report).decode()).text
     assert "gpu/n2/0" in text and "Its errors predate the slowdown" in text
     assert "link/a:1--b:2 rising" in text and "n031 has no GPU telemetry" in text

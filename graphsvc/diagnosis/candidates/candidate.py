@@ -22,13 +22,14 @@ class Candidate:
     pattern: float = 0.8  # how well that matches the traffic that crosses here, 0 to 1
     symptoms: Sequence[Finding] = ()  # the late, starved or stopped ranks that run here
     nearby: Sequence[Finding] = ()  # the stopped ranks elsewhere in its host, or in no known place
+    asides: Sequence[Finding] = ()  # worth showing, and proof of nothing
     corroboration: int = 0  # the number of independent signs that the part is unwell
     inferred: bool = False  # nothing about the part itself is anomalous
     note: str = ""  # what else the evidence should say
 
     @property
     def explains(self) -> list[Finding]:
-        return [*self.findings, *self.symptoms, *self.nearby, *self.blocked]
+        return [*self.findings, *self.symptoms, *self.nearby, *self.blocked, *self.asides]
 
     @cached_property
     def onset_seen(self) -> bool:

@@ -7,16 +7,19 @@ from math import comb
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
 from graphsvc.diagnosis.candidates.pressure import Pressure
-from graphsvc.diagnosis.candidates.sinks import where_pressure_ends
+from graphsvc.diagnosis.candidates.sinks import full_ports, where_pressure_ends
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.walks import Cable, Crossing, Exposure, device_of
 from graphsvc.faults.spec import Symptom
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import RESENDING
+from graphsvc.scoring.fabric.cable_ends import DISCARDING, RESENDING, SLOWED
 
 _FEWEST_FOR_A_SWITCH = 3
+_AT_SENDERS = dict.fromkeys(RESENDING, Symptom.RESENDING) | dict.fromkeys(
+    SLOWED, Symptom.SLOWED_SENDERS
+)
 _SWITCH = Phrase(
     "lifted.switch",
     "{bad} of its {all} cables went bad together",
@@ -29,16 +32,34 @@ Users = Mapping[str, Mapping[str, Exposure]]  # the jobs that send through each 
 def fabric_candidates(case: Case, causes: Sequence[Finding], pressure: Pressure) -> list[Candidate]:
     found = _lift_to_switches(case, _faulty_cables(case, causes, pressure), pressure)
     found += where_pressure_ends(case, pressure, found)
+    at_senders = [finding for finding in case.findings if finding.signal in _AT_SENDERS]
+    if any(finding.signal in SLOWED for finding in at_senders):
+        found += _full_without_pressure(case, found)
     crossings = case.walks.crossings(cable.link for each in found for cable in each.cables)
     found = [_match_pattern(each, _senders(each, crossings), pressure) for each in found]
 
-    resending = [finding for finding in case.findings if finding.signal in RESENDING]
     nics = [each.root for each in found if not each.cables]
     nics += [finding.part for each in found for finding in each.blocked]
-    nics += [finding.part for finding in resending]
+    nics += [finding.part for finding in at_senders]
     users = case.walks.nic_users(part for part in nics if part.startswith("nic/"))
     found = [_exposed(each, crossings, users) for each in found]
-    return [_resent(case, each, resending, _senders(each, crossings), users) for each in found]
+    found = [_felt(case, each, at_senders, _senders(each, crossings), users) for each in found]
+    drops = {finding.part: finding for finding in case.findings if finding.signal in DISCARDING}
+    return [
+        replace(
+            each, asides=[drops[end] for cable in each.cables[:1] for end in cable if end in drops]
+        )
+        for each in found
+    ]
+
+
+def _full_without_pressure(case: Case, known: Sequence[Candidate]) -> list[Candidate]:
+    """Congestion control can slow the senders before any queue has to pause them."""
+    full, roots = full_ports(case), {each.root for each in known}
+    # Marks and slowed senders are one mechanism, so the port's own traffic must bear them out.
+    loaded = {finding.part for finding in case.findings if finding.signal == "sent_bytes"}
+    cables = case.walks.cables_of(full.keys() & loaded - roots)
+    return [Candidate(end, full[end][0], [full[end][1]], cables=[c]) for end, c in cables.items()]
 
 
 def _faulty_cables(case: Case, causes: Sequence[Finding], pressure: Pressure) -> list[Candidate]:
@@ -148,16 +169,17 @@ def _exposed(candidate: Candidate, crossings: Mapping[str, Crossing], users: Use
     return replace(candidate, jobs=jobs)
 
 
-def _resent(
-    case: Case, candidate: Candidate, resending: list[Finding], senders: set[str], users: Users
+def _felt(
+    case: Case, candidate: Candidate, at_senders: list[Finding], senders: set[str], users: Users
 ) -> Candidate:
-    """A lossy cable need not cause pauses. It does make the senders on its paths send again."""
-    if Symptom.RESENDING not in candidate.fault.causes or candidate.blocked or candidate.inferred:
+    """A fault need not cause pauses. The senders on its paths still resend, or slow down."""
+    if candidate.blocked or candidate.inferred:
         return candidate
     found = [
         finding
-        for finding in resending
-        if candidate.jobs.keys() & users.get(finding.part, {}).keys()
+        for finding in at_senders
+        if _AT_SENDERS[finding.signal] in candidate.fault.causes
+        and candidate.jobs.keys() & users.get(finding.part, {}).keys()
         and finding.onset_seen == candidate.onset_seen
         and -case.within.together <= finding.since - candidate.since <= case.within.creeping
     ]

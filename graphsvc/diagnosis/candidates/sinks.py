@@ -6,6 +6,7 @@ from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.candidates.pressure import Pressure
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.walks import Cable
+from graphsvc.faults.spec import Fault
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase, clauses
 from graphsvc.scoring.stats.shifts import quantile
@@ -24,14 +25,17 @@ _ENDS_AT_UNSEEN = Phrase(
 _CARRIES_LESS = Phrase("carries_less", "it carries less than its siblings", "它的流量低于同组线缆")
 
 
-def where_pressure_ends(case: Case, pressure: Pressure, known: list[Candidate]) -> list[Candidate]:
-    # A full port is a symptom by itself, and a cause only where others wait behind it.
-    full = {
+def full_ports(case: Case) -> dict[str, tuple[Fault, Finding]]:
+    """A full port is a symptom by itself, and a cause only where others are held back by it."""
+    return {
         finding.part: (fault, finding)
         for finding in case.findings
         if (fault := case.catalogue.get(finding.kind)) and fault.sits_on == ("port",)
     }
-    sinks = pressure.sinks()
+
+
+def where_pressure_ends(case: Case, pressure: Pressure, known: list[Candidate]) -> list[Candidate]:
+    full, sinks = full_ports(case), pressure.sinks()
     outputs = case.walks.cables_of_switches(sink for sink in sinks if sink.startswith("switch/"))
     faulty = {cable.link for each in known if each.onset_seen for cable in each.cables}
     found = []
