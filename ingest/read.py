@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from graphsvc.ingest import registry
 from graphsvc.ingest.document import StoredDocument
-from graphsvc.ingest.jobs.output.reader import OutputReader
+from graphsvc.ingest.jobs.output.reader import OUTPUT_FORMAT, OutputReader
 from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.lines import Lines
 from graphsvc.ingest.source import LineReader, Origin, Parsed, Source
 from graphsvc.ingest.text import clean
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import Problem
+from graphsvc.model.records import Problem, Records
 
 if TYPE_CHECKING:
     from graphsvc.ingest.metrics.metric import Metric
@@ -107,8 +107,11 @@ def _parse_log(document: StoredDocument) -> Parsed:
         stream.feed_block(block)
     logged = stream.result()
     # In a job's log, nothing says which of its hosts a printed table came from.
-    if (not logged or document.origin.host) and (results := _embedded(document, logged)):
-        return _merged([*results, logged] if logged else results)
+    is_a_jobs = bool(logged and (document.origin.job or _shows_a_job(logged.records)))
+    if (not is_a_jobs or document.origin.host) and (results := _embedded(document, logged)):
+        # The errors that a host's tool prints are no job's.
+        is_kept = is_a_jobs or (logged and logged.format != OUTPUT_FORMAT)
+        return _merged([*results, logged] if logged and is_kept else results)
     if logged:
         return logged
     if quiet := _recognise(document, registry.QUIET_SOURCES):
@@ -118,6 +121,13 @@ def _parse_log(document: StoredDocument) -> Parsed:
     if not document.head.strip():
         raise UnrecognisedError("the file is empty", file)
     raise UnrecognisedError(NO_KNOWN_FORMAT, file)
+
+
+def _shows_a_job(records: Records) -> bool:
+    crashes = (
+        each for each in records.events if each.kind == "rank_exit" or "raised" in each.facts
+    )
+    return bool(records.steps or records.ranks or records.processes or any(crashes))
 
 
 def _embedded(document: StoredDocument, logged: Parsed | None) -> list[Parsed]:

@@ -34,7 +34,14 @@ GPU_FAILURE = Fault(
         # A program's endless kernel also ends in a time-out and a reset.
         *kernel_lines(0.7, r"amdgpu.*(?:GPU reset begin|MES failed to respon|ring \S+ timeout)"),
     ),
-    surfaces_as=("gpu_lost", "device_error", "gpus_invisible", "gpu_held", "nvlink_error"),
+    surfaces_as=(
+        "gpu_lost",
+        "device_error",
+        "gpus_invisible",
+        "gpu_held",
+        "nvlink_error",
+        "late_to_rendezvous",
+    ),
     lifts=(Lift("rack", "power"), Lift("host")),
     warns_from=0.0,
     alerts=("errors",),

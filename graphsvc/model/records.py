@@ -243,7 +243,6 @@ EventKind: TypeAlias = Literal[
     "pod_failed",  # about the job that the pod belongs to
     "pod_evicted",
     "pod_out_of_memory",
-    "pod_preempted",
     "node_not_ready",
     "bandwidth_test",  # one run of nccl-tests
     "checkpoint_start",

@@ -22,6 +22,7 @@ from graphsvc.model.records import (
 )
 
 FORMAT = "kernel-log"
+_LONGEST_LINE = 1500  # the kernel's own limit is 1,024, without any prefix
 _BOOT_S = 300  # drivers report every link down as they load
 
 _PCI = r"(?:PCI:)?([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.\d)?"
@@ -58,6 +59,7 @@ class KernelLogReader:
         self._matcher = kernel_matcher(origin.catalogue)
 
     def feed(self, line: str, number: int) -> None:
+        line = line[:_LONGEST_LINE]
         for pattern, read in (
             (_XID, self._xid),
             (_SXID, self._sxid),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from graphsvc.faults.echoes import PREEMPTED
 from graphsvc.ingest.hosts.transcript import Line, sections, transcript_source
 from graphsvc.model import names
 from graphsvc.model.records import EventKind, EventRecord, HostRecord, PartRef, Records
@@ -12,9 +13,9 @@ from graphsvc.model.records import EventKind, EventRecord, HostRecord, PartRef, 
 _ENDINGS: dict[str, EventKind] = {
     "Evicted": "pod_evicted",
     "OOMKilled": "pod_out_of_memory",
-    "Preempted": "pod_preempted",
-    "Preempting": "pod_preempted",
-    "PreemptionByScheduler": "pod_preempted",
+    "Preempted": "job_ended",
+    "Preempting": "job_ended",
+    "PreemptionByScheduler": "job_ended",
     "NodeNotReady": "node_not_ready",
     "NodeLost": "node_not_ready",
     "NotReady": "node_not_ready",
@@ -82,6 +83,8 @@ def _get(_: str, lines: list[Line]) -> Records:
 
 def _ending(line: Line, kind: EventKind, name: str) -> EventRecord:
     """A pod's name stands for its node, where any file says which that is."""
+    if kind == "job_ended":
+        return line.event(kind, PartRef("job"), echo=PREEMPTED.name)
     return line.event(kind, PartRef("host", names.short_host(name)))
 
 

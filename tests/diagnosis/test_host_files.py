@@ -200,6 +200,33 @@ def test_a_hot_gpu_in_one_table_explains_a_slow_job_and_only_warns_of_a_fast_one
     assert (verdicts(fast), [each.root for each in fast.warnings]) == ([], ["gpu/n2/3"])
 
 
+def test_an_error_without_a_time_does_not_overrule_the_jobs_own_mistake(report):
+    log = raised("RuntimeError: CUDA error: an illegal memory access was encountered")
+    old = "[ 100.000000] NVRM: Xid (PCI:0000:99:00): 48, pid=1\n"
+    found = report({"sacct.txt": FAILED, "slurm-7.out": log, "hosts/n2/dmesg.txt": old})
+    assert [each.blame for each in found.incidents] == ["workload"]
+
+
+def test_storage_that_two_hosts_lose_is_neither_ones_fault(report):
+    line = dmesg("LustreError: 167-0: fs-OST0002: This client was evicted by fs-OST0002")
+    log = STEPS + raised("OSError: [Errno 5] Input/output error")
+    found = report({"sacct.txt": FAILED, "slurm-7.out": log, "dmesg.txt": f"n1: {line}n2: {line}"})
+    assert verdicts(found) == [("job/7", "storage_failure")]
+
+
+def test_a_tools_own_error_names_its_host(report):
+    said = "Failed to initialize NVML: Driver/library version mismatch\n"
+    found = report({"sacct.txt": FAILED, "nvidia-smi-n2.txt": said})
+    assert verdicts(found) == [("host/n2", "config")]
+
+
+def test_a_preempted_pod_raises_no_incident(report):
+    events = fixture_text("kubectl-get.txt").splitlines(keepends=True)
+    log = STEPS + raised("RuntimeError: Connection closed by peer [10.88.0.8]:4100", rank=0)
+    found = report({"master-0.log": log, "events.txt": events[3] + events[5]})
+    assert (verdicts(found), "preempted" in found.jobs[0].basis) == ([], True)
+
+
 def test_a_described_pod_alone_gives_a_verdict(report):
     pod = fixture_text("kubectl-describe.txt").partition("\n\n")[0]
     assert verdicts(report({"pod.txt": pod})) == [("host/n012", "config")]

@@ -107,7 +107,7 @@ def test_kubectl():
     assert "ephemeral-storage" in described.records.events[0].text
     assert [sign[:2] for sign in signs(listed)] == [
         ("pod_out_of_memory", "tune-worker-0"),
-        ("pod_preempted", "tune-worker-2"),
+        ("job_ended", ""),
         ("node_not_ready", "n013"),
     ]
     assert {each.host: each.aliases[0] for each in listed.records.hosts} == {

@@ -8,6 +8,8 @@ from graphsvc.diagnosis.walks import Cable, Exposure
 from graphsvc.faults.spec import Fault
 from graphsvc.model.findings import Finding
 
+SURE = 0.8  # the score from which a host's sign stands by itself
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from graphsvc.diagnosis.candidates.candidate import Candidate
+from graphsvc.diagnosis.candidates.candidate import SURE, Candidate
 from graphsvc.diagnosis.candidates.layout import Layout
 from graphsvc.diagnosis.case import Case
 from graphsvc.faults.spec import Symptom
@@ -45,13 +45,16 @@ class Symptoms:
         if not candidate.tied:
             return []
         fault, host = candidate.fault, self._layout.host_of(candidate.root)
+        signs, score = {fault.name, *fault.surfaces_as}, max(f.score for f in candidate.findings)
+        # With no rank known to run there, any rank that went missing may be its own.
+        anywhere = fault.of_the_network or (score >= SURE and not self._layout.ranks_on_host[host])
         return [
             finding
             for job in candidate.jobs
             for finding in self._testimony[job]
-            if finding.kind in (fault.name, *fault.surfaces_as)
+            if (finding.kind in signs or self._catalogue[finding.kind].blame == "unknown")
             and finding not in candidate.findings
-            and (fault.of_the_network or self._layout.host_of(finding.part) in ("", host))
+            and (anywhere or self._layout.host_of(finding.part) in ("", host))
         ]
 
     def _symptom(self, finding: Finding) -> Symptom | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from graphsvc.diagnosis.candidates.candidate import Candidate
+from graphsvc.diagnosis.candidates.candidate import SURE, Candidate
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import (
     LARGE_ENOUGH,
@@ -13,7 +13,7 @@ from graphsvc.diagnosis.features.features import (
     testimony_of,
 )
 from graphsvc.faults.spec import ByChance
-from graphsvc.model.findings import FindingKey
+from graphsvc.model.findings import Finding, FindingKey
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
 
@@ -60,6 +60,8 @@ def of_stop(
         return Features(symptom=Answer(0.3) if agreed else UNKNOWN, testimony=Answer(said))
     timing = _timing(case, candidate, standing)
     here, nearby = explained.fresh(candidate.symptoms), explained.fresh(candidate.nearby)
+    if _gives_another_reason(case, candidate, here + nearby):
+        return Features(timing=timing, symptom=Answer(-1.0, _ACCOUNTED_FOR()))
     if here or nearby:
         symptom = Answer(0.6 if here else 0.4)
     elif standing.placed.id in explained.onsets or reasons_given:
@@ -67,6 +69,9 @@ def of_stop(
     else:
         symptom = UNKNOWN
     if candidate.tied and not (candidate.fatal and timing.yes):
+        is_weak = all(f.facts.untimed and f.score < SURE for f in candidate.findings)
+        if is_weak and symptom.yes:  # any old error on a stopped rank's host would look like this
+            return Features(symptom=Answer(0.1), testimony=Answer(testimony_of(candidate.findings)))
         # Its timing was weighed against the job's own lines, which are finer than the samples.
         said = testimony_of([*candidate.findings, *here, *nearby])
         return Features(symptom=symptom, testimony=Answer(said))
@@ -80,6 +85,16 @@ def of_stop(
         size=Answer(LARGE_ENOUGH),
         testimony=Answer(-1.5, _UNSEEN()) if candidate.inferred else Answer(said),
         chance=(ByChance.RARELY if candidate.fatal else ByChance.SOMETIMES).value,
+    )
+
+
+def _gives_another_reason(case: Case, candidate: Candidate, said: list[Finding]) -> bool:
+    """An error that may be from any time does not overrule the mistake that the job reports."""
+    fitting = (candidate.fault.name, *candidate.fault.surfaces_as)
+    return (
+        bool(said and candidate.findings)
+        and all(finding.facts.untimed for finding in candidate.findings)
+        and all(f.kind not in fitting and case.catalogue[f.kind].blame == "workload" for f in said)
     )
 
 

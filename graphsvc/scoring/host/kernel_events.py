@@ -21,6 +21,8 @@ REMEMBERED_S = 6 * 3600.0
 # Repeats that are further apart than this are separate episodes, and the newest one counts.
 EPISODE_S = 900.0
 
+_FATAL = 0.85  # the chance that a fatal code near the stop of a job was its cause
+_UNDATED = 0.75  # of its certainty is left to a line that may be from any time since the boot
 _KINDS = {"xid", "sxid", "kernel_signature", *OTHER_EVENTS}
 _ROLES: dict[str, Role] = {"application": "symptom", "warning": "trend"}
 _VENDORS_ADVICE = Phrase(
@@ -49,7 +51,8 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         else _from_code(witnesses, events)
         for (_, kind, _), events in groups.items()
     ]
-    return _without_echoes([finding for finding in findings if finding]) + lone_sequels(seen, shown)
+    found = _without_echoes([finding for finding in findings if finding])
+    return witnesses.pooled(found) + lone_sequels(seen, shown)
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
@@ -130,8 +133,13 @@ def _from_code(witnesses: Witnesses, events: list[Event]) -> Finding | None:
         return finding
     # Where a job's pace is known, the diagnosis weighs the timing itself.
     undated = all(each.pace is None for each in witnesses.on_host_of(finding.part))
-    tied = witnesses.tie(finding, 0.85 * (fatal and undated), lasts=fatal)
+    certainty = _discounted(_FATAL, finding) if label else _FATAL
+    tied = witnesses.tie(finding, certainty if fatal and undated else 0, lasts=fatal)
     return tied or witnesses.with_job(finding)
+
+
+def _discounted(certainty: float, finding: Finding) -> float:
+    return certainty * _UNDATED if finding.facts.untimed else certainty
 
 
 def _code_of(event: Event) -> Code:
@@ -149,7 +157,7 @@ def _from_signature(witnesses: Witnesses, events: list[Event]) -> Finding | None
     text = _LOGGED(quote=quoted(surest))
     finding = replace(finding, text=_UNTIMED(text=text) if finding.facts.untimed else text)
     finding, certainty = finding.knowing(remarks=()), float(surest.facts["certainty"])
-    if tied := witnesses.tie(finding, certainty, lasts=fault.set_at_start_up):
+    if tied := witnesses.tie(finding, _discounted(certainty, finding), lasts=fault.set_at_start_up):
         return tied
     # Another program's crash says nothing about the host.
     return replace(finding, role="trend") if fault.blame == "hardware" else None

@@ -51,7 +51,7 @@ def score_snapshots(seen: Observations, standings: Sequence[JobStanding]) -> lis
     for finding, certainty, warns in suspects:
         tied = witnesses.tie(finding, certainty, lasts=True)
         findings += [tied] if tied else [finding] if warns else []
-    return findings + list(_held_gpus(witnesses, by_kind["gpu_in_use"]))
+    return witnesses.pooled(findings) + list(_held_gpus(witnesses, by_kind["gpu_in_use"]))
 
 
 def _finding(seen: Observations, event: Event, signal: str, fault: str, text: str) -> Finding:

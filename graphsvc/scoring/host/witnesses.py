@@ -4,8 +4,9 @@ Every host has old errors and unused ports. One of them accounts for a job only 
 job stopped, or if the job's own errors are those that it would cause.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +17,11 @@ from graphsvc.model.findings import Event, Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.stop.timeline import Timeline, timeline_of
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
 
 CORROBORATED = 0.95
-_UNTIMED = 0.75  # of its certainty is left to a sign that cannot be dated
 _CLOCKS_DIFFER_S = 150.0  # `dmesg -T` drifts
 _LONGEST_TIME_OUT_S = 1900.0  # a job without step times is first seen to stop when it times out
 
@@ -44,6 +45,7 @@ class Witnesses:
 
     seen: Observations
     standings: Sequence[JobStanding]
+    _timelines: dict[str, Timeline] = field(default_factory=dict, init=False)
 
     def on_host_of(self, part: str) -> list[JobStanding]:
         if placed := self._by_host.get(names.owner_of(part)):
@@ -76,8 +78,7 @@ class Witnesses:
             if errors and (is_timely or (lasts and is_earlier and standing.pace is None)):
                 return self._tied(finding, standing, CORROBORATED, errors)
             if certainty and is_timely:
-                undated = finding.facts.untimed and not lasts
-                return self._tied(finding, standing, certainty * _UNTIMED**undated, [])
+                return self._tied(finding, standing, certainty, [])
         return None
 
     def _tied(
@@ -108,20 +109,41 @@ class Witnesses:
         return finding.last_sign >= max(earliest, job.start or -np.inf) and finding.since <= latest
 
     def _fitting_errors(self, standing: JobStanding, fault: Fault, part: str) -> Iterator[Event]:
-        job = standing.placed
-        signs = {fault.name, *fault.surfaces_as}
-        places = dict(zip(job.ranks, zip(job.hosts, job.gpus, strict=True), strict=True))
-        for event in self.seen.job_events(job):
-            if signs.isdisjoint((event.facts.get("fault"), event.facts.get("echo"))):
+        job, signs = standing.placed, {fault.name, *fault.surfaces_as}
+        if job.id not in self._timelines:
+            self._timelines[job.id] = timeline_of(self.seen, job)
+        timeline = self._timelines[job.id]
+        first = timeline.failure.fault if timeline.failure else None
+        if first and first.name not in signs and first.blame != "unknown":
+            return  # what fits is only an echo of that
+        gpus = dict(zip(job.ranks, job.gpus, strict=True))
+        for entry in timeline.entries:
+            if entry.is_warning or signs.isdisjoint((entry.fault and entry.fault.name, entry.echo)):
                 continue
-            rank = names.local_of(event.part) if names.kind_of(event.part) == "rank" else ""
-            host, gpu = places.get(int(rank), ("", "")) if rank.isdecimal() else ("", "")
-            host = host or str(event.facts.get("host", ""))
-            is_elsewhere = host not in ("", names.owner_of(part)) or (
+            gpu = "" if entry.rank is None else gpus.get(entry.rank, "")
+            is_elsewhere = entry.host not in ("", names.owner_of(part)) or (
                 names.kind_of(part) == "gpu" and gpu not in ("", part)
             )
             if fault.of_the_network or not is_elsewhere:
-                yield event
+                yield entry.event
+
+    def pooled(self, findings: list[Finding]) -> list[Finding]:
+        """A mistake or a loss of storage that several hosts share is the job's, and no host's."""
+        hosts: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for each in findings:
+            if each.facts.tied and names.kind_of(each.part) == "host":
+                hosts[each.facts.job, each.kind].add(each.part)
+        shared = {
+            (job, name)
+            for (job, name), parts in hosts.items()
+            if len(parts) > 1 and _can_be_shared(self.seen.catalogue[name])
+        }
+        return [
+            replace(each, part=names.job(each.facts.job), signal=f"{each.signal} {each.part}")
+            if each.facts.tied and (each.facts.job, each.kind) in shared
+            else each
+            for each in findings
+        ]
 
     @cached_property
     def _by_host(self) -> dict[str, list[JobStanding]]:
@@ -144,3 +166,7 @@ def _may_have_more_hosts(job: PlacedJob) -> bool:
         return True
     is_partial = len(set(job.hosts)) == 1 or job.ranks[-1] >= len(job.ranks)
     return job.start is None and is_partial
+
+
+def _can_be_shared(fault: Fault) -> bool:
+    return "job" in fault.sits_on and (fault.blame == "workload" or "storage" in fault.sits_on)

@@ -28,6 +28,7 @@ from graphsvc.model.records import (
     Records,
 )
 
+OUTPUT_FORMAT = "job-output"
 _INIT = "- Init COMPLETE"
 _LONGEST_LINE, _LONGEST_QUOTE = 4000, 400
 _LOOK_BACK, _LAST_LINES, _EXITS_WITH_LINES = 300, 4, 16
@@ -113,7 +114,7 @@ class OutputReader:
         if records.collectives or timed_out:
             self._format = "torch-watchdog"
         elif records.events:
-            self._format = self._format or "job-output"
+            self._format = self._format or OUTPUT_FORMAT
         if not self._format:
             return None
         ranks = {event.part.local for event in records.events} - {""}
