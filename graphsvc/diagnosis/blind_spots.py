@@ -16,6 +16,11 @@ _UNJUDGED = Phrase(
 _MORE_UNJUDGED = Phrase(
     "blind.more_jobs", "{count} more jobs cannot be judged", "另有 {count} 个作业无法判断"
 )
+_BY_DESIGN = Phrase(
+    "blind.by_design",
+    "job {job} is taken to have changed by design: {basis}",
+    "作业 {job} 的变化被视为出于设计：{basis}",
+)
 _NO_JOBS = Phrase(
     "blind.no_jobs",
     "no job is known: give the scheduler's job list, a job's log or step records",
@@ -65,6 +70,12 @@ def blind_spots(case: Case, standings: Mapping[str, JobStanding]) -> list[str]:
     spots: list[str] = [_UNJUDGED(job=each.id, basis=each.basis) for each in unjudged[:_NAMED]]
     if len(unjudged) > _NAMED:
         spots.append(_MORE_UNJUDGED(count=len(unjudged) - _NAMED))
+    changed = [
+        each.health
+        for each in current
+        if each.doubt and each.health.state == "healthy" and each.health.slowdown is None
+    ]
+    spots += [_BY_DESIGN(job=each.id, basis=each.basis) for each in changed[:_NAMED]]
     if not standings:
         spots.append(_NO_JOBS())
     spots += _gpu_gaps(case, current)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
+from graphsvc.diagnosis.features.features import Features
 from graphsvc.diagnosis.selection import Selection
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
@@ -20,24 +21,58 @@ _ALWAYS_HELD_BACK = Phrase(
     "it has been held back since the data began",
     "自数据开始起它就一直受到拖累",
 )
+_DOUBTS = {
+    "no_steps": Phrase(
+        "basis.no_steps",
+        "its GPUs do less than before, but it logs no steps and no fault shows",
+        "其 GPU 的工作量比之前少，但它没有记录步数，也没有出现故障",
+    ),
+    "new_phase": Phrase(
+        "basis.new_phase",
+        "its pace has changed along with the work that its GPUs do, and no fault shows",
+        "其速度随 GPU 所做的工作一同改变，没有出现故障",
+    ),
+    "wander": Phrase(
+        "basis.wander",
+        "its steps are slower, but they often vary and no fault shows",
+        "其每步变慢了，但步时一向有波动，也没有出现故障",
+    ),
+    "paused": Phrase(
+        "basis.paused",
+        "most of its GPUs do no work, but no fault shows",
+        "其大部分 GPU 没有工作，但没有出现故障",
+    ),
+}
 
 
 def settled_standings(case: Case, selection: Selection) -> dict[str, JobStanding]:
     standings = dict(case.standings)
     for choice in selection.choices:
         for job, score in choice.scores.items():
-            standings[job] = _harmed(standings[job], choice.candidate, score.features.costs)
+            standings[job] = _harmed(standings[job], choice.candidate, score.features)
     for job, standing in standings.items():
         health = standing.health
         barely = health.state == "slow" and (health.slowdown or SLOW) < SLOW
-        if barely and job not in selection.explained.onsets:
+        if job in selection.explained.onsets:
+            continue
+        if standing.doubt and health.state in ("slow", "hung"):
+            standings[job] = _by_design(standing)
+        elif barely:
             standings[job] = replace(standing, health=replace(health, state="healthy", since=None))
     return standings
 
 
-def _harmed(standing: JobStanding, cause: Candidate, costs: float | None) -> JobStanding:
+def _by_design(standing: JobStanding) -> JobStanding:
+    """No physical cause was found, so the job is taken to do what it should."""
+    assert standing.doubt is not None
+    basis = _DOUBTS[standing.doubt]()
+    health = replace(standing.health, state="healthy", since=None, slowdown=None, basis=basis)
+    return replace(standing, health=replace(health, expected_step_time_s=None), stopped=None)
+
+
+def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobStanding:
     """A cause can show harm that a job's own pace could not."""
-    health = standing.health
+    health, costs, dated = standing.health, features.costs, features.timing.yes
     if health.since is None:
         health = replace(health, since=cause.since or None)
     if cause.fault.corrupts and health.state not in ("hung", "failed"):
@@ -46,6 +81,10 @@ def _harmed(standing: JobStanding, cause: Candidate, costs: float | None) -> Job
         running = standing.placed.end is None
         health = replace(health, state="hung" if running else "failed", basis=_GPU_FAILED())
         standing = replace(standing, stopped=cause.since)
+    elif health.state == "slow" and standing.by_activity and costs and not dated:
+        # Its activity fell at another time, and for reasons of its own.
+        slowdown, basis = round(1 / (1 - costs), 3), _WITHOUT_THE_FAULT()
+        health = replace(health, slowdown=slowdown, since=cause.since or None, basis=basis)
     elif health.state in ("healthy", "unknown"):
         health = replace(health, state="slow")
         if costs:

@@ -38,6 +38,7 @@ class FindingFacts:
     costs: float | None = None  # the share of the job's time that it is measured to waste
     leads: float | None = None  # the same, estimated from how much busier its GPU is than the rest
     could_cost: float | None = None  # the most of that time that a fault of this size can waste
+    by_activity: bool = False  # only how busy the GPUs are shows it, in a job that logs no steps
     whole_job: bool = False  # all its peers share it, so no rank is late
     rank: int | None = None  # for a finding about a pipeline stage, one of the stage's ranks
 

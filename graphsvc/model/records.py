@@ -301,6 +301,7 @@ STEP_MEASURES = (
     "activation_max",
     "activation_mean",
     "loss_scale",
+    "batch_size",
 )
 
 

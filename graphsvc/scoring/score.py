@@ -11,6 +11,7 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.host.job_state import judge_by_hosts
+from graphsvc.scoring.job.by_design import allow_for_design
 from graphsvc.scoring.job.endings import judge_endings
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
@@ -64,6 +65,7 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     health = standing.health
     if not standing.current:
         return standing, []
+    allow_for_design(gpus, standing)
     judge_by_hosts(gpus, standing)
     if health.state == "unknown" and job.end is None and waits_in_collectives(seen, job.id):
         health.state, health.basis = "hung", _BY_RECORDERS()

@@ -14,6 +14,7 @@ from graphsvc.incidents.next_step import job_with_next_step, with_next_step
 from graphsvc.incidents.recovery import with_recovery
 from graphsvc.model.findings import Alert, Finding
 from graphsvc.model.report import Report
+from graphsvc.scoring.job.succession import with_ended_jobs
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores, score
 
@@ -34,6 +35,7 @@ def assess(
     held: frozenset[tuple[str, str]] = frozenset(),
     scorer: Callable[[Observations], Scores] = score,
 ) -> Assessment:
+    seen = with_ended_jobs(seen)
     scores = scorer(seen)
     diagnosis = diagnose(case_of(database, cluster, seen, scores), held)
     standings, incidents = diagnosis.standings, []

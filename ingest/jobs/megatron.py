@@ -12,7 +12,9 @@ from graphsvc.model.records import EventKind, EventRecord, PartRef, Problem
 
 _ITERATION = re.compile(r"iteration +([0-9]{1,12})/ *[0-9]+ *\|")
 _STEP_TIME = re.compile(r"elapsed time per iteration \((m?s)\): *([0-9.]+) *\|")
-_MEASURE = re.compile(r"\| (lm[ _]loss|loss|grad norm|loss scale): *([^ |]+) *(?=\|)")
+_MEASURE = re.compile(
+    r"\| (lm[ _]loss|loss|grad norm|loss scale|global batch size): *([^ |]+) *(?=\|)"
+)
 _NAN_STEPS = re.compile(r"number of nan iterations: *[1-9]")
 _VALIDATION = re.compile(r"at iteration +([0-9]{1,12})\b.*?loss value: *([^ |]+)")
 _CHECKPOINT = re.compile(
@@ -87,7 +89,7 @@ def _measures(line: str) -> dict[str, float]:
 
 @lru_cache
 def _column(key: str) -> str:
-    return key.replace(" ", "_").removeprefix("lm_")
+    return key.replace(" ", "_").removeprefix("lm_").removeprefix("global_")
 
 
 _MARKERS = ("consumed samples", "elapsed time per", "lm loss", "ing checkpoint", "ed checkpoint")

@@ -21,6 +21,7 @@ _COLUMNS = {
     "grad_norm": "grad_norm",
     "val_loss": "val_loss",
     "loss_scale": "loss_scale",
+    "global_batch_size": "batch_size",
 }
 _JSON = re.compile(r"(:::MLLOG|DLLL) (?=\{)")
 _PAIR = re.compile(rf"\b({'|'.join(_COLUMNS)}|global_step)(?:: |=)([\w.+-]+)(?= *(?:[|,\]]|$))")

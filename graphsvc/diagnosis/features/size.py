@@ -53,6 +53,8 @@ def size_of(
             return Answer(-0.25, _NOT_LATE_ENOUGH())
         return UNKNOWN if health.id in explained.onsets else Answer(0.75)
     left = lost - explained.costs.get(health.id, 0.0) if health.state == "slow" else 0.0
+    if costs is not None and standing.doubt:
+        left = 0.0  # the rest of the change may be by design
     bounds = [finding.facts.could_cost for finding in candidate.findings]
     bound = None if None in bounds else max(filter(None, bounds), default=0.0 if bounds else None)
     if bound == 0:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
+from graphsvc.diagnosis.features.design import proves_harm
 from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Features, testimony_of
 from graphsvc.diagnosis.features.size import measured_cost, size_of
 from graphsvc.diagnosis.features.symptom import (
@@ -17,6 +18,11 @@ from graphsvc.scoring.job.pace import MEASURED_SLOW
 
 _STILL_RUNS = Phrase("still_runs", "the job still makes progress", "作业仍在推进")
 _NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
+_BY_DESIGN = Phrase(
+    "may_be_by_design",
+    "the job may have changed by design, and nothing ties this to the change",
+    "作业的变化可能出于设计，没有证据把它与该变化联系起来",
+)
 _UNDATED = Phrase("undated", "nothing dates the slowdown", "无法确定变慢始于何时")
 _PREDATES = Phrase("predates", "it predates the slowdown", "它在变慢之前就已存在")
 _ACCOUNTED_FOR = Phrase(
@@ -50,6 +56,8 @@ def of_slowdown(
     is_slow = standing.health.state == "slow"
     if not (is_slow or _would_be_faster(candidate, standing, costs, direct)):
         return Features(impossible=_NOT_SLOWED())
+    if not proves_harm(case, candidate, standing, direct):
+        return Features(impossible=_BY_DESIGN())
     size = size_of(candidate, standing, explained, costs)
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
     if is_slow and standing.onset_seen:
@@ -78,7 +86,8 @@ def _would_be_faster(
     if costs is not None:
         # What began within the data must show in the pace, unless it comes in bursts.
         shows = not dated or measured >= 1.025 or candidate.fault.in_bursts
-        return shows and 1 / (1 - costs) >= MEASURED_SLOW
+        # The pace of a job without steps may be anything.
+        return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
     if dated:
         return direct and measured >= 1.03 and bool(pace and pace.onsets)
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)

@@ -12,16 +12,19 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.clocks import slow_clocks
-from graphsvc.scoring.gpu.idleness import idle_among_waiting, starved
+from graphsvc.scoring.gpu.idleness import WAITING, idle_among_waiting, starved
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus, doubt
+from graphsvc.scoring.job.unevenness import stands_out
 from graphsvc.scoring.stats.shifts import (
+    PERSISTENCE,
     Floats,
     Shift,
     departures,
     log,
     quantile,
     rises,
+    sample,
 )
 
 BUSIER = 0.035  # log of activity over the peers'
@@ -63,8 +66,9 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         text = _BUSIER(lead=np.expm1(shift.size))
         signal = gpus.activity_signal or "power"
         finding = gpus.finding(shift, signal, "cause", "slow_rank", text, BUSIER)
+        leads = round(float(-np.expm1(-shift.size)), 4)
         # Stages that we were not told of also differ, so this alone proves no harm.
-        findings.append(finding.knowing(leads=round(float(-np.expm1(-shift.size)), 4)))
+        findings.append(finding.knowing(leads=leads, by_activity=standing.by_activity))
     return findings + _second_tenants(gpus)
 
 
@@ -79,9 +83,16 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     lead = _against_peers(gpus, gpus.activity_signal, 0.3)
     if lead is None or gpus.activity_signal is None:
         return []
+    utilization = gpus.typical("utilization")
+    if standing.by_activity and utilization is not None:
+        # GPUs that wait for a peer look busy. Those of a server or a rollout go their own ways.
+        lead = np.where(utilization < WAITING, np.nan, lead)
+        if not np.isfinite(sample(lead)[:, -2 * PERSISTENCE :]).any():
+            return []
     standing.sees_stragglers = True
     held = gpus.seen.held(gpus.activity_signal, gpus.row_of)
-    return departures(lead, BUSIER, held, BUSIER * doubt(lead))
+    late = departures(lead, BUSIER, held, BUSIER * doubt(lead))
+    return [shift for shift in late if shift.row in held or stands_out(lead, shift)]
 
 
 def _late_since_they_slowed(gpus: JobGpus, slowed: list[Finding], known: set[int]) -> list[Shift]:

@@ -1,5 +1,6 @@
 """GPUs whose clock is low, and whether heat is the reason."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.job_gpus import JobGpus, doubt
+from graphsvc.scoring.job.job_gpus import MORE_LOAD, JobGpus, doubt
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,
+    Rows,
     Shift,
     departures,
     latest,
@@ -25,6 +27,9 @@ from graphsvc.scoring.stats.shifts import (
 )
 
 SLOWER = 0.055  # log of the peers' clock over its own
+_CLOCK_NOISE, _FAR_SLOWER = 0.025, 0.15
+IDLE = 0.05  # the utilisation under which a GPU may lower its clock to save power
+HELD_DOWN = THERMAL | HARDWARE_SLOWDOWN | POWER_BRAKE
 HEATED_C = 15.0
 COMPUTING = 0.7  # the usual share of a step that a lower clock stretches
 # Past this size, what all of a job's GPUs share is one finding about the job.
@@ -51,9 +56,11 @@ _HOT = Phrase(
 
 
 def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -> list[Finding]:
-    clock = gpus.working("clock")
+    clock, utilization = gpus.working("clock"), gpus.values("utilization")
     if clock is None:
         return []
+    if utilization is not None:
+        clock = np.where(utilization < IDLE, np.nan, clock)
     peers = gpus.peers(clock, 0.7)
     deficit = log(peers / np.maximum(clock, 1))
     held = gpus.seen.held("clock", gpus.row_of)
@@ -71,6 +78,7 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     for late in stragglers:
         if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
             del slow[late.row]
+    slow = {row: each for row, each in slow.items() if not _is_normal(gpus, each, clock, slow)}
     drops = _shared_clock_drops(gpus, standing, peers)
     known = np.isfinite(latest(clock)) if drops else np.zeros(0, np.bool_)
     shared = {
@@ -85,12 +93,43 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
         _clock_finding(gpus, shift, clock, peers).knowing(whole_job=row in shared)
         for row, shift in (shared | slow).items()
     ]
+    if standing.by_activity:
+        late_gpus = {gpus.names[late.row] for late in stragglers}
+        findings = [each if each.part in late_gpus else _on_its_own(each) for each in findings]
     held_down = {shift.row for shift in throttled} | _at_thermal_limit(gpus)
     for group, rows in enumerate(gpus.groups if held_down else ()):
         alike = held_down.intersection(rows.tolist())
         if len(alike) > len(rows) / 2 and group not in drops:
             findings += _throttled_from_the_start(gpus, sorted(alike - slow.keys()))
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
+
+
+def _is_normal(gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int]) -> bool:
+    """A clock that is below its peers' has not fallen if theirs rose, or if its load did."""
+    row, recent = shift.row, slice(max(shift.slot, clock.shape[1] - 8), None)
+    now, power = quantile(clock[row, recent]), gpus.working("power")
+    heat = gpus.seen.recent("temperature", gpus.names[row])
+    if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
+        return False
+    if now > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
+        return True
+    if power is None or not np.isfinite(drawn := quantile(power[row, recent])):
+        return False
+    # At its power limit a GPU clocks down, so it is compared with those that drew as much.
+    others = sample(np.delete(np.arange(len(clock)), list(suspects)))
+    clocks, powers = (np.append(each[others], each[row, : shift.slot]) for each in (clock, power))
+    alike = clocks[powers * MORE_LOAD >= drawn]
+    if len(alike) < PERSISTENCE:
+        return drawn > MORE_LOAD * quantile(powers)
+    return now > quantile(alike) * (1 - _CLOCK_NOISE)
+
+
+def _on_its_own(finding: Finding) -> Finding:
+    """Where no peer waits for a GPU, a clock that is plainly held down still costs it time."""
+    facts = finding.facts
+    lost = facts.could_cost or 0.0
+    plain = facts.reported or facts.temperature is not None or lost >= _FAR_SLOWER
+    return finding.knowing(costs=round(COMPUTING * lost, 4)) if plain else finding
 
 
 def _from_its_start(deficit: Floats, shift: Shift) -> Shift:
@@ -155,8 +194,17 @@ def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> 
             and (reference := finding.facts.reference or 0.0) < -1
         ]
         for shift in rises(-log(peers[rows[:1]]), 0.04, {0: held[0]} if held else None):
-            drops[group] = shift
+            if not _draws_more(gpus, rows, shift.slot):
+                drops[group] = shift
     return drops
+
+
+def _draws_more(gpus: JobGpus, rows: Rows, slot: int) -> bool:
+    power = gpus.working("power")
+    if power is None:
+        return False
+    own = power[sample(rows)]
+    return quantile(own[:, slot:][:, -PERSISTENCE:]) > MORE_LOAD * quantile(own[:, :slot])
 
 
 def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArray[np.int64] | None:
@@ -164,12 +212,17 @@ def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArra
     return None if masks is None else np.nan_to_num(masks[rows]).astype(np.int64)
 
 
+def _last_reasons(gpus: JobGpus, row: int) -> int:
+    masks = _reasons(gpus, row)
+    return 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
+
+
 def _throttled(gpus: JobGpus) -> list[Shift]:
     """GPUs that say that something other than the usual power cap holds their clock down."""
     masks = _reasons(gpus)
     if masks is None:
         return []
-    throttled = (masks & (THERMAL | HARDWARE_SLOWDOWN | POWER_BRAKE)) > 0
+    throttled = (masks & HELD_DOWN) > 0
     rows = np.flatnonzero(throttled[:, -PERSISTENCE:].sum(axis=1) >= 2)
     first_seen = int(np.argmax(gpus.running))
     slots = throttled[rows].argmax(axis=1)
@@ -182,13 +235,11 @@ def _throttled(gpus: JobGpus) -> list[Shift]:
 def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) -> Finding:
     row, part = shift.row, gpus.names[shift.row]
     now = quantile(clock[row, max(shift.slot, clock.shape[1] - 8) :])
-    if shift.slot:
-        usual = quantile(clock[row, : shift.slot])
-    else:
+    usual = quantile(clock[row, : shift.slot])
+    if not (fell := usual > now * (1 + _CLOCK_NOISE)):
         usual = max(quantile(peers[row, -8:]), now * float(np.exp(shift.size)))
-    text: str = (_FELL if shift.slot else _LOW)(usual=usual, now=now)
-    masks = _reasons(gpus, row)
-    reasons = 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
+    text: str = (_FELL if fell else _LOW)(usual=usual, now=now)
+    reasons = _last_reasons(gpus, row)
     heat = gpus.seen.recent("temperature", part)
     throttling = (gpus.seen.recent("thermal_throttling", part) or 0) > 0.05
     hot = bool(reasons & THERMAL) or throttling or _too_hot(gpus, shift, heat)
@@ -198,7 +249,7 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
         text = clauses([text, _THROTTLING() if reasons & THERMAL else _BRAKE()])
     kind = "gpu_thermal" if hot else "gpu_clock"
     finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
-    reported = bool(reasons & (THERMAL | POWER_BRAKE | HARDWARE_SLOWDOWN))
+    reported = bool(reasons & HELD_DOWN)
     could_cost = float(-np.expm1(-shift.size))
     return replace(finding, value=now, baseline=usual).knowing(
         reported=reported, temperature=heat if hot else None, could_cost=round(could_cost, 4)

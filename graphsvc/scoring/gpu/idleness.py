@@ -18,9 +18,12 @@ from graphsvc.scoring.stats.shifts import (
     mean,
     quantile,
     rises,
+    sample,
 )
 
 STARVED = 0.035
+WAITING = 0.9  # the least utilisation of a GPU that waits in a collective
+_SAME_WORK = 0.25
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4
 
@@ -53,6 +56,7 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
             usual = quantile(utilization[shifts[0].row, : shifts[0].slot])
             shared = [Shift(shifts[0].row, shifts[0].slot, -usual, shifts[0].size - usual)]
             shifts = []
+    shifts = [shift for shift in shifts if _holds_up_peers(gpus, standing, shift)]
     findings = []
     for shift in (*shifts, *shared):
         since = utilization[shift.row, shift.slot or -PERSISTENCE :]
@@ -61,8 +65,24 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
         if shift in shared:
             finding = replace(finding, part=_owner_of_all_seen(gpus, utilization) or job)
+            finding = finding.knowing(by_activity=standing.by_activity)
         findings.append(finding)
     return findings
+
+
+def _holds_up_peers(gpus: JobGpus, standing: JobStanding, shift: Shift) -> bool:
+    """A starved GPU does the same work as its peers, which wait. One with less to do does less."""
+    utilization, activity = gpus.values("utilization"), gpus.values(gpus.activity_signal or "power")
+    if not standing.by_activity or utilization is None or activity is None:
+        return True
+    since = slice(shift.slot, None)
+    own, peers = quantile(activity[shift.row, since]), quantile(sample(activity)[:, since], 0.7)
+    waiting = quantile(sample(utilization)[:, since], 0.7) >= WAITING
+    began_with_it = abs(gpus.seen.onset_time(shift.slot) - (standing.health.since or 0.0)) <= (
+        2 * PERSISTENCE * gpus.seen.step
+    )
+    is_open = (gpus.names[shift.row], "utilization") in gpus.seen.open_findings
+    return waiting and own >= peers * (1 - _SAME_WORK) and (began_with_it or is_open)
 
 
 def _idle_by_turns(gpus: JobGpus, standing: JobStanding, utilization: Floats) -> list[Shift]:

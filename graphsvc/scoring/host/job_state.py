@@ -29,7 +29,7 @@ def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
             _stop(standing, "hung", _BY_FROZEN())
         if health.state in ("hung", "failed"):
             standing.stopped = health.since = min(stopped, standing.stopped or stopped)
-            standing.onset_seen = True
+            standing.onset_seen, standing.doubt = True, None
     elif health.state not in ("hung", "failed") and seen.job_events(gpus.job, ("pod_failed",)):
         _stop(standing, "failed", _BY_POD())
     elif health.state == "unknown":
@@ -38,7 +38,7 @@ def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
 
 def _stop(standing: JobStanding, state: JobState, basis: str) -> None:
     health = standing.health
-    health.state, health.basis = state, basis
+    health.state, health.basis, standing.doubt = state, basis, None
     health.slowdown = health.step_time_s = health.since = None
 
 

@@ -1,6 +1,7 @@
 """Whether each job is harmed, judged before any part is suspected."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import Pace, measure_pace
 from graphsvc.scoring.job.stop.timeline import timeline_of
+from graphsvc.scoring.job.work import batch_at, growth_since, less_validation
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, strength
 
@@ -68,6 +70,10 @@ class JobStanding:
     stopped: float | None = None  # when it last made progress, if it no longer does
     sees_stragglers: bool = False  # would a late rank show in the data?
     current: bool = True  # False once it has ended well
+    by_activity: bool = False  # its pace is that of its GPUs, for want of steps
+    batch: float | None = None  # the size of its newest batch
+    # Why its state may be no harm; see `by_design`.
+    doubt: Literal["no_steps", "new_phase", "wander", "paused"] | None = None
 
     @property
     def onsets(self) -> list[float]:
@@ -144,7 +150,7 @@ def harm_finding(standing: JobStanding, data_start: float) -> Finding:
         value=health.slowdown,
         baseline=pace.expected if pace and measured else None,
         onset_seen=standing.onset_seen,
-        facts=FindingFacts(basis=health.basis),
+        facts=FindingFacts(basis=health.basis, reference=standing.batch),
     )
 
 
@@ -153,6 +159,7 @@ class _StepTimes:
     times: Floats
     seconds: Floats
     has_clock: bool
+    batch: float
 
 
 def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
@@ -162,11 +169,11 @@ def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
         return None
     whole, steps = rows["rank"].to_numpy() == WHOLE_JOB, rows["step"].to_numpy()
     clocks = [rows[name].to_numpy(np.float64) for name in ("time", "step_time_s") if name in rows]
-    options = [_per_step(steps[whole], *(each[whole] for each in clocks))]
+    options = [_per_step(rows, steps[whole], *(each[whole] for each in clocks))]
     if not whole.all():
         of_ranks = pd.DataFrame(np.array([each[~whole] for each in clocks]).T, copy=False)
         medians = of_ranks.groupby(steps[~whole]).median()
-        options.append(_per_step(medians.index.to_numpy(), *medians.to_numpy().T))
+        options.append(_per_step(rows, medians.index.to_numpy(), *medians.to_numpy().T))
     usable = [option for option in options if option is not None]
     newest = max((option.times[-1] for option in usable if option.has_clock), default=0.0)
     return max(
@@ -176,7 +183,9 @@ def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
     )
 
 
-def _per_step(steps: Rows, times: Floats, reported: Floats | None = None) -> _StepTimes | None:
+def _per_step(
+    rows: pd.DataFrame, steps: Rows, times: Floats, reported: Floats | None = None
+) -> _StepTimes | None:
     if not len(steps):
         return None
     advance = np.diff(steps, prepend=steps[0]).astype(np.float64)
@@ -186,6 +195,7 @@ def _per_step(steps: Rows, times: Floats, reported: Floats | None = None) -> _St
         # Frameworks leave checkpoints out of the time that they report, but the clock does not.
         stalled = gaps > 1.2 * reported * advance * max(1, quantile(seconds / reported)) + 2
         seconds = np.where(stalled & (advance > 0), seconds, reported)
+    seconds = less_validation(rows, steps, seconds)
     # Step numbers fall back at a restart, and only the newest run counts.
     restarts = np.flatnonzero(advance < 0)
     start = int(restarts[-1]) + 1 if restarts.size else 0
@@ -198,7 +208,8 @@ def _per_step(steps: Rows, times: Floats, reported: Floats | None = None) -> _St
         return None
     if not has_clock:
         times = np.cumsum(np.where(keep, seconds * np.maximum(advance, 1), 0))
-    return _StepTimes(times[keep], seconds[keep], has_clock)
+    batches = batch_at(rows, steps[keep])
+    return _StepTimes(times[keep], seconds[keep] * growth_since(batches), has_clock, batches[-1])
 
 
 def _last_time(logged: _StepTimes | None) -> float | None:
@@ -221,17 +232,22 @@ def _judge_pace(
     health, pace, basis = standing.health, None, ""
 
     def frozen(name: str) -> float | None:
-        return held.baseline if held and held.facts.basis == name else None
+        if not (held and held.baseline and held.facts.basis == name):
+            return None
+        return held.baseline * max(1.0, (standing.batch or 0.0) / (held.facts.reference or np.inf))
 
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
-    if logged is not None and not stale:
-        basis = _BY_STEPS()
+    if logged is not None:
+        basis, standing.batch = _BY_STEPS(), float(logged.batch)
         pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis))
+        # A slow job that stops to validate has not recovered.
+        if stale and not (pace and pace.slow and stale < LONGEST_CHECKPOINT_S):
+            pace, standing.batch = None, None
     fresh = gpus.work is not None and (gpus.job.end or np.isfinite(gpus.work[-FRESH_SLOTS:]).any())
     if pace is None and gpus.work is not None and fresh:
         basis = _BY_ACTIVITY() if gpus.activity_signal else _BY_POWER()
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
-        patience = _patience_without_logs(gpus)
+        patience, standing.by_activity = _patience_without_logs(gpus), True
         pace = measure_pace(gpus.seen.times, costs, frozen=frozen(basis), patience=patience)
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):

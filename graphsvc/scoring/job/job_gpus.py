@@ -25,6 +25,7 @@ _WARM_AFTER_STEPS = 20
 # Below this share of its usual activity, a job is doing no work.
 STANDSTILL = 0.1
 _ENOUGH_SAMPLES = 8
+MORE_LOAD = 1.03  # times the power
 
 
 def doubt(values: Floats) -> float:
@@ -122,6 +123,9 @@ class JobGpus:
         # Activity counts cycles, so it misses a clock that has fallen on every GPU.
         early = clock[np.isfinite(clock)][: max(3, len(clock) // 5)]
         fall = np.nan_to_num(clock / quantile(early), nan=1.0)
+        if (power := self.typical("power")) is not None:
+            # A GPU that is given more to do also clocks down, but draws more power.
+            fall[power > MORE_LOAD * quantile(power[np.isfinite(clock)][: len(early)])] = 1.0
         return activity * np.where(fall < 0.93, fall, 1.0)
 
     @cached_property

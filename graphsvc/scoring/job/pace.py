@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphsvc.scoring.stats.shifts import Floats, median, noise_of_mean, quantile
+from graphsvc.scoring.stats.shifts import MAD_TO_SIGMA, Floats, median, noise_of_mean, quantile
 
 SLOW = 1.05
 # A true 5% is measured as a little less half of the time.
@@ -13,6 +13,8 @@ MEASURED_SLOW = 1.042
 LEVEL_CHANGE = np.log(1.025)
 STALL = np.log(1.08)
 MOST_BINS = 120
+# In multiples of a job's wander: what is still usual, what is slow, and what is surely a fault.
+USUAL_WANDER, SLOW_WANDER, SURE_WANDER = 2.5, 3.0, 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +36,15 @@ class Pace:
     stalls: list[Stall] = field(default_factory=list)
     slow: bool = False
     by_stalls: bool = False  # its steps are as fast as ever, but it stalls for longer
+    wander: float = 0.0  # the deviation of its log cost over minutes, as with a mixture of experts
 
     @property
     def slowdown(self) -> float:
         return self.current / self.expected
+
+    @property
+    def may_be_wander(self) -> bool:
+        return not self.by_stalls and bool(np.log(self.slowdown) < SURE_WANDER * self.wander)
 
     def rise_at(self, time: float) -> float:
         """The pace over a few minutes after a time, over that before it; NaN if not known."""
@@ -77,7 +84,8 @@ def measure_pace(
     span = float(times[-1] - times[0]) + width
     patience = min(patience, span / 5)
 
-    usual = _usual_bins(levels, segments, max(1, round(1.5 * patience / width)))
+    wander = _wander(smooth)
+    usual = _usual_bins(levels, segments, max(1, round(1.5 * patience / width)), wander)
     expected = frozen or float(np.exp(np.median(levels[usual])))
     tail = max(2, round(patience / width))
     last_level = float(np.median(levels[min(edges[-2], len(levels) - tail) :]))
@@ -85,8 +93,8 @@ def measure_pace(
     newest = float(np.median(levels[-max(3, tail) :]))
     if newest - np.log(expected) < (last_level - np.log(expected)) / 3:
         last_level = newest
-    pace = Pace(times, costs, expected, float(np.exp(last_level)))
-    pace.stalls = _stalls(times, np.log(means), _median_filter(levels, 9), width)
+    pace = Pace(times, costs, expected, float(np.exp(last_level)), wander=wander)
+    pace.stalls = _stalls(times, np.log(means), _median_filter(levels, 9), width, wander)
 
     first_slow = int(np.flatnonzero(usual)[-1]) + 1
     pace.onsets = [
@@ -95,8 +103,8 @@ def measure_pace(
         if start >= first_slow and np.median(levels[start:end]) > np.median(levels[earlier:start])
     ]
     if frozen:
-        pace.slow = pace.slowdown >= 1 + (SLOW - 1) / 2
-    elif pace.onsets and pace.slowdown >= MEASURED_SLOW:
+        pace.slow = pace.slowdown >= 1 + max(SLOW - 1, SLOW_WANDER * wander) / 2
+    elif pace.onsets and pace.slowdown >= max(MEASURED_SLOW, np.exp(SLOW_WANDER * wander)):
         lasted = float(times[-1]) - pace.onsets[0]
         longest = _longest_like_it(pace, width, patience)
         # A small change has to last longer before it can be told from wander.
@@ -142,6 +150,14 @@ def _median_filter(values: Floats, size: int = 5) -> Floats:
     return median(np.lib.stride_tricks.sliding_window_view(padded, size), axis=1)
 
 
+def _wander(smooth: Floats) -> float:
+    """From changes over a tenth of the data, few of which span an onset or a checkpoint."""
+    lag = len(smooth) // 10
+    if lag < 2:
+        return 0.0
+    return float(quantile(np.abs(smooth[lag:] - smooth[:-lag])) * MAD_TO_SIGMA / np.sqrt(2))
+
+
 def _change_points(values: Floats, noise: float, offset: int = 0) -> list[int]:
     """Binary segmentation: the best split, if it is large and beyond noise, then each side's."""
     count = len(values)
@@ -163,20 +179,24 @@ def _change_points(values: Floats, noise: float, offset: int = 0) -> list[int]:
 
 
 def _usual_bins(
-    levels: Floats, segments: list[tuple[int, int]], least: int
+    levels: Floats, segments: list[tuple[int, int]], least: int, wander: float
 ) -> np.typing.NDArray[np.bool_]:
     """The bins in which the job ran at its best lasting pace."""
     lasting = [(a, b) for a, b in segments if b - a >= least] or segments
     best = min(float(np.median(levels[a:b])) for a, b in lasting)
     usual = np.zeros(len(levels), dtype=np.bool_)
     for a, b in segments:
-        usual[a:b] = np.median(levels[a:b]) <= best + LEVEL_CHANGE
+        usual[a:b] = np.median(levels[a:b]) <= best + max(LEVEL_CHANGE, USUAL_WANDER * wander)
     return usual
 
 
-def _stalls(times: Floats, levels: Floats, trend: Floats, width: float) -> list[Stall]:
+def _stalls(
+    times: Floats, levels: Floats, trend: Floats, width: float, wander: float
+) -> list[Stall]:
     excess = levels - np.minimum(trend, quantile(levels[-len(levels) // 2 :]))
-    raised = np.diff((excess > STALL).astype(np.int8), prepend=0, append=0)
+    raised = np.diff(
+        (excess > max(STALL, SLOW_WANDER * wander)).astype(np.int8), prepend=0, append=0
+    )
     spans = np.diff(times, prepend=times[0] - width)
     lost = spans * (1 - np.exp(-np.maximum(excess, 0)))
     return [

@@ -14,6 +14,8 @@ from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.health import WARM_UP_STEPS, JobStanding
+from graphsvc.scoring.job.unevenness import stands_out
+from graphsvc.scoring.job.work import batch_at, growth_since
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     Floats,
@@ -189,6 +191,10 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
     if step is None:
         parts = [part for part in (compute, data, waits) if part is not None]
         step = np.nansum(parts, axis=0) if parts else None
+    growth = growth_since(batch_at(rows, steps))
+    step, compute, data = (
+        None if each is None else each * growth for each in (step, compute, data)
+    )
     step_s = np.nan if step is None else quantile(sample(step)[:, -max(3, len(steps) // 8) :])
     if not step_s > 0:
         return None
@@ -229,7 +235,8 @@ def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
             float(np.mean(others[:, max(0, shift.slot - 10) :] > typical / 2)) if others.size else 0
         )
         no_streak = len(since) * odds**hits < 1e-4
-        if beyond_chance and no_streak and steady and typical >= LATE * timings.step_s:
+        matters = typical >= LATE * timings.step_s and stands_out(lateness, shift)
+        if beyond_chance and no_streak and steady and matters:
             late.append(shift)
     return late
 

@@ -1,0 +1,99 @@
+"""When a job that has slowed or stopped may only be doing what it was written to do.
+
+Such a job's standing gets a `doubt`. The diagnosis then calls it harmed only for a physical cause.
+"""
+
+import numpy as np
+
+from graphsvc.model.messages import Phrase
+from graphsvc.scoring.job.hangs import waits_in_collectives
+from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
+from graphsvc.scoring.job.job_gpus import JobGpus
+from graphsvc.scoring.job.pace import Pace
+from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, sample
+
+# PyTorch gives its ranks this long to find each other.
+LONGEST_START_UP_S = 1800.0
+_STARTED_AFTER_S = 120.0  # of work
+_COMPUTING = 0.05  # tensor or core activity
+_RECENT_SLOTS = 10
+_NEW_PHASE_MEMORY = 0.05
+_ROUTINE = ("checkpoint_start", "checkpoint_end", "checkpoint_load", "host_setting")
+
+_STARTING = Phrase("basis_starting", "it is still starting up", "它仍在启动")
+
+
+def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
+    health, pace = standing.health, standing.pace
+    if health.state == "failed" or (health.state == "hung" and _says_it_stopped(gpus)):
+        return
+    if _is_starting(gpus):
+        health.state, health.basis = "unknown", _STARTING()
+        health.slowdown = health.since = standing.pace = standing.stopped = None
+        standing.onset_seen = False
+    elif health.state == "hung":
+        standing.doubt = "paused" if _may_have_paused(gpus, standing) else None
+    elif pace is not None and pace.slow and _does_other_work(gpus, standing, pace):
+        standing.doubt = "new_phase"
+    elif standing.by_activity:
+        standing.doubt = "no_steps"
+    elif pace is not None and pace.slow and pace.may_be_wander:
+        standing.doubt = "wander"
+
+
+def _says_it_stopped(gpus: JobGpus) -> bool:
+    events = gpus.seen.job_events(gpus.job)
+    complains = any(event.kind not in _ROUTINE for event in events)
+    return complains or waits_in_collectives(gpus.seen, gpus.job.id)
+
+
+def _is_starting(gpus: JobGpus) -> bool:
+    """Loading and compiling can take many minutes, in which GPUs idle, spin or work a little."""
+    seen, job = gpus.seen, gpus.job
+    if not job.start or job.end or seen.now - job.start > LONGEST_START_UP_S:
+        return False
+    if gpus.work is None or seen.job_steps(job) is not None:
+        return False
+    for signal, least in (
+        ("tensor_activity", _COMPUTING),
+        ("core_activity", _COMPUTING),
+        ("power", WAITING_POWER_W),
+    ):
+        if (typical := gpus.typical(signal)) is not None:
+            return bool((typical > least).sum() * seen.step < _STARTED_AFTER_S)
+    return False
+
+
+def _may_have_paused(gpus: JobGpus, standing: JobStanding) -> bool:
+    """A job with no steps may idle as it likes. Any job may wait a while for one GPU at work."""
+    seen, utilization = gpus.seen, gpus.typical("utilization")
+    spins = utilization is not None and quantile(utilization[-2 * PERSISTENCE :]) > 0.9
+    if not spins and seen.job_steps(gpus.job) is None:
+        return True
+    activity = gpus.values(gpus.activity_signal) if gpus.activity_signal else None
+    if activity is None or seen.now - (standing.stopped or 0.0) > LONGEST_START_UP_S:
+        return False
+    return bool((latest(activity) > quantile(sample(activity), 0.9) / 3).any())
+
+
+def _does_other_work(gpus: JobGpus, standing: JobStanding, pace: Pace) -> bool:
+    """A fault makes GPUs wait, and leaves their memory alone. A new phase does neither."""
+    utilization = gpus.values("utilization")
+    # On one GPU, a second tenant looks the same.
+    if pace.by_stalls or not pace.onsets or utilization is None or len(utilization) < 2:
+        return False
+
+    def change(values: Floats | None) -> float:
+        if values is None:
+            return np.nan
+        before = values[gpus.seen.times < pace.onsets[0]]
+        after = values[gpus.seen.times > pace.onsets[-1]][-_RECENT_SLOTS:]
+        # The upper part, since checkpoints and validation are less active.
+        levels = np.maximum([quantile(after, 0.7), quantile(before, 0.7)], 1e-9)
+        return float(np.log(levels[0] / levels[1]))
+
+    if abs(change(gpus.typical("memory_used"))) > _NEW_PHASE_MEMORY:
+        return True
+    # Power stays at its cap through a slight slowdown, so only activity can tell.
+    measured = gpus.activity_signal is not None and not standing.by_activity
+    return measured and bool(-change(gpus.work) < np.log(pace.slowdown) / 4)
