@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from accuracy_baselines import alertmanager_notifications, by_baro, by_thresholds, without_graph
 from accuracy_calibration import bands, plot
-from accuracy_healthy import false_incidents
+from accuracy_healthy import TICK_S, run_days
 from accuracy_pages import Page, names, pages_of
 
 from graphsvc.graph.clusters import begin_snapshot, drop_cluster
@@ -187,7 +187,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=10_000, help="of the first case")
     parser.add_argument("--baro-cases", type=int, default=len(FAULTS) + 1, help="it is slow")
     parser.add_argument("--healthy-days", type=int, default=30, help="at 256 GPUs")
-    parser.add_argument("--tick", type=float, default=30, help="seconds, on the healthy days")
+    parser.add_argument("--tick", type=float, default=TICK_S, help="seconds, on the healthy days")
     parser.add_argument("--last-tick", action="store_true", help="skip the ticks before it")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="of confidence against outcomes")
     options = parser.parse_args()
@@ -204,10 +204,7 @@ def main() -> None:
                     outcomes.append(run_case(database, variant, gpus, seed, n < baro_cases, ticks))
             print_table(outcomes)
             print_summary(outcomes, options.plot)
-        opened: Counter[str] = Counter()
-        for day in range(options.healthy_days):
-            opened += false_incidents(database, 256, options.seed + day, options.tick)
-            print(f"{opened.total()} false incidents in {day + 1} healthy days", flush=True)
+        run_days(database, options.healthy_days, options.seed, options.tick)
 
 
 if __name__ == "__main__":

@@ -136,7 +136,10 @@ GPU_THERMAL = Fault(
         "On {host}, `nvidia-smi -q -d TEMPERATURE,PERFORMANCE` shows a thermal slowdown.",
         "在 {host} 上，`nvidia-smi -q -d TEMPERATURE,PERFORMANCE` 会显示过热降频。",
     ),
-    gauges=(Gauge("temperature", None, limit=80.0), Gauge("memory_temperature", 25.0, limit=95.0)),
+    gauges=(
+        Gauge("temperature", None, limit=80.0),
+        Gauge("memory_temperature", 25.0, limit=95.0, near_limit=True),
+    ),
     causes=(Symptom.LATE_RANK, Symptom.SLOW_STAGE),
     must_show=True,
     by_chance=ByChance.SELDOM,

@@ -67,6 +67,7 @@ class Gauge:
     decades: bool = False  # the effect is in powers of ten
     limit: float | None = None  # bad whatever its peers do
     under_load: bool = False  # it differs by model and falls when idle, so only a change counts
+    near_limit: bool = False  # it rises with load, so a change counts only near the limit
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.kinds import JobState
 from graphsvc.scoring import counters, gauges
 from graphsvc.scoring.fabric import cable_ends
+from graphsvc.scoring.gpu import throttling
 from graphsvc.scoring.gpu.activity import score_gpus
 from graphsvc.scoring.host import storage
 from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
@@ -61,6 +62,7 @@ PART_DETECTORS = (
     PartDetector(counters.score_errors, counters.READS, "building"),
     PartDetector(cable_ends.score_fabric, cable_ends.READS),
     PartDetector(storage.score_storage, storage.READS),
+    PartDetector(throttling.score_throttling, throttling.READS, "building"),
     PartDetector(gauges.score_drift, gauges.reads, "signal"),
 )
 # These see everything, and never run on a worker.

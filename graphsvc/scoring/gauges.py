@@ -73,6 +73,9 @@ def _score(seen: Observations, signal: Signal, fault: str, rule: Gauge) -> list[
         if shift.slot or not rule.under_load
     }
     now = latest(values)
+    if rule.limit is not None and rule.near_limit:
+        near = sign * (now - rule.limit) > -rule.effect / 2
+        found = {row: shift for row, shift in found.items() if near[row]}
     if rule.limit is not None:
         # A transceiver with no cable in it reads as no light at all.
         for row in np.flatnonzero((sign * (now - rule.limit) > 0) & (now > -35)).tolist():

@@ -2,9 +2,10 @@
 
 from graphsvc.sim.catalogue import DECOYS, FAULTS
 from graphsvc.sim.folder import write_incident
+from graphsvc.sim.habits import HABITS
 from graphsvc.sim.interval import Interval
 from graphsvc.sim.live import LiveCluster
-from graphsvc.sim.presets import demo_scenario, random_scenario, reference_scenario
+from graphsvc.sim.presets import demo_scenario, lively_scenario, random_scenario, reference_scenario
 from graphsvc.sim.scenario import Conditions, Fault, JobSpec, Recording, Scenario
 from graphsvc.sim.simulation import Simulation
 from graphsvc.sim.truth import Cause, Truth
@@ -12,6 +13,7 @@ from graphsvc.sim.truth import Cause, Truth
 __all__ = [
     "DECOYS",
     "FAULTS",
+    "HABITS",
     "Cause",
     "Conditions",
     "Fault",
@@ -23,6 +25,7 @@ __all__ = [
     "Simulation",
     "Truth",
     "demo_scenario",
+    "lively_scenario",
     "random_scenario",
     "reference_scenario",
     "write_incident",

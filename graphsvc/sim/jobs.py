@@ -8,6 +8,7 @@ import numpy as np
 
 from graphsvc.sim.cluster import Cluster, Floats, Ints
 from graphsvc.sim.effects import Effects
+from graphsvc.sim.habits import TRAINING, Conduct, Habit
 from graphsvc.sim.network import Flows, Network
 
 DATA, COMPUTE, TRANSFER = 0.02, 0.72, 0.26  # shares of a healthy step
@@ -16,6 +17,7 @@ RING_SHARE = 0.7  # the rest of a rank's traffic goes to a partner across the jo
 CHECKPOINT_PERIOD_S, CHECKPOINT_S = 300.0, 12.0
 START_UP_S, FIRST_STEP = 40.0, 8.0
 LOG_EVERY = 10
+BATCH = 2048
 LARGE_JOB = 1024  # from here on, ranks record every third logged step
 
 State: TypeAlias = Literal["RUNNING", "COMPLETED", "FAILED", "NODE_FAIL"]
@@ -81,13 +83,13 @@ class Pace(NamedTuple):
         return self.step + self.checkpoint_delay
 
 
-def pace_of(place: Placement, effects: Effects) -> Pace:
+def pace_of(place: Placement, effects: Effects, conduct: Conduct = TRAINING) -> Pace:
     gpus = place.gpus
     stretch = max(effects.transfer[gpus].max(), effects.stretch[place.traffic[0]].max(initial=1))
     return Pace(
         DATA + effects.input_wait[gpus],
-        COMPUTE * effects.compute[gpus] / place.gpu_speed[gpus],
-        TRANSFER * float(stretch),
+        COMPUTE * effects.compute[gpus] / place.gpu_speed[gpus] * conduct.compute,
+        TRANSFER * float(stretch) * conduct.transfer,
         float(effects.long_sequences[gpus].max()),
         float(effects.collection[gpus].max()),
         float(effects.checkpoint_delay[place.hosts].max()),
@@ -100,11 +102,18 @@ class LoggedStep(NamedTuple):
     mean_s: float  # since the last logged step
     loss: float
     ranks: Floats | None  # rows: step, data, compute and communication time; a column a rank
+    batch: int
+    samples: int  # so far
 
 
 class Checkpoint(NamedTuple):
     step: int
     finished: bool
+
+
+class Validated(NamedTuple):
+    step: int
+    loss: float
 
 
 @dataclass
@@ -115,7 +124,7 @@ class Progress:
     pace: Pace
     steps: float = 0.0
     checkpoint_s: float = 0.0
-    entries: list[LoggedStep | Checkpoint] = field(default_factory=list)
+    entries: list[LoggedStep | Checkpoint | Validated] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -128,6 +137,8 @@ class Job:
     step_records: bool
     start: float
     runs_for: float | None
+    habit: Habit | None = None
+    conduct: Conduct = TRAINING
     step: int = 0
     restarts: int = 0
     state: State = "RUNNING"
@@ -137,6 +148,7 @@ class Job:
     saving: bool = False
     paused_until: float = 0.0
     _first_step: int = 0
+    _extra_samples: int = 0  # of batches that were larger than `BATCH`
     _step_done: float = 0.0
     _unlogged_s: float = 0.0
     _unlogged_steps: int = 0
@@ -157,8 +169,16 @@ class Job:
     def stop(self, state: State, time: float) -> None:
         self.state, self.end, self.hung_since, self.saving = state, time, None, False
 
-    def run(self, start: float, end: float, pace: Pace, rng: np.random.Generator) -> Progress:
+    def run(self, start: float, end: float, effects: Effects, rng: np.random.Generator) -> Progress:
+        if self.habit and self.hung_since is None:
+            self.conduct = self.habit.conduct(start, end - start, start - self.start)
+        pace = pace_of(self.place, effects, self.conduct)
         progress, now, usual = Progress(self, pace), start, pace.step
+        if self.conduct.load is not None:
+            return progress
+        if self.conduct.validated and self.hung_since is None and self.step >= LOG_EVERY:
+            logged = self.step - self.step % LOG_EVERY
+            progress.entries.append(Validated(logged, 1.03 * _loss_at(logged)))
         noise = STEP_NOISE * usual + 0.2 * (pace.long_sequences + pace.collection)
         while now < end and self.state == "RUNNING" and self.hung_since is None:
             if now < self.paused_until:
@@ -190,20 +210,27 @@ class Job:
     ) -> None:
         self.step += 1
         self._unlogged_steps += 1
+        batch = round(BATCH * self.conduct.batch)
+        self._extra_samples += batch - BATCH
         if self.step % LOG_EVERY:
             return
         every = LOG_EVERY * (3 if len(self.place.gpus) >= LARGE_JOB else 1)
         recorded = self.step_records and self.step % every == 0
         ranks = _rank_times(progress.pace, took, rng) if recorded else None
-        loss = (1.9 + 9 * (1 + self.step / 20) ** -0.5) * rng.normal(1, 0.01)
+        loss = _loss_at(self.step) * rng.normal(1, 0.01)
         mean = self._unlogged_s / self._unlogged_steps
-        progress.entries.append(LoggedStep(self.step, now, mean, loss, ranks))
+        samples = self.step * BATCH + self._extra_samples
+        progress.entries.append(LoggedStep(self.step, now, mean, loss, ranks, batch, samples))
         self._unlogged_s, self._unlogged_steps = 0.0, 0
         if self.step % self.checkpoint_every == 0:
             delay = progress.pace.checkpoint_delay * self.checkpoint_every * self.step_time_s
             self.saving = True
             self.paused_until = now + CHECKPOINT_S * rng.uniform(0.9, 1.1) + delay
             progress.entries.append(Checkpoint(self.step, finished=False))
+
+
+def _loss_at(step: int) -> float:
+    return float(1.9 + 9 * (1 + step / 20) ** -0.5)
 
 
 def _rank_times(pace: Pace, took: float, rng: np.random.Generator) -> Floats:

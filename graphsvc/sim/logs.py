@@ -75,7 +75,13 @@ class Journal:
             self.log(job, "".join(self._nccl_start_up(job)))
         job.announced = True
         for entry in progress.entries:
-            self.log(job, _checkpoint(entry) if isinstance(entry, Checkpoint) else _step(entry))
+            if isinstance(entry, LoggedStep):
+                self.log(job, _step(entry))
+            elif isinstance(entry, Checkpoint):
+                self.log(job, _checkpoint(entry))
+            else:
+                text = f"at iteration {entry.step} | lm loss value: {entry.loss:.6E} |"
+                self.log(job, f" validation loss {text}\n")
 
     def _nccl_start_up(self, job: Job) -> Iterator[str]:
         cluster, gpus = self.cluster, job.place.gpus.tolist()
@@ -118,9 +124,9 @@ def _checkpoint(entry: Checkpoint) -> str:
 def _step(entry: LoggedStep) -> str:
     return (
         f" [{stamp(entry.time, '%Y-%m-%d %H:%M:%S')}] iteration {entry.step:8d}/ 9000000 | "
-        f"consumed samples: {entry.step * 2048:12d} | "
+        f"consumed samples: {entry.samples:12d} | "
         f"elapsed time per iteration (ms): {entry.mean_s * 1000:.1f} | "
-        f"learning rate: 1.500000E-04 | global batch size:  2048 | lm loss: {entry.loss:.6E} | "
-        f"loss scale: 1.0 | grad norm: {entry.loss / 7:.3f} | "
+        f"learning rate: 1.500000E-04 | global batch size: {entry.batch:5d} | "
+        f"lm loss: {entry.loss:.6E} | loss scale: 1.0 | grad norm: {entry.loss / 7:.3f} | "
         "number of skipped iterations:   0 | number of nan iterations:   0 |\n"
     )

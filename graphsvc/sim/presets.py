@@ -8,7 +8,8 @@ import numpy as np
 from graphsvc.sim.catalogue import FAULTS, variant_of
 from graphsvc.sim.fabric_faults import CableFault, LossyCable
 from graphsvc.sim.fat_tree import build_fat_tree
-from graphsvc.sim.scenario import FABRICS, Conditions, Fabric, Fault, JobSpec, Scenario
+from graphsvc.sim.habits import HABITS
+from graphsvc.sim.scenario import FABRICS, Conditions, Fabric, Fault, HabitName, JobSpec, Scenario
 from graphsvc.sim.scheduler import draw_jobs
 from graphsvc.sim.simulation import Simulation
 
@@ -80,6 +81,21 @@ def random_scenario(
     if Simulation(scenario).strikes_dark_host():
         return replace(scenario, conditions=replace(site.conditions, hosts_without_telemetry=0))
     return scenario
+
+
+def lively_scenario(
+    fault: str | None, gpus: int = 512, seed: int = 0, habit: HabitName | None = None
+) -> Scenario:
+    """A `random_scenario` whose jobs all have that habit, or each one that is drawn for it."""
+    scenario, rng = random_scenario(fault, gpus, seed), np.random.default_rng([seed, 1])
+    needs = {need for each in scenario.faults for need in variant_of(each.name).needs}
+    jobs, habits = [], list(HABITS)
+    for job in scenario.jobs:
+        own = habit or habits[rng.integers(len(habits))]
+        logs = bool(needs & {"logs", "step_records"}) or rng.random() < 0.6
+        started = rng.uniform(-300, 1500) if own == "long_start_up" and not fault else job.started
+        jobs.append(replace(job, habit=own, logs=job.logs and logs, started=started))
+    return replace(scenario, jobs=jobs)
 
 
 def _draw_site(gpus: int, fabric: Fabric, seed: int, rng: np.random.Generator) -> Scenario:

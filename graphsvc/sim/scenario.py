@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from graphsvc.model.errors import InputError
 
 Fabric: TypeAlias = Literal["ib", "roce", "nvl72"]
 FABRICS: tuple[Fabric, ...] = ("ib", "roce", "nvl72")
+HabitName: TypeAlias = Literal[
+    "validation",
+    "growing_batch",
+    "new_phase",
+    "experts",
+    "rollouts",
+    "serving",
+    "interactive",
+    "long_start_up",
+]
 START_TIME = 1_790_000_010.0
 SMALLEST_CLUSTER = 32
 
@@ -47,6 +57,12 @@ class JobSpec:
     step_records: bool = True
     started: float = -7200.0
     runs_for: float | None = None  # then it completes, and a new job takes its hosts
+    habit: HabitName | None = None  # how it changes by design
+
+    def __post_init__(self) -> None:
+        if self.habit not in (None, *get_args(HabitName)):
+            habits = ", ".join(get_args(HabitName))
+            raise InputError(f"no habit called {self.habit!r}; choose from {habits}")
 
 
 @dataclass(frozen=True, slots=True)

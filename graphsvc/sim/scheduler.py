@@ -7,6 +7,7 @@ import numpy as np
 
 from graphsvc.model.errors import InputError
 from graphsvc.sim.cluster import DOMAIN_HOSTS, SLICE_HOSTS, Cluster, Ints
+from graphsvc.sim.habits import HABITS
 from graphsvc.sim.jobs import Job, Placement
 from graphsvc.sim.network import Network
 from graphsvc.sim.scenario import JobSpec
@@ -70,6 +71,12 @@ class Scheduler:
             self.jobs.append(job)
         self._last_id = max((int(spec.id) for spec in specs if spec.id.isdigit()), default=0)
 
+    def give_habits(self, specs: list[JobSpec], rng: np.random.Generator) -> None:
+        for spec, job in zip(specs, self.jobs, strict=True):
+            if spec.habit:
+                job.habit = HABITS[spec.habit](len(job.place.gpus), rng)
+                job.step_records &= job.habit.logs_steps
+
     def listed(self, now: float) -> list[Job]:
         return [job for job in self._ended + self.jobs if job.start <= now]
 
@@ -97,7 +104,7 @@ class Scheduler:
             return replace(fresh, step=saved, restarts=job.restarts + 1)
         self._ended.append(job)
         self._last_id += 1
-        return replace(fresh, id=str(self._last_id), step=0, restarts=0)
+        return replace(fresh, id=str(self._last_id), step=0, restarts=0, _extra_samples=0)
 
 
 def _allocate(cluster: Cluster, specs: list[JobSpec]) -> list[Ints]:

@@ -30,6 +30,13 @@ class Readings:
     growth: dict[str, Floats]
 
 
+def _traffic_between_steps(progress: Progress) -> float:
+    """The share of the time in which a job sends, although it takes no steps."""
+    job = progress.job
+    sends = job.state == "RUNNING" and job.hung_since is None
+    return job.conduct.traffic * TRANSFER * LINE_SHARE * sends
+
+
 class Sensors:
     def __init__(
         self, cluster: Cluster, journal: Journal, interval: float, rng: np.random.Generator
@@ -56,24 +63,31 @@ class Sensors:
         self._noise[name] = kept * self._noise[name] + np.sqrt(1 - kept**2) * fresh
         return deviation * self._noise[name]
 
-    def _activity(self, now: float, work: list[Progress]) -> tuple[Floats, Floats, Floats]:
+    def _activity(
+        self, now: float, work: list[Progress], effects: Effects
+    ) -> tuple[Floats, Floats, Floats]:
         """For each GPU: the share of time computing, the share with a kernel, and MiB in use."""
         computing, occupied, memory = np.zeros((3, self._cluster.gpus))
         for progress in work:
             job, pace, gpus = progress.job, progress.pace, progress.job.place.gpus
+            conduct = job.conduct
             if job.state != "RUNNING":
                 continue
-            memory[gpus] = 58_000 + 4000 * job.step_time_s % 9000
+            memory[gpus] = (58_000 + 4000 * job.step_time_s % 9000) * conduct.memory
             if job.hung_since is not None:
                 occupied[gpus] = 1.0  # NCCL kernels spin while they wait
+            elif conduct.load is not None:
+                # A slowed GPU needs more of the time for the same requests, and holds up no other.
+                occupied[gpus] = np.minimum(conduct.load * effects.compute[gpus], 1)
+                computing[gpus] = COMPUTE * conduct.intensity * occupied[gpus]
             elif now >= job.paused_until:
-                computing[gpus] = pace.compute / pace.step
+                computing[gpus] = conduct.intensity * pace.compute / pace.step
                 occupied[gpus] = 0.995 - (pace.data - DATA) / pace.step
         return computing, occupied, memory
 
     def _gpus(self, out: Readings, now: float, work: list[Progress], effects: Effects) -> None:
         count, rng, seconds = self._cluster.gpus, self._rng, self._interval
-        computing, occupied, memory = self._activity(now, work)
+        computing, occupied, memory = self._activity(now, work, effects)
         effort, allocated = computing / COMPUTE, memory > 0
         throttled = allocated & (effects.clock < 1)
 
@@ -124,7 +138,8 @@ class Sensors:
         for progress in work:
             ends, load = progress.job.place.traffic
             share = progress.steps * progress.job.step_time_s * TRANSFER * LINE_SHARE / seconds
-            busy[ends] += load * share
+            share *= progress.job.conduct.gradients
+            busy[ends] += load * (share + _traffic_between_steps(progress))
         busy[effects.off_rdma] = 0
         busy = np.minimum(busy * rng.normal(1, 0.01, cluster.ends), effects.speed)
         busy[effects.flooded] = 0.97

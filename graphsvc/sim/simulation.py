@@ -15,7 +15,7 @@ from graphsvc.sim.fabric_faults import CableFault
 from graphsvc.sim.fat_tree import build_fat_tree
 from graphsvc.sim.imported import import_cluster
 from graphsvc.sim.interval import Interval, RecordedSteps
-from graphsvc.sim.jobs import LoggedStep, Progress, pace_of
+from graphsvc.sim.jobs import LoggedStep, Progress
 from graphsvc.sim.logs import Journal
 from graphsvc.sim.mechanism import Mechanism, World
 from graphsvc.sim.metrics import Labeller
@@ -36,11 +36,12 @@ class Simulation:
     def __init__(self, scenario: Scenario, start_time: float = START_TIME) -> None:
         self.scenario, self.start_time, self.now = scenario, start_time, start_time
         self.cluster = cluster = build_cluster(scenario)
-        streams = np.random.default_rng(scenario.seed).spawn(6)
-        placing, planting, self._stepping, sensing, scraping, alerting = streams
+        streams = np.random.default_rng(scenario.seed).spawn(7)
+        placing, planting, self._stepping, sensing, scraping, alerting, behaving = streams
         network, labeller, journal = Network(cluster), Labeller(cluster), Journal(cluster)
         specs = list(scenario.jobs) or draw_jobs(cluster, placing)
         scheduler = Scheduler(cluster, network, specs, start_time, placing)
+        scheduler.give_habits(specs, behaving)
         self._world = World(cluster, network, scheduler, journal, start_time, planting)
         self._sensors = Sensors(cluster, journal, scenario.interval, sensing)
         self._scraper = Scraper(scenario, cluster, scraping)
@@ -72,7 +73,7 @@ class Simulation:
         effects = self._act(start, end)
         scheduler.update(start, [m.place for m in self._unfinished if m.begun and m.fatal])
         running = [job for job in scheduler.jobs if job.start < end and job.end is None]
-        work = [job.run(start, end, pace_of(job.place, effects), self._stepping) for job in running]
+        work = [job.run(start, end, effects, self._stepping) for job in running]
         for progress in work:
             journal.training(progress)
         readings = self._sensors.read(end, work, effects)

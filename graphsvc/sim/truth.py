@@ -117,8 +117,8 @@ def _effects(world: World, planted: list[Mechanism], elapsed: float) -> Effects:
 
 def _slowdowns(world: World, effects: Effects, without: Effects) -> dict[Job, float]:
     return {
-        job: pace_of(job.place, effects).with_checkpoints
-        / pace_of(job.place, without).with_checkpoints
+        job: pace_of(job.place, effects, job.conduct).with_checkpoints
+        / pace_of(job.place, without, job.conduct).with_checkpoints
         for job in world.scheduler.jobs
     }
 
@@ -151,6 +151,9 @@ def _why_unsolvable(
     for need in each.needs:
         if lacks[need][0]:
             return lacks[need][1]
+    load = each.job.conduct.load
+    if load is not None and not each.fatal and (each.slows != "compute" or load[each.rank] < 0.2):
+        return "the job is not using that part just now"
     if fault.error_counter != "working" and not fault.back_pressure:
         return "its error counter is blind, and nothing queues behind it"
     if not fault.back_pressure and scenario.series == "default":

@@ -48,3 +48,33 @@ def test_a_frozen_baseline_outlives_the_onset():
 
 def test_too_few_steps_give_no_pace():
     assert measure_pace(TIMES[:3], steps()[:3]) is None
+
+
+def wandering(seed):
+    """As with a mixture of experts: 4% up or down, for a minute or two at a time."""
+    levels, rng = [0.0], np.random.default_rng(seed)
+    for _ in TIMES[1:]:
+        levels.append(0.88 * levels[-1] + 0.019 * rng.standard_normal())
+    return 1.2 * np.exp(levels)
+
+
+def test_wander_is_never_taken_for_a_sure_slowdown():
+    paces = [measure_pace(TIMES, wandering(seed)) for seed in range(200)]
+
+    assert not any(pace.slow and not pace.may_be_wander for pace in paces)
+    assert sum(pace.slow for pace in paces) <= 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slowdown_stands_out_of_wander(seed):
+    pace = measure_pace(TIMES, wandering(seed) * np.where(TIMES >= 900, 1.5, 1))
+
+    assert pace.slow and not pace.may_be_wander
+    assert pace.slowdown == pytest.approx(1.5, rel=0.12)
+
+
+def test_the_first_checkpoint_of_a_young_job_is_no_slowdown():
+    costs = steps()[:12] * np.where(TIMES[:12] >= 80, 1.25, 1)
+
+    assert measure_pace(TIMES[:12], costs).slow
+    assert not measure_pace(TIMES[:12], costs, young=True).slow

@@ -46,8 +46,8 @@ _LOW = Phrase(
     "核心频率为 {now:.0f} MHz，预期为 {usual:.0f} MHz",
 )
 _AT_HEAT = Phrase("clock_at_heat", "{clock} at {heat:.0f} °C", "{clock}，温度 {heat:.0f} °C")
-_THROTTLING = Phrase("reports_throttling", "it reports thermal throttling", "它报告了过热降频")
-_BRAKE = Phrase("reports_power_brake", "it reports a power brake", "它报告了功率制动")
+THROTTLING = Phrase("reports_throttling", "it reports thermal throttling", "它报告了过热降频")
+BRAKE = Phrase("reports_power_brake", "it reports a power brake", "它报告了功率制动")
 _HOT = Phrase(
     "hotter_than_peers",
     "runs at {now:.0f} °C, against {peers:.0f} °C on its peers",
@@ -246,7 +246,7 @@ def _clock_finding(gpus: JobGpus, shift: Shift, clock: Floats, peers: Floats) ->
     if heat is not None:
         text = _AT_HEAT(clock=text, heat=heat)
     if reasons & (THERMAL | POWER_BRAKE):
-        text = clauses([text, _THROTTLING() if reasons & THERMAL else _BRAKE()])
+        text = clauses([text, THROTTLING() if reasons & THERMAL else BRAKE()])
     kind = "gpu_thermal" if hot else "gpu_clock"
     finding = gpus.finding(shift, "clock", "cause", kind, text, SLOWER)
     reported = bool(reasons & HELD_DOWN)

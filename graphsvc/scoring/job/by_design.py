@@ -10,15 +10,23 @@ from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import Pace
-from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, sample
+from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, quantiles, sample
 
 # PyTorch gives its ranks this long to find each other.
 LONGEST_START_UP_S = 1800.0
-_STARTED_AFTER_S = 120.0  # of work
+_STARTED_AFTER_S = 120.0  # of work on most of its GPUs at once
 _COMPUTING = 0.05  # tensor or core activity
 _RECENT_SLOTS = 10
 _NEW_PHASE_MEMORY = 0.05
-_ROUTINE = ("checkpoint_start", "checkpoint_end", "checkpoint_load", "host_setting")
+COMPLAINTS = (
+    "watchdog_timeout",
+    "out_of_memory",
+    "rank_error",
+    "rank_exit",
+    "rank_unresponsive",
+    "rdma_error",
+    "job_ended",
+)
 
 _STARTING = Phrase("basis_starting", "it is still starting up", "它仍在启动")
 
@@ -27,7 +35,7 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
     health, pace = standing.health, standing.pace
     if health.state == "failed" or (health.state == "hung" and _says_it_stopped(gpus)):
         return
-    if _is_starting(gpus):
+    if health.running and _is_starting(gpus):
         health.state, health.basis = "unknown", _STARTING()
         health.slowdown = health.since = standing.pace = standing.stopped = None
         standing.onset_seen = False
@@ -42,15 +50,14 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
 
 
 def _says_it_stopped(gpus: JobGpus) -> bool:
-    events = gpus.seen.job_events(gpus.job)
-    complains = any(event.kind not in _ROUTINE for event in events)
+    complains = bool(gpus.seen.job_events(gpus.job, COMPLAINTS))
     return complains or waits_in_collectives(gpus.seen, gpus.job.id)
 
 
 def _is_starting(gpus: JobGpus) -> bool:
     """Loading and compiling can take many minutes, in which GPUs idle, spin or work a little."""
     seen, job = gpus.seen, gpus.job
-    if not job.start or job.end or seen.now - job.start > LONGEST_START_UP_S:
+    if not job.start or seen.now - job.start > LONGEST_START_UP_S:
         return False
     if gpus.work is None or seen.job_steps(job) is not None:
         return False
@@ -59,8 +66,9 @@ def _is_starting(gpus: JobGpus) -> bool:
         ("core_activity", _COMPUTING),
         ("power", WAITING_POWER_W),
     ):
-        if (typical := gpus.typical(signal)) is not None:
-            return bool((typical > least).sum() * seen.step < _STARTED_AFTER_S)
+        if (values := gpus.values(signal)) is not None:
+            most_work = quantiles(sample(values), 0.25, axis=0) > least
+            return bool(most_work.sum() * seen.step < _STARTED_AFTER_S)
     return False
 
 

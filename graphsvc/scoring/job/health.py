@@ -239,7 +239,8 @@ def _judge_pace(
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
     if logged is not None:
         basis, standing.batch = _BY_STEPS(), float(logged.batch)
-        pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis))
+        young = gpus.job.start is not None and gpus.job.end is None
+        pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis), young=young)
         # A slow job that stops to validate has not recovered.
         if stale and not (pace and pace.slow and stale < LONGEST_CHECKPOINT_S):
             pace, standing.batch = None, None

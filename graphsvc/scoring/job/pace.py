@@ -69,9 +69,17 @@ class Pace:
 
 
 def measure_pace(
-    times: Floats, costs: Floats, *, frozen: float | None = None, patience: float = 60.0
+    times: Floats,
+    costs: Floats,
+    *,
+    frozen: float | None = None,
+    patience: float = 60.0,
+    young: bool = False,
 ) -> Pace | None:
-    """`frozen` is the expected cost of a job that is already known to be slow."""
+    """`frozen` is the expected cost of a job that is already known to be slow.
+
+    A short recording is judged in less time, unless it is short because the job is `young`.
+    """
     known = np.isfinite(costs) & (costs > 0)
     if known.sum() < 4:
         return None
@@ -82,7 +90,7 @@ def measure_pace(
     segments = list(pairwise(edges))
     width = float(np.median(np.diff(times)))
     span = float(times[-1] - times[0]) + width
-    patience = min(patience, span / 5)
+    shortest, patience = patience * young, min(patience, span / 5)
 
     wander = _wander(smooth)
     usual = _usual_bins(levels, segments, max(1, round(1.5 * patience / width)), wander)
@@ -105,11 +113,13 @@ def measure_pace(
     if frozen:
         pace.slow = pace.slowdown >= 1 + max(SLOW - 1, SLOW_WANDER * wander) / 2
     elif pace.onsets and pace.slowdown >= max(MEASURED_SLOW, np.exp(SLOW_WANDER * wander)):
-        lasted = float(times[-1]) - pace.onsets[0]
+        # One long pause, as for a rollout, is not many slow steps.
+        stepping = (times > pace.onsets[0]).sum() * width * pace.slowdown
+        lasted = min(float(times[-1]) - pace.onsets[0], stepping)
         longest = _longest_like_it(pace, width, patience)
         # A small change has to last longer before it can be told from wander.
         needed = min(patience, span / 8) if pace.slowdown >= 1.15 else min(3 * patience, span / 4)
-        pace.slow = lasted >= max(needed, 1.2 * longest + width / 2)
+        pace.slow = lasted >= max(needed, shortest, 1.2 * longest + width / 2)
     if not pace.slow:
         # The newest bins may be a checkpoint.
         pace.current = min(pace.current, float(np.median(costs[-max(5, 4 * tail) :])))

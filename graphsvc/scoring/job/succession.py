@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.job.by_design import COMPLAINTS
 from graphsvc.scoring.observations import Observations
 
 
@@ -27,7 +28,7 @@ def with_ended_jobs(seen: Observations) -> Observations:
         last = spans[job.id][1]
         followed = any(newest[place] > last for place in _places(job))
         # One that logged an error did not simply finish, and is judged by that.
-        if not followed or any(not e.kind.startswith("checkpoint") for e in seen.job_events(job)):
+        if not followed or seen.job_events(job, COMPLAINTS):
             return job
         return replace(job, status="completed", end=last, moment=min(last, job.moment))
 

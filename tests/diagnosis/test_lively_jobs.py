@@ -1,0 +1,133 @@
+"""Jobs that change by design are healthy, and a real fault in one is still found."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from graphsvc.service.assess import assess
+from graphsvc.service.snapshot import diagnose_paths
+from graphsvc.sim import HABITS, Fault, JobSpec, Scenario
+
+START = 1_790_000_000
+JOB = {habit: str(number) for number, habit in enumerate(HABITS, 1)}
+
+
+def one_job_of_each_habit(logs):
+    return [
+        JobSpec(JOB[habit], 16, logs=logs, habit=habit, started=300 if "start" in habit else -7200)
+        for habit in HABITS
+    ]
+
+
+@pytest.mark.parametrize("logs", [True, False])
+def test_no_habit_raises_an_incident_at_any_moment(diagnose, database, cluster, logs):
+    case = diagnose(Scenario(128, jobs=one_job_of_each_habit(logs), duration=2400, seed=2))
+
+    moments = case.report.at - np.arange(1800, -1, -300)
+    reports = [assess(database, cluster, case.flow.observe(at)).report for at in moments]
+
+    assert [each.summary for report in reports for each in report.incidents] == []
+    assert [each.text for report in reports for each in report.warnings] == []
+    assert {job.state for report in reports for job in report.jobs} == {"healthy", "unknown"}
+    assert any("by design" in spot for report in reports for spot in report.blind_spots)
+
+
+def test_real_faults_in_lively_jobs_are_named(diagnose):
+    faults = [
+        Fault("gpu_thermal", job=JOB["serving"]),
+        Fault("gpu_clock", job=JOB["validation"]),
+        Fault("host_link_errors", job=JOB["experts"]),
+        Fault("unexplained", job=JOB["growing_batch"]),
+        Fault("gpu_failure", job=JOB["rollouts"]),
+    ]
+    case = diagnose(Scenario(128, jobs=one_job_of_each_habit(True), faults=faults, seed=2))
+
+    assert len(case.wanted) == len(faults)
+    assert case.verdicts == case.wanted
+
+
+def test_errors_explain_less_activity_only_if_the_traffic_fell_alike(diagnose, database, cluster):
+    jobs = [JobSpec("1", 32, logs=False)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("pcie", 0.3)]))
+    seen = case.flow.observe(case.report.at)
+    sent = seen.series("sent_bytes")
+    quiet = np.where(sent.times > case.truth.causes[0].since, sent.values / 50, sent.values)
+    seen._series["sent_bytes"] = replace(sent, values=quiet)
+
+    new_phase = assess(database, cluster, seen).report
+
+    assert case.verdicts == [("pcie", "right")]
+    assert (new_phase.incidents, new_phase.jobs[0].state) == ([], "healthy")
+    assert [warning.kind for warning in new_phase.warnings] == ["pcie"]
+
+
+def test_a_clock_that_rose_less_than_its_peers_did_not_fall(diagnose, database, cluster):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("unexplained", 1.0)]))
+    seen = case.flow.observe(case.report.at)
+    clock = seen.series("clock")
+    values = clock.values.copy()
+    values[3] = np.where(clock.times > case.truth.causes[0].since, 1725, 1665)
+    seen._series["clock"] = replace(clock, values=values)
+
+    assert [
+        each for each in assess(database, cluster, seen).findings if each.signal == "clock"
+    ] == []
+
+
+@pytest.mark.parametrize(("second_gpu", "state"), [(0, "healthy"), (1, "hung")])
+def test_a_job_has_ended_once_another_takes_its_gpu(database, cluster, tmp_path, second_gpu, state):
+    rows = [
+        f"{START + 200 * job + 5 * step},{job},{step},0,n1,{gpu},5.0"
+        for job, gpu in ((1, 0), (2, second_gpu))
+        for step in range(30)
+    ]
+    (tmp_path / "steps.csv").write_text(
+        "\n".join(["time,job,step,rank,host,gpu,step_time_s", *rows])
+    )
+
+    report = diagnose_paths([tmp_path], database, cluster=cluster).report
+
+    assert [job.state for job in report.jobs] == [state, "healthy"]
+    assert len(report.incidents) == (state == "hung")
+
+
+@pytest.mark.parametrize(
+    ("batch", "seconds", "slowdown"), [(512, 2.0, 1.0), (512, 3.0, 1.5), (128, 0.8, 1.0)]
+)
+def test_pace_is_work_over_time(database, cluster, tmp_path, batch, seconds, slowdown):
+    steps = [(256, 1.0)] * 600 + [(batch, seconds)] * 400
+    ends = START + np.cumsum([took for _, took in steps])
+    rows = [f"{ends[n]},{n},0,{took},{size}" for n, (size, took) in enumerate(steps)]
+    (tmp_path / "steps.csv").write_text("\n".join(["time,step,rank,step_time_s,batch_size", *rows]))
+
+    (job,) = diagnose_paths([tmp_path], database, cluster=cluster).report.jobs
+
+    assert (job.slowdown, job.step_time_s) == (slowdown, seconds)
+    assert job.state == ("slow" if slowdown > 1 else "healthy")
+
+
+def test_a_gpu_with_no_job_is_held_to_its_limits_and_not_to_its_idle_past(
+    database, cluster, tmp_path
+):
+    def series(metric, gpu, before, after):
+        values = [[START + 30 * n, str(before if n < 20 else after)] for n in range(40)]
+        labels = {"__name__": f"DCGM_FI_DEV_{metric}", "Hostname": "n1", "gpu": str(gpu)}
+        return {"metric": labels, "values": values}
+
+    result = [
+        series("MEMORY_TEMP", 0, 25, 63),
+        series("MEMORY_TEMP", 1, 25, 96),
+        series("CLOCKS_EVENT_REASONS", 2, 0, 0x20),
+        series("CLOCKS_EVENT_REASONS", 3, 0, 0x4),  # the usual power cap
+    ]
+    answer = {"status": "success", "data": {"resultType": "matrix", "result": result}}
+    (tmp_path / "gpus.json").write_text(json.dumps(answer))
+
+    warnings = diagnose_paths([tmp_path], database, cluster=cluster).report.warnings
+
+    assert {(each.root, each.kind) for each in warnings} == {
+        ("gpu/n1/1", "gpu_thermal"),
+        ("gpu/n1/2", "gpu_thermal"),
+    }
