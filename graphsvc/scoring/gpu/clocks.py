@@ -107,7 +107,9 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
 def _is_normal(gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int]) -> bool:
     """A clock that is below its peers' has not fallen if theirs rose, or if its load did."""
     row, recent = shift.row, slice(max(shift.slot, clock.shape[1] - 8), None)
-    now, power = quantile(clock[row, recent]), gpus.working("power")
+    # Of a few noisy samples, the median alone may be low by chance.
+    now = max(quantile(clock[row, recent]), float(mean(clock[row, recent], axis=0)))
+    power = gpus.working("power")
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
