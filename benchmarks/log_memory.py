@@ -1,4 +1,7 @@
-"""Peak memory and CPU time of `graphsvc inspect` on a large simulated job log."""
+"""Peak memory and CPU time of `graphsvc inspect` on a large simulated job log.
+
+To measure another checkout, run this from a neutral folder with that checkout in PYTHONPATH.
+"""
 
 import argparse
 import resource
@@ -8,25 +11,59 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-CHATTER = "".join(
-    f"{rank:4}: UserWarning: the loader of rank {rank} waited for shard {rank * 37:06} of the set\n"
-    for rank in range(256)
-)
+RANKS, PER_HOST = 4096, 8
+CULPRIT = 1234
+CHATTER = [
+    "".join(
+        f"{rank:4}: UserWarning: the loader of rank {rank} waited for shard {rank * 37:06} of it\n"
+        for rank in range(first, first + 256)
+    )
+    for first in range(0, RANKS, 256)
+]
 XID = "NVRM: Xid (PCI:0000:9b:00): 63, pid=1, name=python, Row Remapper: New row marked"
 
 
 def write_log(path: Path, size: float) -> None:
-    """A Megatron line for each step, among the ranks' chatter, and now and then an Xid."""
+    """A Megatron line for each step, among the ranks' chatter, and now and then an Xid.
+
+    Then one rank dies, and all the others time out with a traceback each.
+    """
     step = written = 0
     with path.open("w") as log:
+        log.writelines(map(start_up, range(RANKS)))
         while written < size:
             step += 1
             stamp = f"[{datetime.fromtimestamp(1_790_000_000 + step, UTC):%Y-%m-%d %H:%M:%S}]"
             written += log.write(
-                f"{CHATTER} {stamp} iteration {step:8}/ 9999999 | consumed samples: {step * 64} |"
+                f"{CHATTER[step % len(CHATTER)]} {stamp} iteration {step:8}/ 9999999 |"
+                f" consumed samples: {step * 64} |"
                 " elapsed time per iteration (ms): 1000.0 | lm loss: 2.5E+00 | grad norm: 0.5 |\n"
                 + (f"{stamp} {XID}\n" if step % 1000 == 0 else "")
             )
+        end = datetime.fromtimestamp(1_790_000_600 + step, UTC)
+        log.write(traceback(CULPRIT, "KeyError: 'labels'"))
+        log.writelines(time_out(rank, end) for rank in range(RANKS) if rank != CULPRIT)
+
+
+def start_up(rank: int) -> str:
+    host, gpu = divmod(rank, PER_HOST)
+    return (
+        f"{rank:4}: n{host:03}:{100 + gpu}:9 [{gpu}] NCCL INFO comm 0x1 rank {rank} nranks {RANKS} "
+        f"cudaDev {gpu} nvmlDev {gpu} busId {gpu + 1}000 commId 0xa - Init COMPLETE\n"
+    )
+
+
+def traceback(rank: int, error: str) -> str:
+    frames = ['  File "/opt/model.py", line 9, in forward', "    return self.layer(batch)"] * 15
+    lines = ("Traceback (most recent call last):", *frames, error)
+    return "".join(f"{rank:4}: [rank{rank}]: {line}\n" for line in lines)
+
+
+def time_out(rank: int, at: datetime) -> str:
+    return (
+        f"{rank:4}: [rank{rank}]:[E{at:%m%d %H:%M:%S}.0 ProcessGroupNCCL.cpp:1] [Rank {rank}] "
+        "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=99, OpType=ALLREDUCE)\n"
+    ) + traceback(rank, "torch.distributed.DistBackendError: NCCL communicator was aborted")
 
 
 def main() -> None:

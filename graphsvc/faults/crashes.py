@@ -25,14 +25,6 @@ NODE_FAILURE = Fault(
             r"ON (?P<host>[\w.-]+) UNCORRECTABLE MEMORY ERROR AT",
             reported=True,
         ),
-        *wordings(
-            0.8,
-            r"address: (?P<host>[\w.-]+) and node name: \S+ has been marked dead",
-            r"its node has died",
-            r"(?:ORTE|PRTE) has lost communication with a remote daemon",
-            r"Remote daemon: \S+ on node (?P<host>[\w.-]+)",
-            reported=True,
-        ),
         *kernel_lines(
             0.9,
             r"Kernel panic - not syncing",

@@ -42,7 +42,7 @@ WRONG_INTERFACE = Fault(
         ),
         *wordings(
             0.65,
-            r"onnect to \S+<\d+> .*(?:No route to host|Network is unreachable|timed out)",
+            r"onnect to \S+<\d+> .*(?:No route to|is unreachable|timed out|connection abort)",
             r"socketPollConnect.*(?:No route to host|Network is unreachable|timed out)",
             r"connectFullMesh failed",
             at_start_up=True,

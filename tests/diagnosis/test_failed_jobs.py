@@ -353,6 +353,20 @@ CASES = {
         "rank/7/2",
         "lost_peer",
     ),
+    "JAX, a task that is late to a barrier": (
+        STEPS
+        + raised("jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out.")
+        + "The first task at the barrier: /job:jax_worker/replica:0/task:0. Some timed out task "
+        "names:\n/job:jax_worker/replica:0/task:2\n",
+        "rank/7/2",
+        "late_to_rendezvous",
+    ),
+    "mpirun, a lost daemon": (
+        STEPS + "ORTE has lost communication with a remote daemon.\n"
+        "  HNP daemon   : [[1,0],0] on node n0\n  Remote daemon: [[1,0],1] on node n1\n",
+        "host/n1",
+        "lost_peer",
+    ),
     "Ray, an exception": (
         "- (node_id=a, ip=192.0.2.2, pid=31) world_rank=5, local_rank=1, node_rank=1\n"
         + STEPS
@@ -394,6 +408,7 @@ HARMLESS = {
     "errors that the job outlived": raised(OOM, 3) + no_answer(0, 1) + STEPS,
     "a restart that went well": one_rank(ECC) + STEPS.replace(" 13:", " 15:"),
     "an error that Python ignores": STEPS + "Exception ignored in: <f>\n" + raised("TypeError: 1"),
+    "a library's chatter": STEPS + "vfs.c:4 UCX DIAG error: no watch: Input/output error\n",
     "sockets that close at the end": STEPS + nccl(0, "Connection closed by remote peer n1<4>"),
 }
 

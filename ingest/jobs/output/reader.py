@@ -37,8 +37,9 @@ _OF_THE_HOST = re.compile(
     r"^(?:<\d+>)?\[ *\d+\.\d+\] |^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] (?!\[)"
     r"| (?:kernel|systemd\[\d+\]|kubelet\[\d+\]): |NVRM: "
 )
-_HANDLED = re.compile(r"(?i)retry|ignor|\bexcept\b|\braise\b")
-_WARNING = re.compile(r"Warning\b|WARNING|(?<!NCCL )WARN\b|\b[WI]\d{3,4} \d\d:|\bINFO\b")
+_HANDLED = re.compile(r"(?i)retrying|will retry|ignor|\bexcept\b|\braise\b")
+_WARNING = re.compile(r"Warning\b|WARNING|(?<!NCCL )WARN\b|\bW\d{3,4} \d\d:")
+_INFORMS = re.compile(r"\b(?:INFO|DIAG|DEBUG|TRACE)\b|\bI\d{3,4} \d\d:")
 _NOISE = re.compile(r'elastic|closing signal|^\s*(?:File "|frame #|[-=]{9}|$)|NCCL INFO|^srun: ')
 _OF_A_LIBRARY = re.compile(r"-packages/|<frozen |/lib/python|/bin/")
 _SUMMARY_START = re.compile(r"closing signal|failed \(exitcode")
@@ -235,7 +236,8 @@ class OutputReader:
             sign, said = None, Matched(None, echo, groups)
             if not (raised or echo):
                 return
-        if only_warns and not (sign or echo):
+        is_chatter = _INFORMS.search(lead) and not isinstance(echo, Ending)
+        if is_chatter or (only_warns and not (sign or echo)):
             return
         kind: EventKind = "job_warning" if only_warns and not echo else "rank_error"
         if isinstance(echo, Ending):

@@ -30,7 +30,11 @@ def seats(
     if named := _named(failure, job):
         return named
     if "waits" in failure.witnesses[0].facts or not failure.is_anyones:
-        return [Seat(whole, fault, failure.witnesses)]
+        # JAX lists the tasks that were late on lines of their own.
+        late = {int(each.facts["peer_rank"]) for each in entries if "peer_rank" in each.facts}
+        is_one = len(late) == 1 and "rank" in fault.sits_on
+        part = names.rank(job.id, late.pop()) if is_one else whole
+        return [Seat(part, fault, failure.witnesses)]
     witnesses = _signed(failure.witnesses, entries, job, has_started=has_started)
     hosts, all_hosts = {each.host for each in witnesses} - {""}, hosts_of(job, entries)
     is_everywhere = len(hosts) > 1 and hosts >= all_hosts
