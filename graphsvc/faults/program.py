@@ -10,8 +10,10 @@ EXCEPTION = Fault(
     remedy="fix",
     verdict=("{place} raised an error in the program", "{place} 的程序抛出了错误"),
     action=(
-        "Fix the code or the data that the quoted error points to. Do not drain anything.",
-        "根据所引用的报错修正代码或数据。不要排空任何节点。",
+        "Fix the code or the data that the quoted error points to. If only one host shows it, "
+        "compare that host's mounts and environment with the others'. Do not drain anything.",
+        "根据所引用的报错修正代码或数据。若只有一台主机出现，请对比它与其他主机的挂载和环境。"
+        "不要排空任何节点。",
     ),
     confirm=(
         "The same error returns when the job runs on other hosts.",

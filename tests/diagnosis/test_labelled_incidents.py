@@ -1,6 +1,7 @@
 """Incidents that our simulator did not make, against the answers that come with them."""
 
 import json
+import re
 from fnmatch import fnmatchcase
 
 import pytest
@@ -26,6 +27,25 @@ def test_real_jobs(database, cluster, case, answer):
     assert sorted(rank for each in report.incidents for rank in each.ranks) == answer["ranks"]
     assert {each.blame for each in report.incidents} <= set(answer["blame"])
     assert set(answer.get("kinds", ())) <= {each.kind for each in report.incidents}
+
+
+@pytest.mark.parametrize(
+    ("folder", "case", "answer"),
+    [
+        pytest.param(folder, *each.values, id=each.id)
+        for folder in ("public", "field")
+        for each in answers(folder)
+    ],
+)
+def test_failed_jobs_from_the_few_files_that_people_have(database, cluster, folder, case, answer):
+    report = diagnose_paths([INCIDENTS / folder / case], database, cluster=cluster).report
+
+    assert len(report.incidents) == bool(answer["roots"])
+    for incident in report.incidents:
+        words = (incident.summary, incident.action, *(each.text for each in incident.evidence))
+        assert any(fnmatchcase(incident.root, root) for root in answer["roots"])
+        assert incident.blame in answer["blame"]
+        assert re.search(answer.get("says", ""), " ".join(words), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(("case", "answer"), answers("practice"))

@@ -106,6 +106,8 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
         health.state, health.basis = "failed", _FAILED(status=job.status)
         if job.status not in ("failed", "node_fail"):
             health.basis = _CRASHED()
+        if timeline.has_exited and job.start is None:  # no scheduler says that it holds its GPUs
+            health.running = False
         standing.stopped = stopped or timeline.stopped or job.end or _last_time(logged)
     elif job.end is not None and job.end < seen.now - JUST_ENDED_S:
         standing.current, standing.stopped = job.status == "requeued", stopped or job.end

@@ -34,6 +34,11 @@ _RAISED_IN = Phrase("raised_in", "it was raised in {frame}", "抛出位置：{fr
 _ALIKE = Phrase("ranks_alike", "{count} ranks show the same", "{count} 个 rank 出现同样的情况")
 _HOSTS_ALIKE = Phrase("hosts_alike", "{count} hosts show the same", "{count} 台主机出现同样的情况")
 _ALSO = Phrase("see_also", "see also {quote}", "另见 {quote}")
+_BY_SIGNAL = Phrase(
+    "only_by_signal",
+    "that is the usual reason for {signal}, but no line confirms it",
+    "这是 {signal} 的常见原因，但没有日志能够证实",
+)
 _LAST_LINE = Phrase("last_line", "before it ended: {line}", "结束前的输出：{line}")
 _ECHOES = Phrase(
     "only_echoes",
@@ -182,6 +187,8 @@ class _Judge:
             *[_ALSO(quote=quoted(event)) for event in also.values()][:_SHOWN],
             *_spread(seat.witnesses),
         ]
+        if best.is_exit and seat.fault.signals:
+            remarks.append(_BY_SIGNAL(signal=best.facts["signal"]))
         if first.is_exit or first.echo:
             lines = next((str(e.facts.get("last_lines", "")) for e in (*ends, first)), "")
             new = (line for line in lines.splitlines() if line[:100] != first.event.text[:100])
