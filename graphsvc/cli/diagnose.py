@@ -25,10 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder, an archive, or files; - is standard input",
     )
     add_prometheus(parser, "fetch the series from this server")
+    parser.add_argument("--loki", metavar="URL", help="fetch job and kernel logs from this server")
+    parser.add_argument(
+        "--loki-query",
+        action="append",
+        default=[],
+        metavar="LOGQL",
+        help="the lines to fetch; may be repeated (default: those of the config's sources)",
+    )
     parser.add_argument(
         "--at",
         metavar="TIME",
-        help="with --prometheus, the moment to diagnose (default: the newest)",
+        help="with a server, the moment to diagnose (default: the newest)",
     )
     parser.add_argument("--job", metavar="ID", help="report on this job; the others are evidence")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -51,10 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = _site_settings(arguments)
-    if arguments.prometheus is None and not arguments.paths:
+    has_server = arguments.prometheus is not None or arguments.loki is not None
+    if arguments.loki_query and arguments.loki is None:
+        raise InputError("--loki-query needs --loki URL")
+    if not has_server and not arguments.paths:
         raise InputError("give a folder, an archive or files, or --prometheus URL")
-    if arguments.prometheus is None and arguments.at is not None:
-        raise InputError("--at needs --prometheus; files are diagnosed at their newest time")
+    if not has_server and arguments.at is not None:
+        raise InputError(
+            "--at needs --prometheus or --loki; files are diagnosed at their newest time"
+        )
     for path in arguments.paths:
         if path != STANDARD_INPUT and not path.exists():
             raise InputError("no such file or folder", str(path))
@@ -73,9 +86,13 @@ def run(arguments: argparse.Namespace) -> int:
             workers = cleanup.enter_context(closing(Workers(arguments.dask_scheduler)))
         site.update(cluster=arguments.cluster, job=arguments.job, spread=workers)
         more: dict[str, Any] = {}
-        if arguments.prometheus is None:
+        if not has_server:
             with file_progress() as progress:
                 diagnosed = diagnose_paths(arguments.paths, pending.wait, progress=progress, **site)
+        elif arguments.prometheus is None:
+            from graphsvc.cli.from_store import diagnose_from_loki
+
+            diagnosed = diagnose_from_loki(arguments, pending.wait, site)
         else:
             from graphsvc.cli.from_store import diagnose_from_store
 

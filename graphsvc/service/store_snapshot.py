@@ -11,16 +11,18 @@ from urllib.parse import urlsplit
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.graph.database import Database
+from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
 from graphsvc.ingest.collect.owners import name_jobs, unname_job
 from graphsvc.ingest.collect.post_mortem import Fetched, fetch
-from graphsvc.ingest.collect.settings import PrometheusSource
+from graphsvc.ingest.collect.settings import LokiSource, PrometheusSource
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.model.messages import Phrase
 from graphsvc.model.records import Records
 from graphsvc.model.report import Report
 from graphsvc.model.tasks import Spread
 from graphsvc.model.times import iso
+from graphsvc.service.log_snapshot import add_logs
 from graphsvc.service.snapshot import Diagnosed, diagnose_snapshot
 
 # A log that has fallen silent may be a job that hangs, which the series that follow would show.
@@ -64,6 +66,7 @@ def diagnose_store(
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
     job_labels: tuple[str, ...] = (),
+    logs: Sequence[LokiSource] = (),
 ) -> tuple[Diagnosed, Fetched]:
     """Without a job, it reads the whole cluster's last hour."""
     snapshot = Snapshot(re.sub(r"[^\w.-]", "-", urlsplit(source.url).hostname or ""))
@@ -86,6 +89,7 @@ def diagnose_store(
         jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]
         name_jobs([known, Records(jobs=jobs)], fetched.job or snapshot.name)
     known.extend(fetched.records)
+    add_logs(known, logs, fetched.period, Site(timezone=timezone, catalogue=catalogue))
     diagnose = partial(
         diagnose_snapshot,
         replace(snapshot, now=fetched.period.end),

@@ -1,6 +1,7 @@
 """HTTP with a deadline, a size limit, and errors that quote no secret."""
 
 import base64
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -14,6 +15,9 @@ from graphsvc.ingest.collect.settings import ApiSource, Credentials
 from graphsvc.model.errors import ConfigError, SourceError
 
 _QUOTED = 200
+_LOKIS_REASON = re.compile(
+    r"(?:max entries|parse error|no org id|the query|too many|queries )[ -~]*"
+)
 
 
 class StatusError(SourceError):
@@ -105,11 +109,12 @@ class Http:
 
 
 def _reason_in(body: bytes) -> str:
-    """Prometheus and Kubernetes say why in JSON. A page of HTML may echo the address."""
+    """Prometheus and Kubernetes say why in JSON, and Loki in text. Other text may echo a secret."""
     try:
         document = orjson.loads(body)
         return " ".join(str(document.get("error") or document.get("message") or "").split())[
             :_QUOTED
         ]
     except (orjson.JSONDecodeError, AttributeError):
-        return ""
+        said = _LOKIS_REASON.match(body[:_QUOTED].decode(errors="replace"))
+        return said[0].strip() if said else ""

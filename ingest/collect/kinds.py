@@ -6,6 +6,7 @@ from typing import Any
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.commands import CommandCollector
 from graphsvc.ingest.collect.exporters import ExportersCollector
+from graphsvc.ingest.collect.loki import LokiCollector
 from graphsvc.ingest.collect.prometheus import PrometheusCollector
 from graphsvc.ingest.collect.schedulers import KubernetesCollector, SlurmrestdCollector
 from graphsvc.ingest.collect.settings import SourceSettings
@@ -15,6 +16,7 @@ SCHEDULERS = ("slurm", "slurmrestd", "kubernetes")
 
 _COLLECTORS: dict[str, Callable[[Any, Site], Collector]] = {
     "prometheus": PrometheusCollector,
+    "loki": LokiCollector,
     "exporters": ExportersCollector,
     "slurm": CommandCollector,
     "slurmrestd": SlurmrestdCollector,

@@ -12,6 +12,7 @@ from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.collect.settings import PrometheusSource
 from graphsvc.ingest.collect.store.api import QueryApi, Row, newest, rows_of
 from graphsvc.ingest.collect.store.directory import POD_INFO, UNAME, Directory, Period
+from graphsvc.ingest.collect.store.progress import Progress
 from graphsvc.ingest.collect.store.survey import NO_GPU_METRIC, roll_calls
 from graphsvc.ingest.collect.store.tenancy import Tenancy
 from graphsvc.ingest.metrics.labels import TENANT_LABELS, Labels
@@ -44,6 +45,7 @@ class PrometheusCollector(Collector):
         self._api = api or QueryApi(settings)
         self._directory = directory or Directory(self._api, site.job_labels)
         self._tenancy = Tenancy(self._directory, site.step_s, settings.stale_after_s)
+        self._progress = Progress(self._api, self._directory)
         self._learns_jobs = not site.has_scheduler
         self._parser = (
             RemoteRangeParser(site.metrics, site.spread)
@@ -124,7 +126,10 @@ class PrometheusCollector(Collector):
             rows = [row for body in answers for row in rows_of(body)]
             period = Period(self._time(first), self._time(last))
             self._directory.learn([*others, *(row.labels for row in rows)], stored, period)
-        records = Records(hosts=self._directory.hosts())
+        records = self._progress.steps(
+            Period(self._time(first), self._time(last)), self._site.step_s
+        )
+        records.hosts = self._directory.hosts()
         if self._learns_jobs:
             self._tenancy.add(rows)
             now = self._time(last)

@@ -35,6 +35,7 @@ Place = Annotated[Path, AfterValidator(_beside_the_config)]
 Url = Annotated[str, AfterValidator(checked_url)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86_400, strict=True)]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+MetricName = Annotated[str, Field(pattern=r"^[\w:.]*$")]
 Words = Annotated[list[str], Field(min_length=1)]
 
 
@@ -125,6 +126,27 @@ class PrometheusSource(ApiSource):
     labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
     stale_after_s: Seconds = 90
     allow_partial: bool = Field(default=False, strict=True)
+    step_metric: MetricName = ""  # a gauge of a job's step, and one of that step's seconds
+    step_time_metric: MetricName = ""
+
+    @model_validator(mode="after")
+    def _both_gauges(self) -> Self:
+        if bool(self.step_metric) != bool(self.step_time_metric):
+            raise ValueError("set step_metric and step_time_metric together")
+        return self
+
+
+class LokiSource(ApiSource):
+    kind: Literal["loki"]
+    query: str
+    page_size: int = Field(default=5000, ge=2)
+    late_s: Seconds = 60
+
+    @model_validator(mode="after")
+    def _selects_lines(self) -> Self:
+        if not self.query.lstrip().startswith("{"):
+            raise ValueError('query must select log lines, as {job="slurm"} does')
+        return self
 
 
 class ExportersSource(_Source, Credentials):
@@ -169,6 +191,7 @@ class FilesSource(_Source):
 
 SourceSettings = Annotated[
     PrometheusSource
+    | LokiSource
     | ExportersSource
     | SlurmSource
     | SlurmrestdSource

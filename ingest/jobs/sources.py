@@ -16,12 +16,16 @@ from graphsvc.ingest.jobs import (
     slurm_scontrol,
     step_lines,
     step_records,
+    tensorboard_events,
     torchtitan,
+    wandb_history,
 )
 from graphsvc.ingest.source import LogSource, Source
 
 SOURCES: tuple[Source, ...] = (
     flight_recorder.SOURCE,
+    tensorboard_events.SOURCE,
+    wandb_history.SOURCE,
     step_lines.SOURCE,
     slurm_json.SOURCE,
     kubernetes.SOURCE,

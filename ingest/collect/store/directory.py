@@ -36,6 +36,10 @@ class Period:
     end: float
 
 
+def workload_in_name(pod: str) -> str:
+    return _POD_SUFFIX.sub("", pod)
+
+
 class Directory:
     """It remembers the pods of the rows that it was last given, and asks only about new ones."""
 
@@ -71,7 +75,7 @@ class Directory:
         """The job that holds a GPU, by the id that its scheduler's own listing would give it."""
         if (job := job_of(labels)) or not (pod := pod_of(labels)):
             return job
-        return f"{pod[0]}/{self._workloads.get(pod) or _POD_SUFFIX.sub('', pod[1])}"
+        return f"{pod[0]}/{self._workloads.get(pod) or workload_in_name(pod[1])}"
 
     def hosts(self) -> list[HostRecord]:
         aliases = defaultdict(list)
