@@ -27,6 +27,7 @@ MEASURES = {name: (name, 1.0) for name in STEP_MEASURES} | {
     for unit, (_, scale) in _UNITS.items()
 }
 SPELLINGS = {
+    **dict.fromkeys(STEP_MEASURES, ()),
     "step": spelled("step global_step train_step iteration iter", "id no number"),
     "rank": spelled("rank global_rank world_rank", "id"),
     "time": spelled("time timestamp ts datetime date_time wall_time unix_time", "utc s ms"),
@@ -38,7 +39,6 @@ SPELLINGS = {
     "loss": ("train_loss", "training_loss", "lm_loss"),
     "val_loss": ("validation_loss", "valid_loss", "eval_loss"),
     "grad_norm": ("gradient_norm", "train_grad_norm"),
-    **dict.fromkeys(("activation_max", "activation_mean", "loss_scale"), ()),
     **{
         measure.removesuffix("s") + unit: [
             f"{stem}_{ending}".rstrip("_")

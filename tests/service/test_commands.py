@@ -35,7 +35,7 @@ def test_every_example_in_the_template_loads_and_shows_the_default(tmp_path):
     config = load_config(tmp_path / "all.toml")
     for key in ("cluster", "interval_s", "window_s", "server", "retention", "pushes"):
         assert getattr(config, key) == getattr(Config(), key)
-    assert len({source.kind for source in config.sources}) == 7
+    assert len({source.kind for source in config.sources}) == 8
 
 
 def test_the_container_s_configuration_loads():
