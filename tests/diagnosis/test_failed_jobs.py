@@ -194,6 +194,17 @@ CASES = {
         "unexplained",
     ),
     "a peer whose address is not known": (STEPS + no_answer(0, 1), "job/7", "unexplained"),
+    "one rank that loses a peer, and its host's others that are stopped": (
+        STEPS + "".join(raised(PEER_GONE, rank) for rank in range(3)) + summary(0),
+        "job/7",
+        "unexplained",
+    ),
+    "locked memory on every host, without prefixes": (
+        raised(NCCL_ERROR + "Call to ibv_create_cq failed with error Cannot allocate memory") * 8
+        + summaries((0, 4)),
+        "job/7",
+        "locked_memory",
+    ),
     "a peer that closed its connections": (
         STEPS
         + "".join(nccl(n, "socketProgress: Connection closed by remote peer n1<4>") for n in (0, 2))

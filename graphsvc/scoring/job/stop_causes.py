@@ -65,12 +65,13 @@ _UNKNOWN_PEER = Phrase(
 
 
 def score_stop(seen: Observations, standing: JobStanding) -> list[Finding]:
-    judge = _Judge(seen, standing, timeline_of(seen, standing.placed))
+    timeline = timeline_of(seen, standing.placed)
+    judge = _Judge(seen, standing, timeline)
     causes = (
         judge.own_error()
         or judge.unanswering_peer()
         or judge.silent_host()
-        or score_hang(seen, standing, judge.complainers())
+        or score_hang(seen, standing, judge.complainers() if timeline.is_waiting else set())
         or judge.vanished_peer()
         or judge.first_collective()
     )

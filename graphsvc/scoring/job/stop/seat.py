@@ -35,7 +35,7 @@ def seats(
         is_one = len(late) == 1 and "rank" in fault.sits_on
         part = names.rank(job.id, late.pop()) if is_one else whole
         return [Seat(part, fault, failure.witnesses)]
-    witnesses = _signed(failure.witnesses, entries, job, has_started=has_started)
+    witnesses = _signed(failure, entries, job, has_started=has_started)
     hosts, all_hosts = {each.host for each in witnesses} - {""}, hosts_of(job, entries)
     is_everywhere = len(hosts) > 1 and hosts >= all_hosts
     if is_everywhere and not has_started and fault.blame != "workload":
@@ -73,9 +73,10 @@ def _named(failure: Failure, job: PlacedJob) -> list[Seat]:
 
 
 def _signed(
-    witnesses: Sequence[Entry], entries: Sequence[Entry], job: PlacedJob, *, has_started: bool
+    failure: Failure, entries: Sequence[Entry], job: PlacedJob, *, has_started: bool
 ) -> list[Entry]:
     """An error that bears no rank or host is that of the process that is first seen to exit."""
+    fault, witnesses = failure.fault, failure.witnesses
     own = [each for each in witnesses if "reported" not in each.facts]
     first = (own or witnesses)[0]
     exits = _exits_after(first, entries)
@@ -93,10 +94,12 @@ def _signed(
     if copies <= _COPIES_BY_ONE_RANK and (has_started or copies == 1):
         return [replace(first, rank=exits[0].rank, host=exits[0].host or first.host)]
     together = [each for each in exits if each.moment <= exits[0].moment + _TOGETHER_S][:copies]
-    is_one = not first.is_raised or copies <= _COPIES_BY_ONE_RANK or copies <= len(job.ranks) // 8
+    # One kernel's assert is printed by each of its threads.
+    counts_ranks = first.is_raised or not (has_started or "rank" in fault.sits_on)
+    is_one = not counts_ranks or copies <= _COPIES_BY_ONE_RANK or copies <= len(job.ranks) // 8
     return [
         replace(first, rank=each.rank if is_one else None, host=each.host or first.host)
-        for each in (together if first.is_raised else together[:1])
+        for each in (together if counts_ranks else together[:1])
     ]
 
 
