@@ -145,8 +145,10 @@ def _next_header(cells: list[str], header: Header) -> Header | None:
     needed = min(2, len(known))
     if len(cells) == 1:  # its delimiter may be another
         line = cells[0]
-    elif any(cell[:1].isdigit() for cell in cells) or known.isdisjoint(map(column_name, cells)):
+    elif any(cell[:1].isdigit() for cell in cells):
         return None
+    elif any(cell[-1:].isdigit() for cell in cells) and known.isdisjoint(map(column_name, cells)):
+        return None  # most rows end here, which saves time
     else:
         line = header.delimiter.join(map(column_name, cells))
     found = find_header(line, header.is_wanted, header.spellings)

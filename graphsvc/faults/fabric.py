@@ -19,6 +19,10 @@ LINK_SPEED = Fault(
         "在 {port} 上，`mlxlink` 显示的速率或宽度低于线缆的规格。",
     ),
     # A slow link costs time whether or not queues fill behind it.
+    gauges=(
+        Gauge("link_width", 0.9, "cause", only_changes=True),
+        Gauge("lane_speed", 3.0, "cause", only_changes=True),
+    ),
     causes=(Symptom.BACK_PRESSURE,),
     by_chance=ByChance.SELDOM,
     lifts=(Lift("switch", "switch"),),

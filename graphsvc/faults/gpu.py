@@ -198,7 +198,7 @@ PCIE = Fault(
     counters=(ErrorCounter("pcie_replays", slows_from=1.0),),
     gauges=(
         Gauge("pcie_width", 3.0, "cause"),
-        Gauge("pcie_generation", 0.9, "cause", under_load=True),
+        Gauge("pcie_generation", 0.9, "cause", only_changes=True, under_load=True),
     ),
     causes=(Symptom.LATE_RANK,),
     by_chance=ByChance.SELDOM,

@@ -66,7 +66,8 @@ class Gauge:
     role: Role = "trend"
     decades: bool = False  # the effect is in powers of ten
     limit: float | None = None  # bad whatever its peers do
-    under_load: bool = False  # it differs by model and falls when idle, so only a change counts
+    only_changes: bool = False  # sound parts differ in it, so it is compared with its past alone
+    under_load: bool = False  # it falls on an idle GPU
     near_limit: bool = False  # it rises with load, so a change counts only near the limit
 
 

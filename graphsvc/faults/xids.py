@@ -37,6 +37,7 @@ _NOTICE = ("a notice from the driver", "驱动的通知")
 _NO_ACTION = ("No action is needed.", "无需处理。")
 
 OFF_THE_BUS = 79
+RECOVERY_ACTION = 154
 
 XIDS = _table(
     (

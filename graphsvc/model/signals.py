@@ -49,6 +49,7 @@ SIGNALS: dict[str, Signal] = {
         ("pcie_generation", GAUGE, "", "low", "PCIe generation", "PCIe 代数"),
         ("unhealthy", GAUGE, "flag", "high", "the vendor's flag of ill health", "厂商的故障标志"),
         ("last_xid", GAUGE, "code", "none", "last Xid", "最近的 Xid"),
+        ("fatal_xid", GAUGE, "code", "high", "recent fatal Xid", "近期的致命 Xid"),
         ("ecc_corrected", COUNTER, "", "high", "corrected memory errors", "已纠正的显存错误"),
         (
             "ecc_uncorrected",
@@ -71,6 +72,8 @@ SIGNALS: dict[str, Signal] = {
         ("link_errors", COUNTER, "", "high", "receive errors", "接收错误"),
         ("link_downs", COUNTER, "", "high", "link drops", "链路断开次数"),
         ("link_speed", GAUGE, "Gb/s", "low", "link speed", "链路速率"),
+        ("link_width", GAUGE, "lanes", "low", "link width", "链路宽度"),
+        ("lane_speed", GAUGE, "Gb/s", "low", "speed of a lane", "单通道速率"),
         ("link_up", GAUGE, "flag", "low", "link state", "链路状态"),
         ("send_wait", COUNTER, "ticks", "high", "transmit wait", "发送等待"),
         ("pauses_received", COUNTER, "", "high", "pause frames received", "收到的暂停帧"),

@@ -70,7 +70,7 @@ def _score(seen: Observations, signal: Signal, fault: str, rule: Gauge) -> list[
     found = {
         shift.row: (shift.slot, shift.before, shift.size)
         for shift in shifts
-        if shift.slot or not rule.under_load
+        if shift.slot or not rule.only_changes
     }
     now = latest(values)
     if rule.limit is not None and rule.near_limit:

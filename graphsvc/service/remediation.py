@@ -12,6 +12,7 @@ from graphsvc.actions.runner import Runner
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.actions.store import Ledger, Store
 from graphsvc.graph.database import Database
+from graphsvc.ingest.hostlist import expand_hostlist
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.service.config import Config
@@ -101,13 +102,13 @@ class Remediation:
         return found
 
     def resume(self, target: str, caller: Caller) -> list[Action]:
-        """Returns to service what we took out: `target` is an action's id, a host or a part."""
+        """Returns to service what we took out, by an action's id, a host list or a part."""
         ledger = self._ledger()
-        host = names.short_host(target.removeprefix("host/"))
+        hosts = set(map(names.short_host, expand_hostlist(target.removeprefix("host/"))))
         held = [
             each
             for each in ledger.actions
-            if each.holding and (target in (each.id, each.root) or host in each.hosts)
+            if each.holding and (target in (each.id, each.root) or hosts.intersection(each.hosts))
         ]
         if not held:
             raise NotFoundError(f"no action of graphsvc's keeps {target!r} out of service")

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Container, Iterable, Sequence
+from http import HTTPStatus
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import together
@@ -70,11 +71,16 @@ class PrometheusCollector(Collector):
         if names and abs(time.time() - now) < _LONGEST_LAG_S:
             last = min(last, self._last_stored_slot((calls or names)[0], now) or last)
         first = min(last, max(self._next_slot, oldest))
-        answers = [
-            records
-            for name in names
-            for records in self.metric(name, first, last, is_roll_call=name in calls)
-        ]
+        answers = []
+        for name in names:
+            try:
+                answers += self.metric(name, first, last, is_roll_call=name in calls)
+            except StatusError as error:
+                # A limit on series does not shrink with the range, so this metric is lost.
+                is_refusal = error.status in (HTTPStatus.BAD_REQUEST, _TOO_MANY_SAMPLES)
+                if not (is_refusal and self._settings.allow_partial):
+                    raise
+                self._api.gap = f"answered only in part: for {name} it {error}"
         if not any(each.series for each in answers):
             cause = "has no recent sample of a metric that docs/metrics.md lists"
             raise SourceError(cause if calls else NO_GPU_METRIC)

@@ -1,5 +1,7 @@
 """The inventory CSV: a row for each host, with its rack and anything else worth knowing."""
 
+from dataclasses import replace
+
 from graphsvc.ingest.host_table import PLACES, SPELLINGS, read_hosts
 from graphsvc.ingest.hosts import nvidia_topo
 from graphsvc.ingest.source import Document, Parsed, Source
@@ -27,9 +29,10 @@ def _places_hosts(columns: tuple[str, ...]) -> bool:
 def _header(document: Document) -> Header | None:
     if nvidia_topo.SOURCE.recognise(document):  # its cells say NODE, between tabs
         return None
-    return find_header(document.head, _is_header, _WITHOUT_A_PLACE) or find_header(
-        document.head, _places_hosts, SPELLINGS
-    )
+    placed = find_header(document.head, _places_hosts, SPELLINGS)
+    plain = find_header(document.head, _is_header, _WITHOUT_A_PLACE)
+    first = min(filter(None, (placed, plain)), key=lambda header: header.line, default=None)
+    return first and replace(first, is_wanted=_is_header, spellings=SPELLINGS)
 
 
 def _parse(document: Document) -> Parsed:

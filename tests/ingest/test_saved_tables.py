@@ -131,9 +131,14 @@ def test_each_part_of_a_joined_table_is_read_by_its_own_header(second):
     assert last_header(f"1,0,1.25,7.5\n{second}".encode()) == second.encode().splitlines(True)[0]
 
 
-def test_joined_inventories_and_accounting():
-    hosts = parse_bytes("host,rack,type\nn1,r1,node\nrack,host\nr2,n2\n").records.hosts
+@pytest.mark.parametrize("first", ["host,rack,type\nn1,r1,node", "Server Name;Rack ID\nn1;r1"])
+@pytest.mark.parametrize("second", ["rack,host", "Cabinet,Machine"])
+def test_joined_inventories(first, second):
+    hosts = parse_bytes(f"{first}\n{second}\nr2,n2\n").records.hosts
     assert [(host.host, host.rack) for host in hosts] == [("n1", "r1"), ("n2", "r2")]
+
+
+def test_joined_accounting():
     text = "JobID|State|NodeList\n1|FAILED|n1\nNodeList|JobID|State\nn2|2|COMPLETED\n"
     jobs = parse_bytes(text).records.jobs
     assert [(job.job, job.allocations[0].host) for job in jobs] == [("1", "n1"), ("2", "n2")]

@@ -102,14 +102,33 @@ def test_what_the_new_signals_warn_of(database, cluster, tmp_path):
                 "GPU_RECOVERY_ACTION": int(gpu == 3),
             }
             lines += [
-                f'DCGM_FI_DEV_{name}{{gpu="{gpu}",hostname="g1"}} {value} {time}\n'
+                f'DCGM_FI_DEV_{name}{{gpu="{gpu}",hostname="g1",pci_bus_id="1{gpu}:00.0"}} '
+                f"{value} {time}\n"
                 for name, value in readings.items()
             ]
+        gpu = 'gpu="5",hostname="g1"'
+        lines.append(f"DCGM_FI_DEV_POWER_USAGE{{{gpu}}} 400 {time}\n")
+        for code in (62, 45) if late else ():  # the second hides the first from the gauge
+            lines.append(f'DCGM_EXP_XID_ERRORS_COUNT{{{gpu},xid="{code}"}} 1 {time}\n')
+        for number in range(1, 9):  # port 2 is a split one, and port 1 loses lanes
+            width = 1 if late and number == 1 else 2 if number == 2 else 4
+            where = f'component="switch",local_name="far",local_guid="0x99",local_port="{number}"'
+            lines.append(f"infiniband_width{{{where}}} {width} {time}\n")
         port = f'node_guid="{end.guid}",port_num="{end.local}"'
         lines.append(f"SymbolErrorCounterExtended{{{port}}} {late * (slot - 29) * 9000} {time}\n")
     (tmp_path / "metrics.prom").write_text("".join(lines))
     (tmp_path / "cables.txt").write_text(cables)
+    (tmp_path / "dmesg-g1.txt").write_text(
+        "[Mon Sep 21 14:19:00 2026] NVRM: Xid (PCI:0000:16:00): 154, GPU recovery action changed "
+        "from 0x0 (None) to 0x2 (Node Reboot Required)\n"
+    )
     warnings = diagnose_paths([tmp_path], database, cluster=cluster).report.warnings
-    found = {each.kind: each.root for each in warnings}
-    assert len(found) == len(warnings) and f"{end.owner}:{end.local}" in found.pop("link_errors")
-    assert found == {"pcie": "gpu/g1/0", "gpu_memory": "gpu/g1/2", "gpu_failure": "gpu/g1/3"}
+    found = {each.root: each.kind for each in warnings}
+    link = next(root for root in found if f"{end.owner}:{end.local}" in root)
+    assert found == {
+        link: "link_errors",
+        "gpu/g1/0": "pcie",
+        "gpu/g1/2": "gpu_memory",
+        **dict.fromkeys(("gpu/g1/3", "gpu/g1/5", "gpu/g1/6"), "gpu_failure"),
+        "port/far/1": "link_speed",
+    }

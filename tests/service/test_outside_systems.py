@@ -10,9 +10,11 @@ from graphsvc.actions.model import Action
 from graphsvc.actions.settings import KubernetesSettings, SlurmSettings
 from graphsvc.actions.slurm import Slurm
 from graphsvc.assistant.llm.chat import Message
+from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.http import Http
+from graphsvc.ingest.collect.kinds import collector_for
 from graphsvc.ingest.collect.settings import Tls
-from graphsvc.model.errors import ConfigError
+from graphsvc.model.errors import ConfigError, SourceError
 from graphsvc.service.config import Config
 from support.http_server import http_server
 
@@ -75,3 +77,27 @@ def test_a_models_reasoning_and_signatures_go_back_to_it():
     call = {"id": "1", "type": "function", "function": {"name": "f"}, "extra_content": {"a": "b"}}
     reply = {"role": "assistant", "reasoning_content": "hm", "tool_calls": [call]}
     assert Message.model_validate(reply).model_dump(exclude_none=True) == reply
+
+
+def test_a_metric_that_the_store_refuses_costs_only_itself_if_that_is_allowed():
+    clock, heat = "DCGM_FI_DEV_SM_CLOCK", "DCGM_FI_DEV_GPU_TEMP"
+
+    def answer(request):
+        if request.path.endswith("/values"):
+            return 200, {"data": [clock, heat]}
+        if heat in request.query["query"]:
+            return 400, {"error": "too many series"}
+        labels = {"__name__": clock, "Hostname": "n1", "gpu": "0"}
+        result = [{"metric": labels, "values": [[float(request.query["end"]), "1980"]]}]
+        return 200, {"data": {"resultType": "matrix", "result": result}}
+
+    with http_server(answer) as server:
+        strict, lenient = (
+            collector_for(source(kind="prometheus", url=server.url, allow_partial=allowed), Site())
+            for allowed in (False, True)
+        )
+        with pytest.raises(SourceError, match="too many series"):
+            strict.collect(1_790_000_015)
+        records = lenient.collect(1_790_000_015)
+    assert {batch.signal for batch in records.series} == {"clock"}
+    assert heat in records.problems[0].cause

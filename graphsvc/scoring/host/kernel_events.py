@@ -10,6 +10,7 @@ from graphsvc.faults.xids import OTHER_EVENTS, RECOVERED, SXIDS, UNKNOWN, XIDS, 
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
 from graphsvc.model.messages import Phrase
+from graphsvc.scoring.host.recovery_action import with_recovery_actions
 from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.host.xid_gauge import lone_sequels, xid_gauge_changes
 from graphsvc.scoring.job.health import JobStanding
@@ -52,7 +53,9 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         for (_, kind, _), events in groups.items()
     ]
     found = _without_echoes([finding for finding in findings if finding])
-    return witnesses.pooled(found) + lone_sequels(seen, shown)
+    found = witnesses.pooled(found) + lone_sequels(seen, shown)
+    current = [event for events in groups.values() for event in events]
+    return with_recovery_actions(found, current, seen.now)
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:

@@ -23,7 +23,13 @@ _LONE_SEQUEL = Phrase(
 
 def xid_gauge_changes(seen: Observations) -> list[Event]:
     """Only a change is news, and only if no log has told of it."""
-    series = seen.series("last_xid")
+    shown = _changes(seen, seen.series("last_xid"))
+    told = {(event.part, event.code) for event in shown}
+    counted = _changes(seen, seen.series("fatal_xid"))
+    return shown + [event for event in counted if (event.part, event.code) not in told]
+
+
+def _changes(seen: Observations, series: Series | None) -> list[Event]:
     if series is None:
         return []
     rows = np.flatnonzero(np.fmax.reduce(series.values, 1) > np.fmin.reduce(series.values, 1))

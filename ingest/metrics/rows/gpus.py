@@ -1,5 +1,6 @@
 """dcgm-exporter, AMD's exporter and our own agent."""
 
+from graphsvc.faults.xids import XIDS
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.rows.exporter import exporter
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, POWER_CAP, THERMAL
@@ -76,6 +77,16 @@ _DCGM_COMPUTED = exporter(
             {"above": 0, "scale": bits, "where": {"clock_event": event}, "lane": "clock_event"},
         )
         for event, bits in _CLOCK_EVENTS.items()
+    ),
+    # Unlike the gauge, this counts each code, so one that follows hides no fatal one before it.
+    *(
+        (
+            "XID_ERRORS_COUNT",
+            "fatal_xid",
+            {"above": 0, "scale": code, "where": {"xid": str(code)}, "lane": "xid"},
+        )
+        for code, meaning in XIDS.items()
+        if meaning.severity == "fatal"
     ),
 )
 

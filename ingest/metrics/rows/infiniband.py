@@ -77,6 +77,8 @@ _GUILBAULTS = [
         *_port_counters(2),
         ("portxmitdata_total", "sent_bytes", {"scale": 4, "saturates": _MAX_32}),
         ("portrcvdata_total", "received_bytes", {"scale": 4, "saturates": _MAX_32}),
+        ("width", "link_width"),
+        ("speed", "lane_speed"),
         where={"component": component},
     )
 ]
