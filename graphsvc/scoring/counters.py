@@ -11,6 +11,8 @@ from graphsvc.scoring.stats.shifts import Floats, best_splits, mean, strength
 
 READS = tuple(rule.signal for fault in CATALOGUE.values() for rule in fault.counters)
 
+_FEW_SAMPLES = 8
+
 _COUNTED = Phrase("errors_counted", "{title}: {count}", "{title}：{count}")
 _RUN_AT = Phrase(
     "errors_run_at", "{title} run at {now:rounded}/s", "{title}持续为每秒 {now:rounded} 次"
@@ -102,6 +104,10 @@ def _from_rate(
 
 def _onset(rates: Floats, tolerable: float) -> int:
     """The slot where the errors began or multiplied; 0 if they were always so."""
+    counting = np.flatnonzero(rates > 0)
+    # Of a few slow scrapes, even one without errors shows that they began later.
+    if len(rates) <= _FEW_SAMPLES and (rates[: counting[0]] == 0).any():
+        return int(counting[0])
     slots, rise, weight = best_splits(np.log1p(rates / tolerable)[None, :], least_after=2)
     slot = int(slots[0])
     if not (weight[0] > 0 and rise[0] > 0):

@@ -20,6 +20,7 @@ from graphsvc.series.window import Series, Window
 
 # A part that has said nothing for this many slots is no longer seen.
 FRESH_SLOTS = 4
+_RECENT_S = 180.0  # of slow scrapes, only the newest say how a part is now
 
 
 class Samples(Protocol):
@@ -103,7 +104,7 @@ class Observations:
         if series is None or part not in series.row_of:
             return None
         tail = series.values[series.row_of[part], -FRESH_SLOTS:]
-        known = tail[np.isfinite(tail)]
+        known = tail[np.isfinite(tail)][-max(1, round(_RECENT_S / self.step)) :]
         return float(np.median(known)) if known.size else None
 
     def onset_time(self, slot: int) -> float:

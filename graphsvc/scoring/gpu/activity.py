@@ -20,14 +20,17 @@ from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,
     Shift,
+    by_group,
     departures,
     log,
     quantile,
+    quantiles,
     rises,
     sample,
 )
 
 BUSIER = 0.035  # log of activity over the peers'
+_IN_STEP_S = 45.0  # scrapes that are closer than this see a job in the same state
 SECOND_TENANT_MIB = 400.0
 
 _BUSIER = Phrase(
@@ -76,7 +79,33 @@ def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | 
     values = gpus.working(signal) if signal else None
     if values is None or np.isfinite(values).any(axis=1).sum() < 2:
         return None
-    return log(values / np.maximum(gpus.peers(values, share), 1e-9))
+    peers = gpus.peers(values, share)
+    if gpus.seen.step > _IN_STEP_S:
+        peers = _at_the_same_moment(gpus, values, peers, share)
+    return log(values / np.maximum(peers, 1e-9))
+
+
+def _at_the_same_moment(gpus: JobGpus, values: Floats, peers: Floats, share: float) -> Floats:
+    """Hosts are scraped at different moments, and one may miss every checkpoint that others see.
+
+    So a GPU is compared with its own host's, as long as those do what the job did around then.
+    """
+    mates: dict[tuple[int, str], list[int]] = {}
+    for group, rows in enumerate(gpus.groups):
+        for row in rows.tolist():
+            mates.setdefault((group, names.owner_of(gpus.names[row])), []).append(row)
+    hosts = [np.array(rows) for rows in mates.values()]
+    own = by_group(values, hosts, lambda alike: quantiles(alike, share, axis=0))
+    lowest, highest = (
+        extreme.reduce(_neighbours(gpus.peers(values, level)), axis=2)
+        for extreme, level in ((np.fmin, share / 3), (np.fmax, 0.5))
+    )
+    return np.where(np.isnan(own), peers, np.clip(own, lowest, highest))
+
+
+def _neighbours(values: Floats) -> Floats:
+    padded = np.pad(values, ((0, 0), (1, 1)), constant_values=np.nan)
+    return np.lib.stride_tricks.sliding_window_view(padded, 3, axis=1)
 
 
 def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
