@@ -21,6 +21,8 @@ Cells = NDArray[np.float32]
 LONGEST_LAG_S = 900.0
 _ENOUGH_SLOTS = 40  # fine samples are thinned only while so many are left
 _NEWEST = 3
+_BUSY = 1.5  # a busy counter rises in so many times more slots than it stands still in
+_MOST_COPIES = 3
 
 _SOURCES = {
     "gpu": Phrase("source_gpu", "GPU metrics", "GPU 指标")(),
@@ -95,7 +97,7 @@ class Resampled:
             result = np.array(self._on_grid(values, counter, self._stride, None))
             for kind, plan in plans.items():
                 result[kinds == kind] = self._on_grid(values[kinds == kind], counter, *plan)
-        return replace(series, times=self.times, values=result)
+        return replace(series, times=self.times, values=_bridged(result) if counter else result)
 
     def corrections(self) -> list[str]:
         """What a report says about it."""
@@ -162,3 +164,26 @@ def _one_in(values: Cells, stride: int, counter: bool) -> Cells:
     rates[~known.all(axis=2) & (np.where(known, blocks, 1) == 0).any(axis=2)] = np.nan
     rates[known.sum(axis=2) == 1] = np.nan
     return rates
+
+
+def _bridged(rates: Cells) -> Cells:
+    """Spreads a busy counter's increase over lost scrapes that a store has filled with copies."""
+    still = rates == 0
+    rows = np.flatnonzero(still.any(axis=1))
+    rows = rows[(rates[rows] > 0).sum(axis=1) > _BUSY * still[rows].sum(axis=1)]
+    if not rows.size:
+        return rates
+    own, slots = rates[rows], np.arange(rates.shape[1])
+    before = np.maximum.accumulate(np.where(still[rows], -1, slots), axis=1)
+    before = np.column_stack((np.full(len(rows), -1), before[:, :-1]))
+    after = np.minimum.accumulate(np.where(still[rows], len(slots), slots)[:, ::-1], axis=1)[
+        :, ::-1
+    ]
+    is_short = (before >= 0) & (after - before <= _MOST_COPIES + 1)
+    inside = is_short & (after < len(slots))
+    spread = np.take_along_axis(own, np.minimum(after, slots[-1]), axis=1) / (after - before)
+    # Where there were copies before, the newest slots may be copies too.
+    has_copies = (inside & still[rows]).any(axis=1, keepdims=True)
+    result = rates.copy(order="K")
+    result[rows] = np.where(inside, spread, np.where(is_short & has_copies, np.nan, own))
+    return result

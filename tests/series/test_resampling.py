@@ -61,6 +61,16 @@ def test_a_repeated_value_is_no_new_sample(every, step, live):
     assert len(seen.corrections) == (every > 30)
 
 
+def test_a_lost_scrape_that_the_store_filled_is_no_pause():
+    batch = traffic("nic", 30)
+    for slot in (7, 20, 21, SLOTS - 1):
+        batch.values[0, slot] = batch.values[0, slot - 1]
+    rates = observe(batch).series("sent_bytes").values[0]
+
+    assert_allclose(rates[1:-1], 1e9, rtol=0.02)
+    assert np.isnan(rates[-1])
+
+
 def test_a_slow_source_leaves_a_fast_one_its_resolution():
     seen = observe(power(), traffic("nic", 30), traffic("port", 120))
 
