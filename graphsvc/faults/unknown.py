@@ -47,7 +47,6 @@ SLOW_HOST = Fault(
         "在 {host} 上，`ibstat` 会显示各端口的速率，`ib_write_bw` 可找出较慢的网卡。",
     ),
     shown_by="the host that the slow runs of nccl-tests share",
-    set_at_start_up=True,
     seen_in="written cases",
 )
 

@@ -85,7 +85,8 @@ class Witnesses:
         self, finding: Finding, standing: JobStanding, score: float, errors: list[Event]
     ) -> Finding:
         finding, fault = self.with_job(finding), self.seen.catalogue[finding.kind]
-        agrees = [_JOB_AGREES(quote=quoted(event)) for event in errors[:1]]
+        # An error that is no echo is quoted by the job's own finding.
+        agrees = [_JOB_AGREES(quote=quoted(each)) for each in errors[:1] if "echo" in each.facts]
         ranks = {event.part for event in errors if names.kind_of(event.part) == "rank"}
         is_one_ranks = (
             len(ranks) == 1 and "rank" in fault.sits_on and finding.part.startswith("host/")
