@@ -138,17 +138,17 @@ class _Reader:
     def place_ownerless(self) -> None:
         """Reads again each file whose host or switch only the other files can tell."""
         ownerless = {
-            file: parts
-            for file, parsed in self.results.items()
-            if (parts := ownerless_parts(parsed.records))
+            file: each.records
+            for file, each in self.results.items()
+            if ownerless_parts(each.records)
         }
         if not ownerless:
             return
         owners = Owners(self._so_far())
         formats = Counter(parsed.format for parsed in self.results.values())
-        for file, parts in ownerless.items():
+        for file, said in ownerless.items():
             is_alone = formats[self.results[file].format] == 1
-            origin = owners.place(file.origin, self._head_if_log(file), parts, is_alone)
+            origin = owners.place(file.origin, self._head_if_log(file), said, is_alone)
             if origin != file.origin:
                 del self.results[file]
                 placed = replace(file, origin=origin)

@@ -22,6 +22,7 @@ from graphsvc.model.records import (
 _OfJob = (
     RankRecord | StepTable | ChannelRecord | CommunicatorRecord | CollectiveRecord | ProcessRecord
 )
+_PID = re.compile(r"(?:pid=|Killed process |\w\[)(\d{3,8})\b")
 _OWNED_KINDS = ("gpu", "nic", "nvswitch", "port", "host")
 
 
@@ -99,11 +100,14 @@ class Owners:
             *(end.owner for end in ends if end.kind == "nic"),
             *(part.owner for part in parts if part.kind in ("gpu", "host")),
         } - {""}
+        of_errors = ((each.facts.get("pid"), each.facts.get("host")) for each in records.events)
+        self._hosts_by_pid: dict[str, set[str]] = defaultdict(set)
+        for pid, host in (*((each.pid, each.host) for each in records.processes), *of_errors):
+            if pid and host:
+                self._hosts_by_pid[str(pid)].add(str(host))
         self._switches = {switch.name.lower() for switch in records.switches}
 
-    def place(
-        self, origin: Origin, head: str, parts: list[PartRef], is_only_of_its_kind: bool
-    ) -> Origin:
+    def place(self, origin: Origin, head: str, said: Records, is_only_of_its_kind: bool) -> Origin:
         """Takes a name in the path (`dmesg-n012.txt`) or in a prompt, or the only one."""
         words = re.split(r"([-_./ ])", origin.file.lower())
         spans = {
@@ -111,12 +115,19 @@ class Owners:
             for start in range(0, len(words), 2)
             for end in range(start + 1, len(words) + 1, 2)
         }
-        if any(part.kind == "port" for part in parts):
+        if any(part.kind == "port" for part in ownerless_parts(said)):
             return replace(origin, switch=_longest(spans & self._switches))
         host = _longest(spans & self._hosts) or self._new_name(origin.file, head)
+        host = host or self._host_of_processes(said)
         if not host and len(self._hosts) <= 1 and is_only_of_its_kind:
             host = next(iter(self._hosts), "localhost")
         return replace(origin, host=host)
+
+    def _host_of_processes(self, said: Records) -> str:
+        """The kernel names the process that it killed or that an Xid hit, and so do launchers."""
+        pids = {pid for event in said.events for pid in _PID.findall(event.text)}
+        hosts = {host for pid in pids for host in self._hosts_by_pid.get(pid, ())}
+        return hosts.pop() if len(hosts) == 1 else ""
 
     def _new_name(self, file: str, head: str) -> str:
         """A host that no other file names, if it is spelled like those that they do."""

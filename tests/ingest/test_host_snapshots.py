@@ -175,6 +175,14 @@ def test_a_files_name_may_be_the_only_one_to_name_its_host(tmp_path, name, host)
     assert read_paths([tmp_path]).records.events[0].part.owner == host
 
 
+def test_a_process_tells_which_host_a_kernel_log_is_from(tmp_path):
+    init = "NCCL INFO comm 0x1 rank {} nranks 2 cudaDev 0 busId 3a000 - Init COMPLETE\n"
+    lines = (f"n{n}:410{n}:410{n} [0] {init.format(n)}" for n in (0, 1))
+    (tmp_path / "job.log").write_text("".join(lines))
+    (tmp_path / "dmesg.txt").write_text(XID.replace("pid=1", "pid=4101"))
+    assert [event.part.owner for event in read_paths([tmp_path]).records.events] == ["n1"]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [(bytes(range(256)) * 400, "binary"), (b"NCCL WARN " * 500_000, "a line longer than")],

@@ -38,7 +38,14 @@ def frozen_gpus(seen: Observations, parts: Sequence[str] | None = None) -> dict[
     tail = power.values[rows, -3:]
     newest = np.where(np.isnan(tail[:, -1:]), tail[:, :2], tail[:, -2:])
     still = [power.parts[row] for row in rows[newest[:, 0] == newest[:, 1]]]
-    suspects = [part for part in still if _newest(seen, "utilization", part) or _is_off(seen, part)]
+    suspects = [part for part in still if _newest(seen, "utilization", part)]
+    if codes := seen.series("last_xid"):
+        off = {
+            codes.parts[row]
+            for row in np.flatnonzero((codes.values[:, -2:] == OFF_THE_BUS).any(axis=1))
+        }
+        read = rows[np.isfinite(tail).any(axis=1)] if off else ()
+        suspects += [power.parts[row] for row in read if power.parts[row] in off]
     runs = {part: _runs(seen, part) for part in suspects}
     frozen = {part: found for part in suspects if (found := _frozen(seen, part, runs[part]))}
     # An idle GPU shows only by standing still from the same moment as its neighbour.
@@ -81,8 +88,9 @@ def _frozen(seen: Observations, part: str, runs: _Runs) -> Frozen | None:
     slot, length = runs.last_start, runs.lengths[-1]
     if _is_off(seen, part) and (codes := seen.matrix("last_xid", [part])) is not None:
         # The gauge keeps its code after a reset too, but then the readings have moved since.
-        moved = (codes[0, : max(slot - 1, 0)] == OFF_THE_BUS).any()
-        if not moved and length >= (2 if slot else FRESH_SLOTS):
+        moved = (codes[0, : max(slot - (length > 1), 0)] == OFF_THE_BUS).any()
+        turned = np.isfinite(codes[0, :slot]).any()
+        if not moved and length >= (1 if turned else 2 if slot else FRESH_SLOTS):
             return Frozen(slot, reported=True)
     # An idle GPU's readings do stand still, and so may a busy one's in whole watts.
     if not runs.busy[-1] or runs.in_whole_watts or len(runs.lengths) <= FRESH_SLOTS:

@@ -42,12 +42,9 @@ def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> l
 
 def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
     frozen = frozen_gpus(seen)
-    working = {
-        gpu
-        for standing in (standings if frozen else ())
-        if standing.health.state in ("healthy", "slow") and standing.placed.status != "ended"
-        for gpu in standing.placed.gpus
-    }
+    jobs = {gpu: each for each in (standings if frozen else ()) for gpu in each.placed.gpus}
+    working = {gpu for gpu, each in jobs.items() if each.health.state in ("healthy", "slow")}
+    stops = {gpu: each.stopped for gpu, each in jobs.items()}
     return [
         Finding(
             part,
@@ -55,12 +52,14 @@ def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Findin
             "cause",
             seen.onset_time(slot),
             _FROZEN(time=seen.now - float(seen.times[slot])),
-            0.9 if reported else 0.6,
+            0.9 if reported else 0.75,
             kind=GPU_FAILURE.name,
             onset_seen=slot > 0,
             facts=FindingFacts(
                 stops=True,
                 fatal=reported,
+                # A stop that is dated by these very readings is no second witness.
+                tied=not reported and stops.get(part) == seen.onset_time(slot),
                 last=seen.onset_time(slot) if slot else seen.now,
                 remarks=() if reported else (_STUCK_EXPORTER(),),
             ),
