@@ -153,7 +153,9 @@ class LongStartUp(Habit):
         if done < 0.4:
             return idle
         if done < 0.7:
-            return replace(idle, intensity=0.3, load=0.5 * (self.rng.random(self.ranks) < 0.4))
+            return replace(
+                idle, intensity=0.3, load=np.where(self.rng.random(self.ranks) < 0.4, 0.5, 0.0)
+            )
         return replace(idle, load=np.minimum(np.arange(self.ranks), 1.0))
 
 

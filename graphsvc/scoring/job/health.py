@@ -192,7 +192,7 @@ def _per_step(
         return None
     advance = np.diff(steps, prepend=steps[0]).astype(np.float64)
     gaps = np.diff(times, prepend=np.nan)
-    seconds = gaps / np.where(advance > 0, advance, np.nan)
+    seconds: Floats = gaps / np.where(advance > 0, advance, np.nan)
     if reported is not None and not np.isnan(reported).all():
         # Frameworks leave checkpoints out of the time that they report, but the clock does not.
         stalled = gaps > 1.2 * reported * advance * max(1, quantile(seconds / reported)) + 2

@@ -27,7 +27,7 @@ def batch_at(rows: pd.DataFrame, steps: Rows) -> Floats:
     if sizes is None:
         return np.ones(len(steps))
     places = np.searchsorted(sizes.index.to_numpy(), steps).clip(max=len(sizes) - 1)
-    return sizes.to_numpy()[places]
+    return np.asarray(sizes, np.float64)[places]
 
 
 def growth_since(batches: Floats) -> Floats:
