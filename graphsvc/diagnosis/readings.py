@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.numerics.corruption import lines_up_with
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.stats.shifts import mean, quantile
+from graphsvc.scoring.stats.shifts import quantile
 
 _FEWEST_SLOTS = 12
-_CHATTER = 1e8  # bytes a second; a NIC that sends less carries no collectives
 
 
 class Readings:
@@ -36,20 +34,6 @@ class Readings:
             for row, end in enumerate(ends)
             if quantile(before[row]) > 0
         }
-
-    def traffic_since(self, job: str, since: float) -> float | None:
-        """What a job's hosts send now, over what they sent before a time."""
-        series, times = self._seen.series("sent_bytes"), self._seen.times
-        if series is None:
-            return None
-        hosts = {host for each in self._seen.jobs if each.id == job for host in each.hosts}
-        nics = [p for p in series.parts if p.startswith("nic/") and names.owner_of(p) in hosts]
-        sent = mean(series.values[[series.row_of[nic] for nic in nics]], axis=0)
-        before, after = (
-            quantile(sent[times < since]),
-            quantile(sent[times > since][-_FEWEST_SLOTS:]),
-        )
-        return after / before if before > _CHATTER and after >= 0 else None
 
     def in_step(self, finding: Finding, job: str, gpu: str, signal: str) -> float | None:
         """How a periodic finding's bad steps line up with a signal of a GPU, from -1 to 1."""

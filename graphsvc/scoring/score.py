@@ -16,6 +16,7 @@ from graphsvc.scoring.job.endings import judge_endings
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import JobStanding, judge_job
 from graphsvc.scoring.job.job_gpus import JobGpus
+from graphsvc.scoring.job.stretching import settle_by_traffic
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 
 _BY_RECORDERS = Phrase(
@@ -45,6 +46,7 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
     """`jobs` are in the order of `seen.jobs`."""
     scores = Scores()
     for job, (standing, findings) in zip(seen.jobs, jobs, strict=True):
+        settle_by_traffic(seen, standing)
         scores.standings[job.id] = standing
         scores.findings += findings
         scores.seen_parts.update(_ranks_with_records(seen, job))

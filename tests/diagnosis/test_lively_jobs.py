@@ -63,6 +63,14 @@ def test_errors_explain_less_activity_only_if_the_traffic_fell_alike(diagnose, d
     assert [warning.kind for warning in new_phase.warnings] == ["pcie"]
 
 
+def test_stretched_steps_are_unexplained_even_without_a_log(diagnose):
+    case = diagnose(
+        Scenario(32, jobs=[JobSpec("1", 32, logs=False)], faults=[Fault("unexplained")])
+    )
+
+    assert case.verdicts == [("unexplained", "right")]
+
+
 def test_a_clock_that_rose_less_than_its_peers_did_not_fall(diagnose, database, cluster):
     case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("unexplained", 1.0)]))
     seen = case.flow.observe(case.report.at)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
-from graphsvc.diagnosis.features.design import proves_harm
 from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Features, testimony_of
 from graphsvc.diagnosis.features.size import measured_cost, size_of
 from graphsvc.diagnosis.features.symptom import (
@@ -56,7 +55,7 @@ def of_slowdown(
     is_slow = standing.health.state == "slow"
     if not (is_slow or _would_be_faster(candidate, standing, costs, direct)):
         return Features(impossible=_NOT_SLOWED())
-    if not proves_harm(case, candidate, standing, direct):
+    if standing.doubt and not _proves_harm(candidate, standing, direct):
         return Features(impossible=_BY_DESIGN())
     size = size_of(candidate, standing, explained, costs)
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
@@ -75,6 +74,15 @@ def _testimony(candidate: Candidate) -> Answer:
     if candidate.testified:
         return Answer(testimony_of(candidate.findings))
     return Answer(1.0) if any(each.facts.reported for each in candidate.findings) else UNKNOWN
+
+
+def _proves_harm(candidate: Candidate, standing: JobStanding, direct: bool) -> bool:
+    """A job that may have changed by design is harmed only if something physical says so."""
+    facts = [each.facts for each in candidate.findings]
+    if facts and all(each.by_activity for each in facts):
+        return False
+    # What all of its GPUs have lost leaves no rank late, but it is measured all the same.
+    return direct or standing.doubt == "wander" or any(each.whole_job for each in facts)
 
 
 def _would_be_faster(

@@ -12,9 +12,9 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.clocks import slow_clocks
-from graphsvc.scoring.gpu.idleness import WAITING, idle_among_waiting, starved
+from graphsvc.scoring.gpu.idleness import idle_among_waiting, starved
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.job_gpus import JobGpus, doubt
+from graphsvc.scoring.job.job_gpus import WAITING, JobGpus, doubt
 from graphsvc.scoring.job.unevenness import stands_out
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,

@@ -8,7 +8,7 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.job_gpus import JobGpus
+from graphsvc.scoring.job.job_gpus import WAITING, JobGpus
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,
@@ -22,7 +22,6 @@ from graphsvc.scoring.stats.shifts import (
 )
 
 STARVED = 0.035
-WAITING = 0.9  # the least utilisation of a GPU that waits in a collective
 _SAME_WORK = 0.25
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4

@@ -8,7 +8,7 @@ import numpy as np
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
-from graphsvc.scoring.job.job_gpus import JobGpus
+from graphsvc.scoring.job.job_gpus import WAITING, JobGpus
 from graphsvc.scoring.job.pace import Pace
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, quantiles, sample
 
@@ -75,7 +75,7 @@ def _is_starting(gpus: JobGpus) -> bool:
 def _may_have_paused(gpus: JobGpus, standing: JobStanding) -> bool:
     """A job with no steps may idle as it likes. Any job may wait a while for one GPU at work."""
     seen, utilization = gpus.seen, gpus.typical("utilization")
-    spins = utilization is not None and quantile(utilization[-2 * PERSISTENCE :]) > 0.9
+    spins = utilization is not None and quantile(utilization[-2 * PERSISTENCE :]) > WAITING
     if not spins and seen.job_steps(gpus.job) is None:
         return True
     activity = gpus.values(gpus.activity_signal) if gpus.activity_signal else None

@@ -25,6 +25,7 @@ _WARM_AFTER_STEPS = 20
 # Below this share of its usual activity, a job is doing no work.
 STANDSTILL = 0.1
 _ENOUGH_SAMPLES = 8
+WAITING = 0.9  # the least utilisation of a GPU that waits in a collective
 MORE_LOAD = 1.03  # times the power
 
 

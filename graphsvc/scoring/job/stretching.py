@@ -1,0 +1,43 @@
+"""Tells a job without steps that has slowed from one that does something else.
+
+A fault stretches the same steps: the GPUs stay busy waiting, and the traffic falls just as their
+work does. A new phase, a rollout or a quieter server changes those proportions.
+"""
+
+import numpy as np
+
+from graphsvc.model import names
+from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.job_gpus import WAITING
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.stats.shifts import PERSISTENCE, mean, quantile, sample
+
+_ALIKE = np.log(1.15)
+_CHATTER = 1e8  # bytes a second; a NIC that sends less carries no collectives
+_RECENT_SLOTS = 12
+
+
+def settle_by_traffic(seen: Observations, standing: JobStanding) -> None:
+    """It reads the NICs, which a worker that scores a job is not given."""
+    pace = standing.pace
+    if standing.doubt == "no_steps" and pace and pace.slow and _is_stretched(seen, standing):
+        standing.doubt = "wander" if pace.may_be_wander else None
+
+
+def _is_stretched(seen: Observations, standing: JobStanding) -> bool:
+    job, since, slowdown = standing.placed, standing.health.since, standing.health.slowdown
+    traffic, utilization = seen.series("sent_bytes"), seen.matrix("utilization", job.gpus)
+    if traffic is None or utilization is None or not since or not slowdown:
+        return False
+    hosts = set(job.hosts)
+    nics = [p for p in traffic.parts if p.startswith("nic/") and names.owner_of(p) in hosts]
+    sent = mean(traffic.values[[traffic.row_of[nic] for nic in nics]], axis=0)
+    recent = np.flatnonzero(seen.times > since)[-_RECENT_SLOTS:]
+    earlier = sent[(seen.times < since) & (seen.times > (job.start or -np.inf))]
+    now = quantile(sent[recent])
+    if not (now > _CHATTER and quantile(sample(utilization)[:, recent]) >= WAITING):
+        return False
+    if len(earlier) < 4 * PERSISTENCE and (names.job(job.id), "pace") in seen.open_findings:
+        return True  # it was settled while its onset was still in sight
+    fall = np.log(max(quantile(earlier), _CHATTER) / now)
+    return bool(abs(fall - np.log(slowdown)) < min(_ALIKE, fall))
