@@ -16,8 +16,7 @@ from graphsvc.ingest.timestamps import parse_time
 from graphsvc.model.errors import InputError
 from graphsvc.model.times import iso
 from graphsvc.service.config import load_config
-from graphsvc.service.log_snapshot import diagnose_logs
-from graphsvc.service.snapshot import Diagnosed
+from graphsvc.service.snapshot import Diagnosed, diagnose_paths
 from graphsvc.service.store_settings import source_at
 from graphsvc.service.store_snapshot import diagnose_store
 
@@ -54,7 +53,9 @@ def diagnose_from_loki(
 ) -> Diagnosed:
     at, logs = _moment(arguments, keywords), _loki_sources(arguments)
     with file_progress() as progress:
-        return diagnose_logs(logs, arguments.paths, database, at=at, progress=progress, **keywords)
+        return diagnose_paths(
+            arguments.paths, database, logs=logs, at=at, progress=progress, **keywords
+        )
 
 
 def _moment(arguments: argparse.Namespace, keywords: dict[str, Any]) -> float | None:

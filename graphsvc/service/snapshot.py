@@ -12,13 +12,16 @@ from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.graph.clusters import begin_snapshot
 from graphsvc.graph.connection import home
 from graphsvc.graph.database import Database
+from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
+from graphsvc.ingest.collect.settings import LokiSource
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.report import Report
 from graphsvc.model.tasks import Spread
 from graphsvc.service.flow import Flow, Tick
+from graphsvc.service.log_snapshot import complete_with_logs
 
 _NAMED_FILES = 5
 
@@ -42,21 +45,30 @@ def diagnose_paths(
     spread: Spread | None = None,
     catalogue: Catalogue = CATALOGUE,
     job_labels: tuple[str, ...] = (),
+    logs: Sequence[LokiSource] = (),
+    at: float | None = None,
 ) -> Diagnosed:
     """Replaces the snapshot cluster of that name, but only once the files have proved usable.
 
     `database` may be a function, so that a server can start while the files are read.
+    `logs` are fetched too, up to the moment `at`.
     """
-    snapshot = read_paths(
-        paths,
-        timezone=timezone,
-        extra_metrics=extra_metrics,
-        progress=progress,
-        spread=spread,
-        catalogue=catalogue,
-        job=job,
-        job_labels=job_labels,
+    snapshot = (
+        Snapshot(logs[0].name)
+        if logs and not paths
+        else read_paths(
+            paths,
+            timezone=timezone,
+            extra_metrics=extra_metrics,
+            progress=progress,
+            spread=spread,
+            catalogue=catalogue,
+            job=job,
+            job_labels=job_labels,
+        )
     )
+    if logs:
+        complete_with_logs(snapshot, logs, job, at, Site(timezone=timezone, catalogue=catalogue))
     return diagnose_snapshot(
         snapshot,
         database,

@@ -112,7 +112,7 @@ def test_our_own_drain_is_resumed_once_the_incident_is_over(site):
     drain = approve_first(remediation, site.fault("gpu/n1/0"))
     assert "still open" in remediation.resume("n1", PERSON)[0].blocked
     site.heal()
-    assert [each.result for each in remediation.resume("n1", PERSON)] == ["n1 is resumed"]
+    assert [each.result for each in remediation.resume("n[1-2]", PERSON)] == ["n1 is resumed"]
     assert remediation.action(drain.id).released
     assert site.drained == []
 
