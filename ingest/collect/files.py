@@ -32,7 +32,7 @@ from graphsvc.ingest.read import NO_KNOWN_FORMAT, UnrecognisedError, is_log, par
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import Problem, Records
+from graphsvc.model.records import JobRecord, Problem, Records
 from graphsvc.model.tasks import Spread
 
 if TYPE_CHECKING:
@@ -98,11 +98,13 @@ def read_paths(
         reader.place_ownerless()
         if timezone is UTC:  # the default itself: a zone that the user named is another object
             reader.find_zone()
-    if not reader.results:
-        raise _nothing_usable(snapshot, given)
-    name_jobs([parsed.records for parsed in reader.results.values()], snapshot.name)
-    results = sorted(reader.results.items(), key=lambda item: item[0].origin.file)
-    kept, left_over = without_leftovers([(f.origin.file, each.records) for f, each in results], job)
+        if not reader.results:
+            raise _nothing_usable(snapshot, given)
+        results = sorted(reader.results.items(), key=lambda item: item[0].origin.file)
+        name_jobs([parsed.records for _, parsed in results], snapshot.name)
+        named = [(file.origin.file, parsed.records) for file, parsed in results]
+        kept, left_over = without_leftovers(named, job)
+        snapshot.records.jobs += _jobs_in_labels(results, kept, extra_metrics)
     for (file, parsed), records in zip(results, kept, strict=True):
         snapshot.files.append((file.origin.file, parsed.format))
         snapshot.records.extend(records)
@@ -227,6 +229,24 @@ class _Reader:
         for parsed in self.results.values():
             records.extend(parsed.records)
         return records
+
+
+def _jobs_in_labels(
+    results: list[tuple[_File, Parsed]], kept: list[Records], metrics: Sequence["Metric"]
+) -> list[JobRecord]:
+    """A scheduler knows better, and logs that call their job otherwise would make two of it."""
+    exports = {
+        file: records
+        for (file, parsed), records in zip(results, kept, strict=True)
+        if parsed.format == QUERY_FORMAT
+    }
+    if not exports or any(records.jobs for records in kept):
+        return []
+    from graphsvc.ingest.collect.labelled_jobs import labelled_jobs  # it loads an HTTP client
+
+    jobs = labelled_jobs(exports, lambda f: document_from_path(f.path, f.origin).utf8(), metrics)
+    logged = {job for records in kept for job in records.job_ids}
+    return jobs if logged <= {each.job for each in jobs} else []
 
 
 def _outcome(

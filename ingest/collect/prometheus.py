@@ -15,8 +15,8 @@ from graphsvc.ingest.collect.store.api import QueryApi, Row, newest, rows_of
 from graphsvc.ingest.collect.store.directory import POD_INFO, UNAME, Directory, Period
 from graphsvc.ingest.collect.store.progress import Progress
 from graphsvc.ingest.collect.store.survey import NO_GPU_METRIC, roll_calls
-from graphsvc.ingest.collect.store.tenancy import Tenancy
-from graphsvc.ingest.metrics.labels import TENANT_LABELS, Labels
+from graphsvc.ingest.collect.store.tenancy import HAS_TENANT, Tenancy
+from graphsvc.ingest.metrics.labels import Labels
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.metrics.table import Table, name_regex
 from graphsvc.ingest.source import Parsed
@@ -29,7 +29,6 @@ _TOO_MANY_SAMPLES = 422
 # A scrape is stamped when it begins, and can be queried only once it has ended.
 SETTLING = 1 / 6
 _LONGEST_LAG_S = 900.0  # whatever is older, a store has it by now
-_HAS_TENANT = re.compile(f'"(?:{"|".join(TENANT_LABELS)})"'.encode())
 
 
 class PrometheusCollector(Collector):
@@ -126,7 +125,7 @@ class PrometheusCollector(Collector):
         answers, self._roll_calls = self._roll_calls, []
         self._learns_jobs &= not any(job.scheduler for job in self._site.scheduled())
         # The end of the last job shows only in that its labels are gone.
-        has_jobs = self._learns_jobs and (self._tenancy or any(map(_HAS_TENANT.search, answers)))
+        has_jobs = self._learns_jobs and (self._tenancy or any(map(HAS_TENANT.search, answers)))
         rows: list[Row] = []
         if has_jobs or UNAME in stored or POD_INFO in stored:
             rows = [row for body in answers for row in rows_of(body)]

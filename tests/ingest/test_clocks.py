@@ -15,8 +15,8 @@ END, HOUR = 1_790_001_660, 3600
 TIMES = range(END - 1200, END + 1, 30)
 
 
-def export(name="DCGM_FI_DEV_POWER_USAGE", value=lambda _: 650, shift=0):
-    labels = {"__name__": name, "Hostname": "n1", "gpu": "0"}
+def export(name="DCGM_FI_DEV_POWER_USAGE", value=lambda _: 650, shift=0, **more):
+    labels = {"__name__": name, "Hostname": "n1", "gpu": "0", **more}
     result = [{"metric": labels, "values": [[t + shift, str(value(t))] for t in TIMES]}]
     return json.dumps({"status": "success", "data": {"resultType": "matrix", "result": result}})
 
@@ -131,6 +131,12 @@ def test_the_files_of_another_day_are_set_aside_unless_their_job_is_asked_about(
     assert (len(snapshot.records.series), snapshot.records.job_ids) == (1, {"2"})
     assert [note.split()[0] for note in snapshot.corrections] == list(old)
     assert len(read(files, job="1").records.series) == 2
+
+
+def test_jobs_are_learnt_from_the_labels_of_the_present_export(read):
+    old = export(shift=-100 * HOUR, hpc_job="6")
+    (job,) = read({"power.json": export(hpc_job="7"), "old.json": old}).records.jobs
+    assert (job.job, job.status, job.allocations) == ("7", "running", (("n1", (0,), 1),))
 
 
 def deliver(arrivals, now, stamp):

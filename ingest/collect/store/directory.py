@@ -43,7 +43,7 @@ def workload_in_name(pod: str) -> str:
 class Directory:
     """It remembers the pods of the rows that it was last given, and asks only about new ones."""
 
-    def __init__(self, api: QueryApi, job_labels: tuple[str, ...] = ()) -> None:
+    def __init__(self, api: QueryApi | None, job_labels: tuple[str, ...] = ()) -> None:
         self._api = api
         self._job_labels = [key for key in (*job_labels, *JOB_NAMES) if key not in _OF_ANY_JOB]
         self._stored: Container[str] = ()
@@ -160,7 +160,7 @@ class Directory:
                 yield from self._rows(metric, matcher, *more, period=period)
 
     def _rows(self, metric: str, *matchers: str, period: Period | None = None) -> list[Labels]:
-        if metric not in self._stored:
+        if self._api is None or metric not in self._stored:
             return []
         period = period or self._period
         seconds = period.end - period.start + _SLOWEST_SCRAPE_S

@@ -17,7 +17,7 @@ USUAL_SCRAPE_S = 30.0
 FINEST_SEARCH_S = 60
 
 # Every GPU has these, whether or not it is divided by MIG.
-_ROLL_CALLS = ("temperature", "power", "utilization", "clock")
+ROLL_CALLS = ("temperature", "power", "utilization", "clock")
 # Each look reaches further back, and costs the store nothing where it finds nothing.
 _LOOKS_S = (0, *(3600 * 4**power for power in range(8)))
 _BUCKETS = 60
@@ -39,7 +39,7 @@ def roll_calls(names: Iterable[str], table: Table) -> list[str]:
         for row, _ in table.rows_for(name)
         if row.part == "gpu" and row.signal
     ]
-    for signal in _ROLL_CALLS:
+    for signal in ROLL_CALLS:
         if found := [name for name, its in of_gpus if its == signal]:
             return found
     return [name for name, _ in of_gpus[:1]]

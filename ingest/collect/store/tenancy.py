@@ -4,6 +4,7 @@ Labels say when a job held which GPUs, but not how it ended.
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from itertools import groupby, pairwise
 
 from graphsvc.ingest.collect.store.api import Row
 from graphsvc.ingest.collect.store.directory import Directory, Period, Pod
-from graphsvc.ingest.metrics.labels import job_of, part_of_kind, pod_of
+from graphsvc.ingest.metrics.labels import TENANT_LABELS, job_of, part_of_kind, pod_of
 from graphsvc.model.records import Allocation, JobRecord, JobStatus
+
+HAS_TENANT = re.compile(f'"(?:{"|".join(TENANT_LABELS)})"'.encode())
 
 _Gpu = tuple[str, int]  # its host and its index
 _ALREADY = -math.inf  # the start of what was there when we first looked
