@@ -18,6 +18,7 @@ TELLTALES = (
 _SAMPLED_ROWS = 96
 _REGULAR = 0.55  # so much of the time must pass in gaps of the usual length
 _LEAST_GAPS = 6
+_FEW = 0.08
 
 
 def periods(window: Window, slots: int) -> dict[str, float]:
@@ -58,7 +59,9 @@ def _period(values: NDArray[np.float32], counter: bool) -> float | None:
         return None
     lengths = np.bincount(gaps, minlength=3)
     usual = int(np.quantile(gaps, 0.6, method="lower"))
-    if usual == 1:
+    # Changes in three slots running come from no slower scrape. Two replicas make such gaps.
+    runs = np.mean(np.add(gaps[1:], gaps[:-1]) == 2)
+    if usual == 1 or runs > _FEW:
         return 1.0
     # A period that is no whole number of slots gives gaps of two neighbouring lengths.
     lengths = np.append(lengths, 0)

@@ -85,6 +85,12 @@ def test_checkpoints_in_steady_readings_are_no_rhythm_of_scrapes():
     assert observe(SeriesBatch("power", keys("gpu"), TIMES, np.tile(watts, (8, 1)))).step == 30
 
 
+def test_a_replica_that_runs_one_scrape_behind_is_no_slower_scrape():
+    watts = np.random.default_rng(0).normal(600, 9, (8, SLOTS + 1))
+    both = np.concatenate((watts[:, 1:], watts[:, :-1]))
+    assert observe(SeriesBatch("power", keys("gpu") * 2, TIMES, both)).step == 30
+
+
 def test_fine_samples_are_thinned():
     times = np.arange(T0, NOW + 1, 5)
     seen = observe(SeriesBatch("power", keys("gpu", 1), times, 600 + np.sin(times)[None]))

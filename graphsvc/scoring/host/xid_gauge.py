@@ -34,7 +34,7 @@ def _changes(seen: Observations, series: Series | None) -> list[Event]:
         return []
     rows = np.flatnonzero(np.fmax.reduce(series.values, 1) > np.fmin.reduce(series.values, 1))
     changes = _appearances(seen, series)
-    for row in rows:
+    for row in rows.tolist():
         slots = np.flatnonzero(np.isfinite(series.values[row]))
         changes += [(row, slot) for slot in slots[1:][np.diff(series.values[row, slots]) != 0]]
     logged = {(event.part, event.code) for event in seen.events if event.time is not None}

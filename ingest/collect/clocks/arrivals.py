@@ -54,7 +54,8 @@ class Arrivals:
         trails = len(trail) == _KEEPS_PACE and len(set(trail)) == 1 and zone
         if not (skews or trails or newest > now + _SLACK_S):
             return
-        for rank, lead in (rows.groupby("rank")["time"].max() - now).items():
+        leads = rows.groupby("rank")["time"].max() - now
+        for rank, lead in zip(leads.index.tolist(), leads.tolist(), strict=True):
             if skew := trails or _skew(lead, skews.get(rank, 0.0)):
                 skews[rank] = skew
             else:
