@@ -8,6 +8,7 @@ from graphsvc.ingest.collect.kinds import collector_for
 from graphsvc.model.errors import SourceError
 from graphsvc.model.records import JobRecord
 from graphsvc.service.config import Config
+from graphsvc.service.live import LiveService
 from support import FIXTURES
 from support.hardware_files import AT_1400
 from support.http_server import http_server
@@ -112,3 +113,16 @@ def test_diagnose_names_the_gpu_from_lokis_logs(loki, cli_env, cluster, tmp_path
     assert (incident["kind"], incident["root"].split("/")[1]) == ("gpu_failure", "n2")
     assert main([*words, "--loki-query", '{job="a"}', "--at", "2026-01-01T00:00Z"]) == 2
     assert "has no line for the query" in capsys.readouterr().err
+
+
+def test_the_service_follows_a_job_that_slows_in_loki(loki, database, cluster, tmp_path):
+    loki.answer.most, time = 5000, AT_1400 - 1200
+    for step in range(450):
+        time += (seconds := 2 if step < 300 else 4)
+        line = STEP.format(step).replace("2000.0", f"{seconds}000.0")
+        loki.answer.add(time, line, slurm_job_id="7")
+    source = {"name": "logs", "kind": "loki", "url": loki.url, "query": '{job="a"}'}
+    live = LiveService(Config(cluster=cluster, sources=[source]), database, folder=tmp_path)
+    states = [live.tick(now).report.jobs[0].state for now in (AT_1400 - 600, AT_1400)]
+    live.stop()
+    assert states == ["healthy", "slow"]
