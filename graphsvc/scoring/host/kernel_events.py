@@ -24,6 +24,8 @@ EPISODE_S = 900.0
 
 _FATAL = 0.85  # the chance that a fatal code near the stop of a job was its cause
 _UNDATED = 0.75  # of its certainty is left to a line that may be from any time since the boot
+_ECHO_S = 60.0
+_OF_LINKS = {f"xid_{code}" for code in RECOVERED}
 _KINDS = {"xid", "sxid", "kernel_signature", *OTHER_EVENTS}
 _ROLES: dict[str, Role] = {"application": "symptom", "warning": "trend"}
 _VENDORS_ADVICE = Phrase(
@@ -52,10 +54,25 @@ def score_events(seen: Observations, standings: Sequence[JobStanding]) -> list[F
         else _from_code(witnesses, events)
         for (_, kind, _), events in groups.items()
     ]
-    found = _without_echoes([finding for finding in findings if finding])
+    found = _without_echoes(_with_peers([finding for finding in findings if finding]))
     found = witnesses.pooled(found) + lone_sequels(seen, shown)
     current = [event for events in groups.values() for event in events]
     return with_recovery_actions(found, current, seen.now)
+
+
+def _with_peers(findings: list[Finding]) -> list[Finding]:
+    """A link that fails for good makes its peers log errors that alone would be harmless."""
+    failures = [each for each in findings if each.facts.fatal and each.signal in _OF_LINKS]
+    return [
+        replace(each, role="cause").knowing(stops=True)
+        if each.signal in _OF_LINKS
+        and any(
+            f.since - _ECHO_S <= each.last_sign and each.since <= f.since + _ECHO_S
+            for f in failures
+        )
+        else each
+        for each in findings
+    ]
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
