@@ -502,6 +502,12 @@ def test_a_rendezvous_that_another_file_shows_to_have_worked_is_no_failure(diagn
     assert verdicts(diagnosed(steps, {"worker.log": error})) == []
 
 
+def test_a_warning_in_nccls_own_file_does_not_fail_a_job_at_work(diagnosed):
+    warning = nccl(1, "NET/IB : mlx5_1:1 Got async event : port error")
+    steps = "".join(f"iteration {n}/ 9 | elapsed time per iteration (s): 9 |\n" for n in range(9))
+    assert verdicts(diagnosed(steps, {"nccl.log": warning})) == []
+
+
 def test_a_job_that_was_cancelled_long_after_its_last_step_had_hung(diagnosed):
     line = " [2026-09-21 13:{}:00] iteration {}/ 9 | elapsed time per iteration (s): 60 |\n"
     report = diagnosed("".join(line.format(n, n) for n in range(10, 30)) + cancelled())

@@ -93,6 +93,7 @@ class Entry:
 class Log:
     entries: list[Entry]  # in order, with those that the job outlived
     has_started: bool  # it made progress before the errors that stand
+    shows_steps: bool = False  # and that is seen, not inferred from its age
 
 
 def read_log(seen: Observations, job: PlacedJob) -> Log:
@@ -104,7 +105,7 @@ def read_log(seen: Observations, job: PlacedJob) -> Log:
         event.facts.get("started") or int(event.facts.get("sequence", 0)) > _COLLECTIVES_OF_START_UP
         for event in events
     )
-    has_started = has_started or _ran_long(events, job)
+    shows_steps, has_started = has_started, has_started or _ran_long(events, job)
     by_file: dict[object, list[Event]] = defaultdict(list)
     for event in events:
         by_file[event.facts.get("file")].append(event)
@@ -114,7 +115,7 @@ def read_log(seen: Observations, job: PlacedJob) -> Log:
         for entry in _in_order(of_file, worked_until or -inf)
     ]
     entries.sort(key=lambda each: (each.moment, str(each.facts.get("file")), each.event.line))
-    return Log(_placed(entries, job), has_started)
+    return Log(_placed(entries, job), has_started, shows_steps)
 
 
 def _ran_long(events: Sequence[Event], job: PlacedJob) -> bool:

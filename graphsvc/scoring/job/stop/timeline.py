@@ -68,6 +68,7 @@ def timeline_of(seen: Observations, job: PlacedJob) -> Timeline:
     has_crashed = has_exited or (
         job.status != "completed"
         and not all(seen.now - float(each.facts.get("heard", -inf)) < _SETTLES_S for each in said)
+        and not (log.shows_steps and all(map(_is_aside, said)))
         and bool(failure or any(map(_is_deadly, said)))
     )
     return Timeline(entries, outlived, log.has_started, failure, "", has_crashed, has_exited)
@@ -90,6 +91,12 @@ def _ending(entries: Sequence[Entry], job: PlacedJob) -> str:
 def _may_be_handled(failure: Failure) -> bool:
     first = failure.witnesses[0]
     return failure.fault.name == EXCEPTION.name and first.rank is None
+
+
+def _is_aside(entry: Entry) -> bool:
+    """A warning in a file that shows no steps, so that they may well have gone on after it."""
+    is_told = not entry.facts.keys().isdisjoint(("raised", "reported", "started"))
+    return "file" in entry.facts and not (is_told or entry.waited)
 
 
 def _is_deadly(entry: Entry) -> bool:
