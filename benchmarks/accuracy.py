@@ -151,7 +151,9 @@ def print_table(outcomes: list[Outcome]) -> None:
 def print_summary(outcomes: list[Outcome], picture: Path | None) -> None:
     pages = [page for outcome in outcomes for page in outcome.pages]
     # A page's confidence counts as it was sent. With no pages, that of the last verdicts does.
-    sent_with = [(page.incident.confidence, page.right) for page in pages]
+    sent_with = [
+        (page.incident.confidence, page.right) for page in pages if page.right or page.wrong
+    ]
     calibration = bands(sent_with or [each for outcome in outcomes for each in outcome.verdicts])
     for band in calibration:
         print(
@@ -166,7 +168,7 @@ def print_summary(outcomes: list[Outcome], picture: Path | None) -> None:
         f"({wrong.count('hardware')} of them blame hardware); the rest give no reason yet"
     )
     print(
-        f"cases that wrongly blame hardware in the end: {share(o.wrongly_hardware for o in outcomes)}"
+        f"last verdicts that blame healthy hardware: {share(o.wrongly_hardware for o in outcomes)}"
     )
     alerts = sum((outcome.alerts for outcome in outcomes), Counter[str]())
     for name in ("caused", "unrelated"):

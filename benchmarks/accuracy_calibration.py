@@ -47,7 +47,8 @@ def plot(found: Sequence[Band], path: Path) -> None:
         ylabel="Verdicts that were right (%)",
     )
     axes.set_title(
-        f"Simulated incidents, with the number of verdicts\nand 95% intervals. Grey: fewer than {ENOUGH}.",
+        f"Simulated incidents, with the number of verdicts\nand 95% intervals. "
+        f"Grey: fewer than {ENOUGH}.",
         fontsize=10,
     )
     axes.legend(loc="upper left", frameon=False)

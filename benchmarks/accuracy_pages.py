@@ -37,7 +37,7 @@ def pages_of(snapshot: Flow, records: Records, truth: Truth) -> list[Page]:
     assert snapshot.window is not None
     flow = Flow(snapshot.database, snapshot.cluster, snapshot.window)
     times, pages = snapshot.window.times.tolist(), []
-    # What has no time of its own would be seen before it happened, so it comes with the last scrape.
+    # What has no time would be seen before it happened, so it comes with the last scrape.
     timed = [event for event in records.events if event.time is not None]
     untimed = [event for event in records.events if event.time is None]
     flow.feed("files", replace(records, series=[], events=timed, collectives=[]))
@@ -51,7 +51,13 @@ def pages_of(snapshot: Flow, records: Records, truth: Truth) -> list[Page]:
         harmed = {job for cause in begun for job in cause.jobs}
         for transition, incident in flow.judge(now).changes:
             if transition in ("opened", "revised"):
-                right = any(names(incident, cause) for cause in begun)
+                # A cause lists the jobs that it harms in the end, and others may have ended before.
+                right = any(
+                    names(replace(incident, jobs=c.jobs), c)
+                    if incident.blame != "unknown"
+                    else names(incident, c)
+                    for c in begun
+                )
                 vague = incident.blame == "unknown" and harmed.issuperset(incident.jobs)
                 pages.append(Page(now, incident, right, not (right or vague)))
     return pages

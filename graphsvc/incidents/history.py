@@ -15,6 +15,8 @@ from graphsvc.model.report import Incident
 REOPEN_WITHIN_S = 1800.0
 # Harm shows a scrape or two before its cause does, so a verdict of "unknown" waits.
 UNKNOWN_WAITS_S = 60.0
+# With less confidence, hardware is not blamed for a slowdown until the next pass agrees.
+_SURE = 0.97
 
 Change = tuple[Transition, Incident]
 
@@ -51,9 +53,11 @@ class IncidentHistory:
         rows: list[Row] = []
         lingering: set[str] = set()
         for incident, tracked in zip(diagnosed, self._match(diagnosed, now, is_seen), strict=True):
+            is_news = tracked is None or tracked.incident.root != incident.root
+            if is_news and self._must_wait(incident, diagnosed, jobs, now, tracked is None):
+                lingering.update([tracked.incident.id] if tracked else [])
+                continue
             if tracked is None:
-                if self._must_wait(incident, now):
-                    continue
                 tracked = Tracked(replace(incident, id=self._new_id(incident, now)), now, now)
                 self._tracked.append(tracked)
                 changes.append(("opened", tracked.incident))
@@ -117,9 +121,24 @@ class IncidentHistory:
                 matches[position] = next((t for t in free if continues(t, incident)), None)
         return matches
 
-    def _must_wait(self, incident: Incident, now: float) -> bool:
-        first = self._waiting.setdefault((incident.root, incident.kind), now)
-        return self._live and incident.blame == "unknown" and now - first < UNKNOWN_WAITS_S
+    def _must_wait(
+        self,
+        incident: Incident,
+        diagnosed: list[Incident],
+        jobs: Mapping[str, JobHealth],
+        now: float,
+        is_new: bool,
+    ) -> bool:
+        waited = now - self._waiting.setdefault((incident.root, incident.kind), now)
+        if not self._live or incident.blame != "hardware":
+            return (
+                self._live and is_new and incident.blame == "unknown" and waited < UNKNOWN_WAITS_S
+            )
+        if waited or any(job in jobs and jobs[job].state != "slow" for job in incident.jobs):
+            return False
+        # Several parts that go bad alike may be the first of a rack, or of the fleet.
+        alike = sum(each.kind == incident.kind and each.jobs == incident.jobs for each in diagnosed)
+        return incident.confidence < _SURE or alike > 1
 
     def _new_id(self, incident: Incident, now: float) -> str:
         seed = f"{self._cluster} {incident.root} {incident.kind} {now:.0f}"

@@ -26,10 +26,10 @@ def views(site):
 @pytest.fixture
 def diagnosed(site):
     """Call it with a time and the roots that are found then."""
-    history = IncidentHistory(site.database, site.cluster, 1000, live=True)
+    history = IncidentHistory(site.database, site.cluster, 1000, live=False)
 
     def update(now, *roots):
-        found = [Incident(root, "gpu_thermal", "hardware", 0.9, now, ["1"]) for root in roots]
+        found = [Incident(root, "gpu_thermal", "hardware", 0.99, now, ["1"]) for root in roots]
         history.update(found, {"1": JobHealth("1", "slow")}, now, lambda _: [], lambda _: [])
 
     return update

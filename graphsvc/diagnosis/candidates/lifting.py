@@ -41,6 +41,8 @@ _HOST = Phrase(
 )
 _STORAGE = Phrase("lifted.storage", "{hosts} hosts wait for it", "{hosts} 台主机在等待它")
 
+_FEWEST_IN_A_RACK = 4  # GPUs
+
 Siblings = list[Candidate]
 
 
@@ -125,11 +127,12 @@ class _Lifter:
         """Cool GPUs that slow down in many racks at once have been told to."""
         whole_jobs = any(each.root.startswith("job/") for each in group)
         gpus = [each.root for each in group if each.root.startswith("gpu/")]
-        racks = {self._racks.get(gpu) for gpu in gpus}
+        racks = Counter(map(self._racks.get, gpus))
         share = len(gpus) / max(self._layout.ranks_on_host.total(), 1)
         # Jobs that have just begun show no fall. A failed supply would pull the power brake.
         braked = any(finding.facts.reported for each in group for finding in each.findings)
-        widely = len(racks) > 2 and share > 0.4 and not braked
+        several = len(racks) > 2 or sum(count >= _FEWEST_IN_A_RACK for count in racks.values()) > 1
+        widely = several and share > 0.4 and not braked
         if not (whole_jobs or widely or (len(racks) > 1 and share > 0.7)):
             return None
         return _merged("", self._becomes("fleet", group), family, _FLEET())
@@ -142,7 +145,7 @@ class _Lifter:
     def rack(self, rack: str, group: Siblings, family: Siblings) -> Candidate | None:
         hosts = len({self._layout.host_of(each.root) for each in group})
         gpus = sum(len(each.members) or 1 for each in group)
-        if hosts < 2 or gpus < max(4, self._busy_gpus[rack] / 4):
+        if hosts < 2 or gpus < max(_FEWEST_IN_A_RACK, self._busy_gpus[rack] / 4):
             return None
         return _merged(rack, self._becomes("rack", group), family, _RACK(gpus=gpus, hosts=hosts))
 

@@ -12,6 +12,7 @@ from graphsvc.diagnosis.features.features import (
     Features,
     testimony_of,
 )
+from graphsvc.diagnosis.features.symptom import symptom_in_fabric
 from graphsvc.faults.spec import ByChance
 from graphsvc.model.findings import Finding, FindingKey
 from graphsvc.model.messages import Phrase
@@ -51,7 +52,7 @@ def of_stop(
     reasons_given: Set[FindingKey],
 ) -> Features:
     """`reasons_given` are the findings in which the job's own logs say why it stopped."""
-    if not candidate.can_stop:
+    if not candidate.can_stop or _holds_nothing_up(case, candidate, explained):
         return Features(impossible=_CANNOT_STOP())
     if candidate.testified:
         witnesses = [*candidate.findings, *explained.fresh(candidate.symptoms)]
@@ -96,6 +97,13 @@ def _gives_another_reason(case: Case, candidate: Candidate, said: list[Finding])
         and all(finding.facts.untimed for finding in candidate.findings)
         and all(f.kind not in fitting and case.catalogue[f.kind].blame == "workload" for f in said)
     )
+
+
+def _holds_nothing_up(case: Case, candidate: Candidate, explained: Explained) -> bool:
+    """A part of the fabric that never went down can stop a job only by plain back-pressure."""
+    if not candidate.cables or any(finding.facts.stops for finding in candidate.findings):
+        return False
+    return bool(symptom_in_fabric(case, candidate, explained)[0].no)
 
 
 def _timing(case: Case, candidate: Candidate, standing: JobStanding) -> Answer:
