@@ -125,6 +125,8 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     elif (stopped and job.end is None) or timeline.is_waiting or _unresponsive(seen, job, logged):
         health.state, standing.stopped = "hung", stopped or _last_time(logged) or timeline.stopped
         health.basis = _STILL_FOR(waited=seen.now - stopped) if stopped else _STILL()
+    elif job.status in ("ended", "requeued"):  # only just, and nothing says how
+        standing.stopped = stopped
     if health.state in ("hung", "failed"):
         if held and held.kind in ("hung", "failed"):
             standing.stopped = held.since
