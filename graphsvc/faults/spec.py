@@ -44,6 +44,19 @@ class Lift(NamedTuple):
     becomes: str = ""  # the name of another fault, if it is then no longer this one
 
 
+class Unfit(NamedTuple):
+    """The fault keeps jobs off its host once it has harmed one, or once a finding is fatal.
+
+    The fields name the signals of the findings that do so before then.
+    """
+
+    faulty: tuple[str, ...] = ()
+    suspect: tuple[str, ...] = ()
+    # Those that show on an idle host too, so a normal reading clears them. The others last until
+    # the part has worked well, is replaced, or has a later event of the kind `test_passed`.
+    states: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class ErrorCounter:
     """A counter that should not count at all. A site may set `limit`."""
@@ -143,6 +156,7 @@ class Fault:
     one_way: bool = False  # of a cable: it harms only the traffic toward the end that shows it
 
     needs_an_operator: bool = False  # it is no hardware's fault, but the job's owner cannot mend it
+    unfit: Unfit | None = None
     warns_from: float | None = None  # from this score it is a warning while it harms no job
     alerts: tuple[AlertSubject, ...] = ()  # what the alerts about the part itself complain of
     needs: tuple[str, ...] = ()  # the layers of `graphsvc doctor` without which it may go unseen

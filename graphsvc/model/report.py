@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from graphsvc.model.findings import JobHealth, NextStep
+from graphsvc.model.fitness import HostFitness
 from graphsvc.model.kinds import Blame
 from graphsvc.model.times import iso
 
@@ -75,6 +76,7 @@ class Report:
     blind_spots: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # input that could not be used
     corrections: list[str] = field(default_factory=list)  # times corrected, or data set aside
+    hosts: list[HostFitness] = field(default_factory=list)  # the faulty and suspect, worst first
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_public_fields)
