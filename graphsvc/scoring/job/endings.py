@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
@@ -28,7 +29,7 @@ def judge_endings(
         is_gone = finding.signal in ("silence", "frozen") or finding.facts.fatal
         if is_gone and finding.facts.stops and finding.onset_seen:
             losses[finding.part].append(finding.since)
-    for standing in standings if losses else ():
+    for standing in standings:
         job, health = standing.placed, standing.health
         if job.end is None or job.status not in ("ended", "requeued") or health.state == "failed":
             continue
@@ -38,7 +39,9 @@ def judge_endings(
         earliest = max(job.start or 0, job.end - lead)
         latest = job.end + _SEEN_LATE_BY * seen.step
         lost = [at for gpu in job.gpus for at in losses.get(gpu, ()) if earliest <= at <= latest]
-        if lost:
+        # The loss may since have gone out of sight, but the job has not thereby ended well.
+        held = seen.open_findings.get((names.job(job.id), "pace"))
+        if lost or (held and held.kind == "failed" and held.facts.basis == _ENDED_WITH_A_GPU()):
             standing.stopped = min(standing.stopped or job.end, job.end)
             standing.current = standing.onset_seen = True
             health.state, health.basis, health.since = (

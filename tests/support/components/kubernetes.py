@@ -1,5 +1,6 @@
 """A real Kubernetes API server and its etcd. There is no kubelet, scheduler or controller."""
 
+import json
 import secrets
 import ssl
 import subprocess
@@ -34,6 +35,19 @@ class Kubernetes:
         assert response.is_success, response.text
         return response.json()
 
+    def kubeconfig(self, folder):
+        server = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": server}],
+            "users": [{"name": "test", "user": {"tokenFile": str(self.token_file)}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        return folder / "kubeconfig"
+
     def add_node(self, name, gpus=8, labels=None):
         # Without any label, the API server would keep no record of who changes the node.
         labels = {"kubernetes.io/hostname": name} | (labels or {})
@@ -43,8 +57,18 @@ class Kubernetes:
         }
         return self.request("POST", "/api/v1/nodes", node)
 
-    def add_pod(self, name, node, *, gpus=8, labels=None, environment=None, started=None):
-        """A running pod in the default namespace. `started` is an RFC 3339 time."""
+    def add_pod(
+        self,
+        name,
+        node,
+        *,
+        gpus=8,
+        labels=None,
+        environment=None,
+        started=None,
+        namespace="default",
+    ):
+        """A running pod. `started` is an RFC 3339 time."""
         container = {
             "name": "train",
             "image": "train",
@@ -62,7 +86,7 @@ class Kubernetes:
             "metadata": {"name": name, "labels": labels or {}, "ownerReferences": [owner]},
             "spec": {"nodeName": node, "containers": [container]},
         }
-        pods = "/api/v1/namespaces/default/pods"
+        pods = f"/api/v1/namespaces/{namespace}/pods"
         created = self.request("POST", pods, pod)["metadata"]["creationTimestamp"]
         status = {
             "phase": "Running",
