@@ -1,4 +1,4 @@
-"""A simulated cluster's history as a store would hold it, under Slurm's or the GPU Operator's labels.
+"""A simulated cluster's history in a store, under Slurm's labels or the GPU Operator's.
 
 It has only what dcgm-exporter and node_exporter give as shipped, and every target is an address.
 """
