@@ -55,6 +55,21 @@ def scraped_site(labels, scrape_s, fault=None, *, hosts=4, minutes=30, onset=Non
     return ScrapedSite("".join(lines), job, simulation, b"".join(steps))
 
 
+def gone_idle(history, since):
+    """Job 4096 keeps its GPUs but does no work, and the bad GPU no longer reports."""
+
+    def after(line):
+        head, value, moment = line.split()
+        if float(moment) < since or 'hpc_job="4096"' not in head:
+            return line
+        if 'gpu="3"' in head and "10.0.0.2:" in head:
+            return ""
+        idle = {"TENSOR": 0, "UTIL": 0, "POWER": 70 + int(moment) % 7 / 10}
+        return f"{head} {next((idle[word] for word in idle if word in head), value)} {moment}\n"
+
+    return "".join(map(after, history.splitlines(keepends=True)))
+
+
 def _relabelled(scrape, labels, seats):
     for name, own, host, value in _SAMPLE.findall(scrape):
         own, number = own and f"{own},", int(host[1:])

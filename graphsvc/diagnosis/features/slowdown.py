@@ -55,7 +55,7 @@ def of_slowdown(
     is_slow = standing.health.state == "slow"
     if not (is_slow or _would_be_faster(candidate, standing, costs, direct)):
         return Features(impossible=_NOT_SLOWED())
-    if standing.doubt and not _proves_harm(candidate, standing, direct):
+    if standing.doubt and not _proves_harm(case, candidate, standing, direct):
         return Features(impossible=_BY_DESIGN())
     size = size_of(candidate, standing, explained, costs)
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
@@ -76,11 +76,16 @@ def _testimony(candidate: Candidate) -> Answer:
     return Answer(1.0) if any(each.facts.reported for each in candidate.findings) else UNKNOWN
 
 
-def _proves_harm(candidate: Candidate, standing: JobStanding, direct: bool) -> bool:
+def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct: bool) -> bool:
     """A job that may have changed by design is harmed only if something physical says so."""
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):
         return False
+    # With no traffic to compare, enough errors in a GPU of its own must begin with the waiting.
+    if standing.waits_unmeasured and candidate.root.startswith("gpu/") and candidate.onset_seen:
+        is_timely = any(abs(at - candidate.since) <= case.within.lag for at in standing.onsets)
+        if is_timely and any(each.could_cost for each in facts):
+            return True
     # What all of its GPUs have lost leaves no rank late, but it is measured all the same.
     return direct or standing.doubt == "wander" or any(each.whole_job for each in facts)
 

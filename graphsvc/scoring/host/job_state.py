@@ -1,18 +1,26 @@
 """What the hosts' own data says of a job's state, where the job's steps leave it open."""
 
+from itertools import compress
+
 import numpy as np
 
+from graphsvc.model import names
 from graphsvc.model.kinds import JobState
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
 from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_hosts
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus
-from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.stats.shifts import quantile
 
 _BY_FROZEN = Phrase(
     "basis_frozen", "the readings of its GPUs have stopped changing", "其 GPU 的读数已不再变化"
+)
+_BY_SILENCE = Phrase(
+    "basis_silent_gpu",
+    "its GPUs stopped working when one of them fell silent",
+    "其中一块 GPU 停止上报时，它的各 GPU 都停止了工作",
 )
 _BY_TESTS = Phrase(
     "basis_bandwidth_tests",
@@ -24,9 +32,12 @@ _BY_POD = Phrase("basis_pod_ended", "one of its pods was ended", "它的一个 P
 
 def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
     seen, health = gpus.seen, standing.health
-    if (stopped := _lost_a_gpu(gpus)) is not None:
+    frozen = frozen_gpus(seen, gpus.names)
+    # A pause that begins as a GPU falls silent is not by design.
+    is_stopped = health.state in ("hung", "failed") and not standing.doubt
+    if (stopped := _lost_a_gpu(gpus, frozen or ({} if is_stopped else _silent(gpus)))) is not None:
         if health.state != "failed" and standing.placed.end is None:
-            _stop(standing, "hung", _BY_FROZEN())
+            _stop(standing, "hung", _BY_FROZEN() if frozen else _BY_SILENCE())
         if health.state in ("hung", "failed"):
             standing.stopped = health.since = min(stopped, standing.stopped or stopped)
             standing.onset_seen, standing.doubt = True, None
@@ -42,9 +53,27 @@ def _stop(standing: JobStanding, state: JobState, basis: str) -> None:
     health.slowdown = health.step_time_s = health.since = None
 
 
-def _lost_a_gpu(gpus: JobGpus) -> float | None:
+def _silent(gpus: JobGpus) -> dict[str, Frozen]:
+    """Its GPUs that have stopped reporting, although others of their hosts have not."""
+    power = gpus.seen.series("power")
+    if power is None or gpus.job.end is not None:
+        return {}
+    rows = {name: power.row_of[name] for name in gpus.names if name in power.row_of}
+    fresh = np.isfinite(power.values[list(rows.values()), -FRESH_SLOTS:]).any(axis=1)
+    if fresh.all():
+        return {}
+    heard = {names.owner_of(name) for name in compress(rows, fresh)}
+    slots = {
+        name: np.flatnonzero(np.isfinite(power.values[rows[name]]) & gpus.running)
+        for name in compress(rows, ~fresh)
+        if names.owner_of(name) in heard
+    }
+    return {name: Frozen(int(at[-1]) + 1, reported=False) for name, at in slots.items() if at.size}
+
+
+def _lost_a_gpu(gpus: JobGpus, frozen: dict[str, Frozen]) -> float | None:
     """A repeated value is no new sample, so it shows no work."""
-    seen, frozen = gpus.seen, frozen_gpus(gpus.seen, gpus.names)
+    seen = gpus.seen
     if not frozen:
         return None
     slot = min(each.slot for each in frozen.values())

@@ -74,6 +74,7 @@ class JobStanding:
     batch: float | None = None  # the size of its newest batch
     # Why its state may be no harm; see `by_design`.
     doubt: Literal["no_steps", "new_phase", "wander", "paused"] | None = None
+    waits_unmeasured: bool = False  # its GPUs do less but stay busy, and no traffic tells why
 
     @property
     def onsets(self) -> list[float]:

@@ -20,23 +20,31 @@ _RECENT_SLOTS = 12
 def settle_by_traffic(seen: Observations, standing: JobStanding) -> None:
     """It reads the NICs, which a worker that scores a job is not given."""
     pace = standing.pace
-    if standing.doubt == "no_steps" and pace and pace.slow and _is_stretched(seen, standing):
-        standing.doubt = "wander" if pace.may_be_wander else None
+    if standing.doubt == "no_steps" and pace and pace.slow:
+        is_stretched = _is_stretched(seen, standing)
+        standing.waits_unmeasured = is_stretched is None
+        if is_stretched:
+            standing.doubt = "wander" if pace.may_be_wander else None
 
 
-def _is_stretched(seen: Observations, standing: JobStanding) -> bool:
+def _is_stretched(seen: Observations, standing: JobStanding) -> bool | None:
+    """None if its GPUs wait, but its traffic is not measured or stays within a host."""
     job, since, slowdown = standing.placed, standing.health.since, standing.health.slowdown
     traffic, utilization = seen.series("sent_bytes"), seen.matrix("utilization", job.gpus)
-    if traffic is None or utilization is None or not since or not slowdown:
+    if utilization is None or not since or not slowdown:
         return False
+    recent = np.flatnonzero(seen.times > since)[-_RECENT_SLOTS:]
+    if not quantile(sample(utilization)[:, recent]) >= WAITING:
+        return False
+    if traffic is None:
+        return None
     hosts = set(job.hosts)
     nics = [p for p in traffic.parts if p.startswith("nic/") and names.owner_of(p) in hosts]
     sent = mean(traffic.values[[traffic.row_of[nic] for nic in nics]], axis=0)
-    recent = np.flatnonzero(seen.times > since)[-_RECENT_SLOTS:]
     earlier = sent[(seen.times < since) & (seen.times > (job.start or -np.inf))]
     now = quantile(sent[recent])
-    if not (now > _CHATTER and quantile(sample(utilization)[:, recent]) >= WAITING):
-        return False
+    if not now > _CHATTER:
+        return False if quantile(earlier) > _CHATTER else None
     if len(earlier) < 4 * PERSISTENCE and (names.job(job.id), "pace") in seen.open_findings:
         return True  # it was settled while its onset was still in sight
     fall = np.log(max(quantile(earlier), _CHATTER) / now)

@@ -17,7 +17,7 @@ from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
 from graphsvc.service.store_settings import with_store
 from support.components.prometheus import running_prometheus, running_victoria_metrics
-from support.scraped_site import BAD_GPU, scraped_site
+from support.scraped_site import BAD_GPU, gone_idle, scraped_site
 from support.served import served
 
 pytestmark = pytest.mark.integration
@@ -75,6 +75,13 @@ def test_a_post_mortem_fetches_only_the_jobs_period_and_its_peers(run, tmp_path)
     assert fetched["hosts_named_by"] == ["node_uname_info"]
     assert [job["state"] for job in earlier["jobs"]] == ["healthy", "healthy"]
     assert "says nothing of the 7.0 days since" in newest["blind_spots"][0]
+
+
+def test_gpus_that_go_idle_as_one_falls_silent_are_no_pause_by_design(run):
+    history = gone_idle(scraped_site("slurm", 60, end=LAST_WEEK).history, LAST_WEEK - 360)
+    with running_prometheus(history=history) as url:
+        report = run("diagnose", "--prometheus", url)
+    assert verdicts(report["incidents"]) == [(BAD_GPU, "gpu_failure", ["4096"])]
 
 
 def test_without_job_labels_files_name_the_job(run, tmp_path):
