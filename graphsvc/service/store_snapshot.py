@@ -18,7 +18,7 @@ from graphsvc.ingest.collect.post_mortem import Fetched, fetch
 from graphsvc.ingest.collect.settings import LokiSource, PrometheusSource
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.model.messages import Phrase
-from graphsvc.model.records import Records
+from graphsvc.model.records import JobRecord, Records
 from graphsvc.model.report import Report
 from graphsvc.model.tasks import Spread
 from graphsvc.model.times import iso
@@ -88,6 +88,7 @@ def diagnose_store(
         unname_job(known, snapshot.name)
         jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]
         name_jobs([known, Records(jobs=jobs)], fetched.job or snapshot.name)
+    known.jobs = _in_sight(known, fetched)
     known.extend(fetched.records)
     add_logs(known, logs, fetched.period, Site(timezone=timezone, catalogue=catalogue))
     diagnose = partial(
@@ -108,6 +109,19 @@ def diagnose_store(
         diagnosed = diagnose()
     _add_doubts(diagnosed.report, fetched, min(until or time.time(), time.time()))
     return diagnosed, fetched
+
+
+def _in_sight(known: Records, fetched: Fetched) -> list[JobRecord]:
+    """Other jobs are evidence only on the hosts that were fetched, or through their own logs."""
+    whole = replace(known, jobs=[]).job_ids | {fetched.job}
+    jobs = []
+    for job in known.jobs:
+        seen = tuple(each for each in job.allocations if fetched.scope.has_host(each.host))
+        if job.job in whole or seen == job.allocations:
+            jobs.append(job)
+        elif seen:
+            jobs.append(replace(job, allocations=seen))
+    return jobs
 
 
 def _end_of_files(snapshot: Snapshot) -> float | None:

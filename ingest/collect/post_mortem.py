@@ -10,9 +10,9 @@ from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.prometheus import PrometheusCollector
 from graphsvc.ingest.collect.settings import PrometheusSource
-from graphsvc.ingest.collect.store import scope
 from graphsvc.ingest.collect.store.api import QueryApi, Row, equals, literal, matches
 from graphsvc.ingest.collect.store.directory import Directory, Period
+from graphsvc.ingest.collect.store.scope import Scope, census, series_in, with_peers
 from graphsvc.ingest.collect.store.survey import Survey, last_sightings, sightings, survey
 from graphsvc.ingest.metrics import labels
 from graphsvc.ingest.metrics.metric import Metric
@@ -42,6 +42,7 @@ class Fetched:
     series: int
     stored: int  # of the same metrics in the same period
     hosts_named_by: list[str]
+    scope: Scope
     gap: str  # why an answer was not whole, if the source allows that
 
 
@@ -85,7 +86,7 @@ def fetch(
         counted = {}
         for done, (name, metric) in enumerate(rows.items()):
             progress(f"Counting {name}", done, 4 * len(rows))
-            counted[name] = scope.census(api, name, metric, period)
+            counted[name] = census(api, name, metric, period)
         gpus = [row.labels for name in found.roll_calls for row in counted.get(name, ())]
         if not gpus:
             raise SourceError(f"holds no GPU metric from {iso(period.start)} to {iso(period.end)}")
@@ -93,8 +94,8 @@ def fetch(
         directory.learn(gpus, stored, period)
         if hosts is not None:
             everyone = {directory.host(labels.host_of(each)) for each in gpus}
-            hosts = scope.with_peers(set(map(directory.host, hosts)), everyone, known.hosts)
-        wanted = scope.Scope(directory, hosts)
+            hosts = with_peers(set(map(directory.host, hosts)), everyone, known.hosts)
+        wanted = Scope(directory, hosts)
         wanted.add_cables(known.cables)
 
         size = sum(wanted.matchers(rows[name], counted[name])[1] for name in rows)
@@ -123,8 +124,9 @@ def fetch(
         found.scrape_s,
         len(rows),
         series,
-        sum(map(scope.series_in, counted.values())),
+        sum(map(series_in, counted.values())),
         sorted(directory.named_by),
+        wanted,
         api.gap,
     )
 
