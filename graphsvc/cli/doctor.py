@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="with --prometheus, its token, labels and metrics",
     )
-    parser.set_defaults(at=None)
+    parser.set_defaults(at=None, loki=None)
     parser.add_argument("--cluster", metavar="NAME", help="needed only if several are stored")
     parser.add_argument("--json", action="store_true", help="print JSON")
 

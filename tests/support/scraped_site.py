@@ -59,7 +59,7 @@ def gone_idle(history, since):
     """Job 4096 keeps its GPUs but does no work, and the bad GPU no longer reports."""
 
     def after(line):
-        head, value, moment = line.split()
+        head, value, moment = line.rsplit(maxsplit=2)
         if float(moment) < since or 'hpc_job="4096"' not in head:
             return line
         if 'gpu="3"' in head and "10.0.0.2:" in head:
