@@ -18,7 +18,7 @@ TELLTALES = (
 _SAMPLED_ROWS = 96
 _REGULAR = 0.55  # so much of the time must pass in gaps of the usual length
 _LEAST_GAPS = 6
-_FEW = 0.08
+_FEW, _SLOW_SHARE = 0.04, 0.25
 
 
 def periods(window: Window, slots: int) -> dict[str, float]:
@@ -46,22 +46,30 @@ def _period(values: NDArray[np.float32], counter: bool) -> float | None:
     """None where the values change at no steady rhythm, as those of an idle part do."""
     gaps: list[int] = []
     edges: list[int] = []  # before a row's first change, and after its last
+    fast = slow = 0
     for row in values:
         known = np.flatnonzero(np.isfinite(row))
         # A counter that repeats its total has a rate of 0.
         moving = known[row[known] != 0] if counter else known
         news = moving[1:][np.diff(row[moving]) != 0]
         # A level that merely comes and goes, as at checkpoints, says nothing about the sampling.
-        if len(news) > 1 and len(np.unique(row[moving])) > min(3, len(news)):
+        if len(news) < 2 or len(np.unique(row[moving])) <= min(3, len(news)):
+            continue
+        # Changes in three slots running come from no slower scrape.
+        if (news[2:] - news[:-2] == 2).sum() > _FEW * len(news):
+            fast += 1
+        else:
+            slow += 1
             gaps += np.diff(news).tolist()
             edges += [news[0] - known[0], known[-1] - news[-1]]
+    # Two replicas that take turns make some parts look fast, but the others are still slow.
+    if slow < _SLOW_SHARE * (fast + slow):
+        return 1.0
     if len(gaps) < _LEAST_GAPS:
         return None
     lengths = np.bincount(gaps, minlength=3)
     usual = int(np.quantile(gaps, 0.6, method="lower"))
-    # Changes in three slots running come from no slower scrape. Two replicas make such gaps.
-    runs = np.mean(np.add(gaps[1:], gaps[:-1]) == 2)
-    if usual == 1 or runs > _FEW:
+    if usual == 1:
         return 1.0
     # A period that is no whole number of slots gives gaps of two neighbouring lengths.
     lengths = np.append(lengths, 0)

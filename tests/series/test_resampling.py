@@ -91,6 +91,12 @@ def test_a_replica_that_runs_one_scrape_behind_is_no_slower_scrape():
     assert observe(SeriesBatch("power", keys("gpu") * 2, TIMES, both)).step == 30
 
 
+def test_a_source_is_as_slow_as_its_slow_parts():
+    batch = traffic("nic", 60)
+    batch.values[:4] = traffic("nic", 30).values[:4]
+    assert observe(batch).step == 60
+
+
 def test_fine_samples_are_thinned():
     times = np.arange(T0, NOW + 1, 5)
     seen = observe(SeriesBatch("power", keys("gpu", 1), times, 600 + np.sin(times)[None]))

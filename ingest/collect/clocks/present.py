@@ -41,11 +41,13 @@ def up_to_the_present(
     # One job against all the rest is outvoted, unless it tells how it ended.
     if not level or len(ahead) > 1 or ahead.keys() & _stopped(records):
         ahead = {}
+    # The scheduler has the last word on a job's end: one log may mix two zones.
+    unheard = ahead.keys() | {job.job for job in records.jobs if job.end and level}
     bulk = Records(
         series=[batch for batch in records.series if len(batch.times) > 1],
         steps=[table for table in records.steps if table.job not in ahead],
-        events=[e for e in records.events if is_of_a_job(e) and e.part.owner not in ahead],
-        collectives=records.collectives,
+        events=[e for e in records.events if is_of_a_job(e) and e.part.owner not in unheard],
+        collectives=[each for each in records.collectives if each.job not in unheard],
         jobs=records.jobs,
     )
     now = max(span.end, newest_time(bulk) or 0.0)
