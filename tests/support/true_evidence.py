@@ -73,7 +73,10 @@ def _check_change(message, finding, seen):
     if series is None or finding.part not in series.row_of:
         return set()
     values, later = series.values[series.row_of[finding.part]], seen.times >= finding.since
-    change = np.nanmean(values[later]) - np.nanmean(values[~later])
+    # A GPU's level before its job began is that of an idle one.
+    began = max((job.start or 0 for job in seen.jobs if finding.part in job.gpus), default=0)
+    began = began if began < finding.since else 0
+    change = np.nanmean(values[later]) - np.nanmean(values[~later & (seen.times > began)])
     assert np.sign(change) == _DIRECTION[message.phrase.id], (finding.part, message)
     return {message.phrase.id}
 
