@@ -117,6 +117,9 @@ def _no_incident(report: Report) -> str:
     unread = " Some input was not read: see below." if report.problems else ""
     if failed := [job.id for job in report.jobs if job.state == "failed"]:
         return f"Job {', '.join(failed[:5])} failed, and what was read does not say why.{unread}"
+    step = report.jobs[0].next_step if len(report.jobs) == 1 else None
+    if step and step.do == "restart":
+        return f"Job {report.jobs[0].id} can be restarted as it is: {step.what}.{unread}"
     if any(job.state == "healthy" for job in report.jobs):
         if unread:
             return f"What was read shows no harm to a job.{unread}"

@@ -1,10 +1,11 @@
 """What the diagnosis could not see. Missing data is unknown, never healthy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from graphsvc.diagnosis.case import Case
 from graphsvc.model import names
 from graphsvc.model.messages import Phrase
+from graphsvc.model.report import Incident
 from graphsvc.scoring.fabric.cable_ends import sees_pressure
 from graphsvc.scoring.job.health import JobStanding
 
@@ -64,8 +65,15 @@ _NO_PRESSURE = Phrase(
 )
 
 
-def blind_spots(case: Case, standings: Mapping[str, JobStanding]) -> list[str]:
-    current = [standing for standing in standings.values() if standing.current]
+def blind_spots(
+    case: Case, standings: Mapping[str, JobStanding], incidents: Sequence[Incident]
+) -> list[str]:
+    plain = {job for each in incidents if _is_plain(case, each) for job in each.jobs}
+    plain |= {job for job, each in standings.items() if each.ended_by}
+    plain -= {job for each in incidents if not _is_plain(case, each) for job in each.jobs}
+    if plain and plain == standings.keys():
+        return []
+    current = [each for job, each in standings.items() if each.current and job not in plain]
     unjudged = [each.health for each in current if each.health.state == "unknown"]
     spots: list[str] = [_UNJUDGED(job=each.id, basis=each.basis) for each in unjudged[:_NAMED]]
     if len(unjudged) > _NAMED:
@@ -82,6 +90,12 @@ def blind_spots(case: Case, standings: Mapping[str, JobStanding]) -> list[str]:
     if any(len(set(each.placed.hosts)) != 1 or not each.placed.hosts[0] for each in current):
         spots += _fabric_gaps(case)
     return spots
+
+
+def _is_plain(case: Case, incident: Incident) -> bool:
+    """The job's own words settle it, and no telemetry could overturn them."""
+    fault = case.catalogue[incident.fault]
+    return fault.is_users_crash and not fault.is_symptom and "network" not in fault.topics
 
 
 def _gpu_gaps(case: Case, standings: list[JobStanding]) -> list[str]:

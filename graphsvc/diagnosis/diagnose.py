@@ -65,7 +65,7 @@ def diagnose(case: Case, held: Verdicts = frozenset(), ranker: Ranker = RANKER) 
         [standing.health for standing in standings.values()],
         [_with_harm(case, incident, harms, symptoms) for incident in incidents],
         warnings(case, selection),
-        blind_spots(case, standings),
+        blind_spots(case, standings, incidents),
     )
     rest = (each.candidate for each in selection.rest)
     lifted = _about_roots(

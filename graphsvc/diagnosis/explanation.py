@@ -1,5 +1,6 @@
 """The last stage of a diagnosis: a chosen cause as an incident that a person can act on."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
@@ -14,8 +15,15 @@ from graphsvc.scoring.job.health import JobStanding
 
 _SHOWN_FINDINGS = 3
 _AT_THE_SAME_TIME_S = 30.0
+_OF_THE_JOB = (
+    (r" \({place}\)", ""),
+    ("^{place}", "it"),
+    ("on {place}", "on its hosts"),
+    ("{place}", "the job"),
+)
 
 PLACE = Phrase("place", "{part:place}", "{part:place}")
+_A_GPU_OF = Phrase("a_gpu_of", "a GPU of {host}", "{host} 的一块 GPU")
 _ITS_HOST = Phrase("its_host", "its host", "其所在主机")
 _ITS_PORT = Phrase("its_port", "its switch port", "其交换机端口")
 _MOVE_FIRST = Phrase(
@@ -78,7 +86,7 @@ def explain(
         choice.confidence,
         cause.since or None,
         jobs,
-        summary=summarise([standings[job] for job in jobs], fault.says("verdict", **words)),
+        summary=summarise([standings[job] for job in jobs], _verdict(cause, root, words)),
         ranks=list(cause.jobs[jobs[0]].ranks) if at_fault else [],
         path=_path(cause, root, jobs[0], walks),
         evidence=_evidence(cause, root, standings[jobs[0]]),
@@ -98,6 +106,27 @@ def summarise(harmed: Sequence[JobStanding], verdict: str) -> str:
         harm = _TIMES_SLOWER(times=times) if times >= 1.5 else _SHARE_SLOWER(share=times - 1)
     also = _OTHERS(count=others) if others > 1 else _ONE_OTHER() if others else ""
     return _SUMMARY(job=health.id, harm=harm, others=also, verdict=verdict)
+
+
+def _verdict(cause: Candidate, root: str, words: dict[str, Value]) -> str:
+    """It follows the job's name, and claims no more than is known of the part."""
+    fault, kind = cause.fault, names.kind_of(root)
+    english, chinese = fault.verdict
+    if kind == "job":
+        for pattern, instead in _OF_THE_JOB:
+            english = re.sub(pattern, instead, english)
+        chinese = re.sub(r" ?{place} ?", "它", chinese.replace("（{place}）", ""))
+        return Phrase(f"{fault.name}.verdict_of_job", english, chinese)(**words)
+    is_a_gpus = fault.blame == "hardware" and fault.sits_on[0] == "gpu"
+    is_unplaced = kind == "host" and any(finding.part == root for finding in cause.findings)
+    if (
+        is_a_gpus
+        and is_unplaced
+        and english.startswith("{place}")
+        and "nvswitch" not in fault.sits_on
+    ):
+        words = words | {"place": _A_GPU_OF(host=names.id_of(root))}
+    return fault.says("verdict", **words)
 
 
 def _words(cause: Candidate, root: str, job: str, layout: Layout) -> dict[str, Value]:
@@ -129,15 +158,15 @@ def _path(cause: Candidate, root: str, job: str, walks: Walks) -> list[str]:
 def _evidence(cause: Candidate, root: str, standing: JobStanding) -> list[Evidence]:
     evidence = [Evidence(root, cause.note)] if cause.note else []
     own, theirs = cause.findings[:_SHOWN_FINDINGS], [*cause.symptoms, *cause.nearby][:1]
-    evidence += [
-        Evidence(f.part, _dated(f, standing), f.signal) for f in (*own, *theirs, *cause.asides[:1])
-    ]
+    remarked = [f for group in (own, theirs) for f in [f for f in group if f.facts.remarks][:1]]
+    for finding in (*own, *theirs, *cause.asides[:1]):
+        evidence.append(Evidence(finding.part, _dated(finding, standing), finding.signal))
+        if finding in remarked:  # the first remark says whose line it was, or quotes it
+            evidence.append(Evidence(finding.part, finding.facts.remarks[0]))
     for finding in own[:1]:
         if heat := finding.facts.temperature:
             evidence.append(Evidence(finding.part, _RUNS_HOT(heat=heat), "temperature"))
-    for group in (own, theirs):
-        for finding in [each for each in group if each.facts.remarks][:1]:
-            evidence += [Evidence(finding.part, remark) for remark in finding.facts.remarks]
+    evidence += [Evidence(f.part, remark) for f in remarked for remark in f.facts.remarks[1:]]
     victims = [finding for finding in cause.blocked if finding not in own]
     if victims:
         worst = max(victims, key=lambda finding: finding.value or 0)

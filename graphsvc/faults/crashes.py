@@ -64,7 +64,7 @@ ECC_ERROR = Fault(
     ),
     signatures=wordings(
         0.95,
-        r"uncorrectable ECC error",
+        r"uncorrectable ECC error(?!s)",  # a health check counts "errors"
         r"CUDA_ERROR_ECC_UNCORRECTABLE",
         r"hipErrorECCNotCorrectable",
         r"HW Exception by GPU node.*reason :ECC",

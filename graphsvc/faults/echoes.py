@@ -63,6 +63,7 @@ PEER_GONE = Echo(
         r"stopped sending heartbeats",
         r"JAX distributed service detected fatal errors",
         r"CoordinationService/",
+        r"Horovod has been shut down",
     ),
 )
 TIMED_OUT = Echo(
@@ -72,6 +73,7 @@ TIMED_OUT = Echo(
         r"communicator was aborted",
         r"Timed out waiting \d+ms for (?:send|recv)",
         r"wait timeout after \d+ms",
+        r"Application timeout caused pair closure",
         r"Socket Timeout",
         r"Termination timeout for ",
         r"Error: RPC call to \w+ timed out",
@@ -87,7 +89,8 @@ TOLD_TO_STOP = Echo(
         r"is killed by signal: Terminated",
         r"\*\*\* SIGTERM ",
     ),
-    signals=("SIGTERM", "SIGINT", "SIGHUP"),
+    # Slurm can be asked to send SIGUSR1 or SIGUSR2 ahead of the time limit.
+    signals=("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2"),
 )
 # It passes on an error whose reason stands on another line.
 RELAYED = Echo(
@@ -109,6 +112,9 @@ RELAYED = Echo(
         r"RayActorError",
         r"WorkerCrashedError",
         r"TrainingFailedError",
+        r"WorkerGroupError",
+        r"Horovod detected that one or more processes",
+        r"Error: (?:mpirun failed with exit code|Executor failed)",
         r"Engine(?:Dead|Generate)Error",
         r"Engine (?:core initialization failed|process failed to start)",
         r"WorkerProc initialization failed",

@@ -28,7 +28,7 @@ STATES: dict[EventKind, State] = {
             "the NVIDIA driver is not loaded, or its version is not that of its libraries",
             "NVIDIA 驱动未加载，或其版本与库不一致",
         ),
-        "mixed_versions",
+        "driver_mismatch",
         0.8,
     ),
     "fabric_not_ready": State(
@@ -55,5 +55,5 @@ STATES: dict[EventKind, State] = {
 SETTINGS = {
     "gpus": State(("the number of GPUs", "GPU 数量"), "gpu_missing"),
     "mtu": State(("the MTU", "MTU"), "wrong_mtu"),
-    "driver": State(("the driver's version", "驱动版本"), "mixed_versions"),
+    "driver": State(("the driver's version", "驱动版本"), "driver_mismatch"),
 }

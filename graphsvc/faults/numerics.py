@@ -1,6 +1,6 @@
 """Faults that make a job's numbers wrong."""
 
-from graphsvc.faults.spec import Fault
+from graphsvc.faults.spec import Fault, wordings
 
 SDC = Fault(
     name="sdc",
@@ -43,4 +43,28 @@ DIVERGENCE = Fault(
     ),
     warns_from=0.0,
     seen_in="real data",
+)
+
+LOSS_SCALE_OVERFLOW = Fault(
+    name="loss_scale_overflow",
+    kind="exception",
+    blame="workload",
+    sits_on=("job",),
+    harms=("stops",),
+    remedy="fix",
+    verdict=(
+        "its gradients overflowed until the loss scale reached its minimum",
+        "梯度持续溢出，损失缩放已降到下限",
+    ),
+    action=(
+        "Resume from before the overflows, in bf16 or with a lower learning rate. "
+        "Do not drain anything.",
+        "从溢出之前的检查点恢复，并改用 bf16 或降低学习率。不要排空任何节点。",
+    ),
+    confirm=(
+        "The same steps overflow again on other hosts.",
+        "换到其他主机上，同样的步仍会溢出。",
+    ),
+    signatures=wordings(0.9, r"loss scale already at minimum", r"Minimum loss scale reached"),
+    seen_in="written cases",
 )

@@ -27,7 +27,7 @@ DEVICE_ASSERT = Fault(
     name="device_assert",
     kind="exception",
     blame="workload",
-    sits_on=("rank", "job"),
+    sits_on=("rank", "host", "job"),
     harms=("stops",),
     remedy="fix",
     verdict=("a device-side assert failed in {place}", "{place} 触发了设备端断言"),
@@ -53,7 +53,7 @@ BAD_KERNEL = Fault(
     name="bad_kernel",
     kind="exception",
     blame="workload",
-    sits_on=("rank", "job"),
+    sits_on=("rank", "host", "job"),
     harms=("stops",),
     remedy="fix",
     verdict=(
@@ -114,12 +114,14 @@ HOST_MEMORY = Fault(
             r"DefaultCPUAllocator: (?:can't allocate|not enough) memory",
             r"(?:\b|_Array)MemoryError(?::|$)",
             r"std::bad_alloc",
+            r"unable to mmap \d+ bytes from file .*Cannot allocate memory",
             r"\[Errno 12\] Cannot allocate memory",
         ),
         *wordings(
             0.75,
             r"DataLoader worker \(pid \d+\) is killed by signal: Killed",
             r"line \d+: +\d+ Killed ",
+            r"^Killed$",
         ),
         *kernel_lines(0.88, r"ut of memory[^:]*: Kill(?:ed)? process \d+"),
     ),
@@ -133,7 +135,7 @@ LOADER_DIED = Fault(
     name="loader_died",
     kind="exception",
     blame="workload",
-    sits_on=("rank", "job"),
+    sits_on=("rank", "host", "job"),
     harms=("stops",),
     remedy="fix",
     verdict=("a data loader worker of {place} died", "{place} 的数据加载进程已退出"),
@@ -159,7 +161,7 @@ SEGFAULT = Fault(
     name="segfault",
     kind="exception",
     blame="workload",
-    sits_on=("rank", "job"),
+    sits_on=("rank", "host", "job"),
     harms=("stops",),
     remedy="fix",
     verdict=(
@@ -243,7 +245,7 @@ LATE_TO_RENDEZVOUS = Fault(
     seen_in="written cases",
 )
 
-_CACHES = (r"[./]triton", "torchinductor", "torch_extensions", "torch_compile_cache")
+_CACHES = (r"[./]triton", "torchinductor", "torch_extensions", "torch_compile_cache", "flashinfer/")
 _TORN_FILE = (
     "(?:Stale file handle|No such file|File exists|file too short|Text file busy|not empty"
     "|resource busy|invalid ELF)"
@@ -260,9 +262,10 @@ COMPILE_CACHE_RACE = Fault(
         "{place} 在各 rank 共用的编译缓存中发生了竞争",
     ),
     action=(
-        "Put TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR and TORCH_EXTENSIONS_DIR on each host's "
-        "own disk, and clear the old cache. The storage is healthy.",
-        "把 TRITON_CACHE_DIR、TORCHINDUCTOR_CACHE_DIR 和 TORCH_EXTENSIONS_DIR "
+        "Put TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, TORCH_EXTENSIONS_DIR or "
+        "MIOPEN_USER_DB_PATH on each host's own disk, and clear the old cache. "
+        "The storage is healthy.",
+        "把 TRITON_CACHE_DIR、TORCHINDUCTOR_CACHE_DIR、TORCH_EXTENSIONS_DIR 或 MIOPEN_USER_DB_PATH "
         "放到各主机的本地磁盘，并清除旧缓存。存储没有故障。",
     ),
     confirm=(
@@ -271,6 +274,7 @@ COMPILE_CACHE_RACE = Fault(
     ),
     signatures=(
         *wordings(0.88, *(rf"Error: (?=.*{_TORN_FILE})(?!.*-packages/).*{at}" for at in _CACHES)),
+        *wordings(0.88, r"MIOpen.*accessing SQLite database: (?:locking|database (?:is|disk))"),
         *(
             Signature(error, certainty=0.85, raised_in=r"triton/(?:runtime|compiler)/|codecache")
             for error in ("Stale file handle", "JSONDecodeError", "Text file busy", "EOFError")

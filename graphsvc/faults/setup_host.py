@@ -34,7 +34,12 @@ SHARED_MEMORY = Fault(
             r"No space left on device: '/dev/shm",
             r"killed by signal: Bus error",
         ),
-        *wordings(0.7, r"Fatal Python error: Bus error", r"Caught signal 7 \("),
+        *wordings(
+            0.7,
+            r"Fatal Python error: Bus error",
+            r"Caught signal 7 \(",
+            r"(?:^|\d )Bus error +\(core dumped",
+        ),
     ),
     signals=("SIGBUS",),
     topics=("memory",),
@@ -64,10 +69,12 @@ LOCKED_MEMORY = Fault(
             0.88,
             r"ibv_(?:create_cq|create_qp|reg_mr)\w*.* failed.*Cannot allocate memory",
             r"Unable to register memory.*Cannot allocate memory",
+            r"Please set max locked memory \(ulimit -l\)",
         ),
         *wordings(0.7, r"Call to ibv_(?:reg_mr|create_cq|create_qp) failed$", at_start_up=True),
         *wordings(0.8, r"RLIMIT_MEMLOCK is \d+ bytes", at_start_up=True, warns=True),
     ),
+    needs_an_operator=True,
     topics=("memory", "network"),
     seen_in="written cases",
 )
@@ -98,6 +105,7 @@ GPUDIRECT_BROKEN = Fault(
         *kernel_lines(0.4, r"nvidia_peermem: (?:disagrees about version|Unknown symbol)"),
     ),
     set_at_start_up=True,
+    needs_an_operator=True,
     topics=("network",),
     seen_in="written cases",
 )
@@ -128,7 +136,11 @@ GPUS_INVISIBLE = Fault(
             0.8,
             r"(?i:error|failure).*invalid device ordinal",
             r"Error: No (?:CUDA|HIP) GPUs are available",
-            r"(?i:error|failure).*no (?:CUDA|ROCm)-capable device is detected",
+            # TensorFlow says it of cuInit wherever it only loads data.
+            r"^(?!.*call to cuInit).*(?i:error|failure).*no (?:CUDA|ROCm)-capable device is det",
+            r"Error: Attempting to deserialize object on (?:a )?CUDA device",
+            r"Exception: No supported gpu backend found",
+            r"Exception: You requested gpu: ",
             r"Error: Found no NVIDIA driver",
             r"ProcessGroupNCCL is only supported with GPUs",
             r"Duplicate GPU detected",
@@ -179,6 +191,7 @@ GPU_HELD = Fault(
     ),
     is_symptom=Symptom.STOPPED_RANK,
     surfaces_as=("out_of_memory",),
+    needs_an_operator=True,
     topics=("gpu",),
     seen_in="written cases",
 )
@@ -209,7 +222,11 @@ MIXED_VERSIONS = Fault(
             r"Error: The NVIDIA driver on your system is too old",
             r"unsupported display driver / cuda driver combination",
             r"forward compatibility was attempted on non supported HW",
-            r"Driver/library version mismatch",
+            r"Loaded runtime CuDNN library: \S+ but source was compiled with",
+            r"CUDNN_STATUS_(?:SUBLIBRARY_)?VERSION_MISMATCH",
+            r"Outdated (?:CUDA|cu\w+) installation found",
+            r"Unsupported \.version [\d.]+; current version is",
+            r"hipErrorNoBinaryForGpu",
             r"no kernel image is available for execution",
             r"PTX was compiled with an unsupported toolchain",
             r"HIP error: invalid device function",
@@ -222,10 +239,41 @@ MIXED_VERSIONS = Fault(
         *wordings(
             0.85, r"[NR]CCL version:? (?P<version>\d+\.\d+\.\d+)", at_start_up=True, warns=True
         ),
+    ),
+    set_at_start_up=True,
+    seen_in="written cases",
+)
+
+DRIVER_MISMATCH = Fault(
+    name="driver_mismatch",
+    kind="config",
+    blame="workload",
+    sits_on=("host", "job"),
+    harms=("stops",),
+    remedy="fix",
+    verdict=(
+        "the NVIDIA driver is not loaded on {place}, or its version does not match",
+        "{place} 上的 NVIDIA 驱动未加载，或版本不匹配",
+    ),
+    action=(
+        "Install the same driver and libraries on every host, and reboot after an update.",
+        "在每台主机上安装相同的驱动和库，更新后需要重启主机。",
+    ),
+    confirm=(
+        "Compare `nvidia-smi` and `cat /proc/driver/nvidia/version` across the hosts.",
+        "对比各主机的 `nvidia-smi` 和 `cat /proc/driver/nvidia/version`。",
+    ),
+    signatures=(
+        *wordings(
+            0.9,
+            r"Driver/library version mismatch",
+            r"kernel version [\d.]+ does not match DSO version",
+        ),
         *kernel_lines(0.6, r"NVRM: API mismatch"),
     ),
-    surfaces_as=("gpus_invisible",),
+    surfaces_as=("gpus_invisible", "mixed_versions"),
     set_at_start_up=True,
+    needs_an_operator=True,
     seen_in="written cases",
 )
 
@@ -269,6 +317,7 @@ FABRIC_MANAGER = Fault(
     ),
     is_symptom=Symptom.STOPPED_RANK,
     set_at_start_up=True,
+    needs_an_operator=True,
     topics=("nvlink",),
     seen_in="written cases",
 )
@@ -318,6 +367,7 @@ LOCAL_DISK_FULL = Fault(
         r"No space left on device: '/(?:tmp|var|local|raid)",
         r"No usable temporary directory found",
     ),
+    needs_an_operator=True,
     topics=("storage",),
     seen_in="written cases",
 )

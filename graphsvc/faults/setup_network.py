@@ -178,6 +178,7 @@ WRONG_GID = Fault(
         r"ibv_modify_qp failed .*(?:unreachable|Invalid argument|No such device|timed out|No data)",
         at_start_up=True,
     ),
+    needs_an_operator=True,
     topics=("network",),
     seen_in="written cases",
 )
@@ -208,6 +209,7 @@ WRONG_MTU = Fault(
         at_start_up=True,
     ),
     surfaces_as=("no_answer", "lost_peer", "wrong_gid", "security_group", "first_collective_hangs"),
+    needs_an_operator=True,
     topics=("network",),
     seen_in="written cases",
 )
@@ -242,6 +244,7 @@ ACS = Fault(
     ),
     surfaces_as=("no_answer", "first_collective_hangs"),
     set_at_start_up=True,
+    needs_an_operator=True,
     topics=("network", "pcie"),
     seen_in="written cases",
 )
@@ -272,6 +275,7 @@ SECURITY_GROUP = Fault(
         r"NET/OFI .*(?:Unresponsive receiver|never received a response)",
         at_start_up=True,
     ),
+    needs_an_operator=True,
     topics=("network",),
     seen_in="written cases",
 )
@@ -300,6 +304,7 @@ FIRST_COLLECTIVE_HANGS = Fault(
     ),
     shown_by="every rank's time-out in one of the first collectives",
     is_symptom=Symptom.STOPPED_RANK,
+    needs_an_operator=True,
     topics=("network", "pcie"),
     seen_in="written cases",
 )

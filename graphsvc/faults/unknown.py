@@ -132,6 +132,8 @@ FILES_UNREADABLE = Fault(
         r"Error.*Remote I/O error",
     ),
     is_symptom=Symptom.STOPPED_RANK,
+    lifts=(Lift("host", "storage_failure"),),
+    needs_an_operator=True,
     topics=("storage",),
     seen_in="written cases",
 )

@@ -46,7 +46,8 @@ def job_with_next_step(standing: JobStanding, incidents: Sequence[Incident]) -> 
         step = min(steps, key=lambda each: _CAUTION.index(each.do))
         hosts = sorted({host for each in steps for host in each.exclude_hosts})
         return replace(health, next_step=replace(step, exclude_hosts=hosts))
-    if (ending := _ENDINGS.get(standing.placed.status)) and ending.restarts:
+    ending = _ENDINGS.get(standing.placed.status) or _ENDINGS.get(standing.ended_by)
+    if ending and ending.restarts:
         reason = Phrase(f"ending.{ending.name}", *ending.says)()
         return replace(health, next_step=NextStep("restart", reason))
     if health.state == "failed":

@@ -76,7 +76,7 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     if health.state == "unknown" and standing.pace is None and job.end is None:
         steps = seen.job_steps(job)
         if steps is not None and "loss" in steps and steps["step"].nunique() >= 20:
-            health.state, health.basis = "healthy", _BY_LOSS()
+            health.state, health.basis = "healthy", _BY_LOSS() if health.running else health.basis
     return standing, findings
 
 

@@ -1,8 +1,10 @@
 """`NCCL_DEBUG=INFO` output of NCCL and RCCL: what each process says of itself."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from statistics import multimode
 
 from graphsvc.ingest.jobs.log_lines import launcher_label
 from graphsvc.ingest.jobs.placement import place, widest
@@ -70,17 +72,19 @@ class _Reader:
                 _read_devices(process, text)
 
     def result(self) -> Parsed | None:
-        # A torn line can invent a host, so only those with an Init line count.
+        # A torn line can invent a host, so only processes with an Init line are ranks.
         known = [each for each in self._processes.values() if each.memberships]
+        hosts = _addressed_hosts(list(self._processes.values()))
         if not known:
-            return None
+            return (
+                Parsed("nccl-log", Records(hosts=hosts), {"hosts": len(hosts)}) if hosts else None
+            )
         records, self._problems = Records(problems=self._problems), []
         for each in known:
             each.record.memberships = tuple(each.memberships)
         current = _latest_run(known)
         records.processes = [self._record(each) for each in current]
-        addresses = {(each.record.host, each.address) for each in known if each.address}
-        records.hosts = [HostRecord(host, aliases=(ip,)) for host, ip in sorted(addresses)]
+        records.hosts = hosts
         if len(current) == max(widest(each).size for each in records.processes):
             place(records.processes, records)
         counts = {
@@ -150,6 +154,18 @@ class _Reader:
             process.connections[connection] = None
         else:
             process.by_thread.setdefault(thread, []).append(connection)
+
+
+def _addressed_hosts(processes: list[_Process]) -> list[HostRecord]:
+    """Without an Init line, an address is that of the host that most often gives it."""
+    pairs = {(each.record.host, each.address) for each in processes if each.memberships}
+    claims: dict[str, list[str]] = defaultdict(list)
+    for each in processes:
+        claims[each.address].append(each.record.host)
+    for address in claims.keys() - {address for _, address in pairs}:
+        if len(hosts := multimode(claims[address])) == 1:
+            pairs.add((hosts[0], address))
+    return [HostRecord(host, aliases=(address,)) for host, address in sorted(pairs) if address]
 
 
 def _communicator(found: re.Match[str], process: _Process) -> str:

@@ -49,6 +49,10 @@ JAX_HEARTBEAT = (
     "sending heartbeats):\n/job:jax_worker/replica:0/task:2\nThe tasks have crashed.\n"
 )
 JAX_ABORTS = "".join(f"srun: error: n{n}: task {n}: Aborted (core dumped)\n" for n in (0, 1, 3))
+SACCT = (
+    "JobID|JobIDRaw|JobName|State|Start|End|NodeList|AllocTRES\n"
+    "7|7|t|FAILED|2026-09-21T13:00:00|2026-09-21T14:11:00|n[0-2]|gres/gpu=12,node=3\n"
+)
 LATER = "14:30:20"
 RAY = "(Worker pid=31, ip=192.0.2.2) "
 
@@ -395,6 +399,30 @@ CASES = {
         "host/192.0.2.2",
         "host_memory",
     ),
+    "Open MPI 5, with a signal": (
+        STEPS + "prterun noticed that process rank 5 with PID 41 on node n1 exited on\n"
+        "signal 11 (Segmentation fault).\n",
+        "rank/7/5",
+        "segfault",
+    ),
+    "peers' NVLink errors as a rank is killed": (
+        STEPS + raised(OVER_NVLINK, 6) + summary(5, -9),
+        "rank/7/5",
+        "host_memory",
+    ),
+    "GPU memory in a task that may have started ranks": (
+        STEPS + raised(OOM) + "srun: error: n2: task 2: Exited with exit code 1\n" + JAX_ABORTS,
+        "host/n2",
+        "out_of_memory",
+    ),
+    "one file that all of a host's ranks cannot read": (
+        STEPS
+        + "".join(raised("OSError: Stale file handle: '/a/last.pt'", rank) for rank in range(4, 8))
+        + summary(5)
+        + others_time_out(0),
+        "host/n1",
+        "files_unreadable",
+    ),
     "kubectl logs, one pod after the other": (
         prefixed(
             "[pod/w-0/main] 2026-09-21T14:00:09.5Z ", raised("OSError: [Errno 5] shutting down", 1)
@@ -415,6 +443,7 @@ HARMLESS = {
     + summary(5, -9, LATER)
     + "srun: error: n1: task 1: Killed\n",
     "a cancellation after a handled error": raised("ImportError: apex") + cancelled(),
+    "a warning of the time limit": STEPS + "srun: error: n1: task 1: User defined signal 1\n",
     "a SIGTERM": STEPS + SIGTERM + raised(PEER_GONE, 1),
     "errors that the job outlived": raised(OOM, 3) + no_answer(0, 1) + STEPS,
     "a restart that went well": one_rank(ECC) + STEPS.replace(" 13:", " 15:"),
@@ -491,6 +520,48 @@ def test_an_unknown_end_gives_the_ranks_last_lines(diagnosed):
     ]
 
 
+def test_a_vague_exception_comes_with_the_librarys_complaint(diagnosed):
+    output = STEPS + "libodd error: no licence\n" + raised("RuntimeError: it failed", 5)
+    report = diagnosed("error: from before the steps\n" + output + summary(5))
+
+    texts = [each.text for each in report.incidents[0].evidence if "shortly" in each.text]
+    assert texts == ["shortly before it: libodd error: no licence"]
+    assert not any("telemetry" in spot or "cabling" in spot for spot in report.blind_spots)
+
+
+@pytest.mark.parametrize(
+    ("output", "english", "chinese"),
+    [
+        (everywhere(OOM), "it ran out of GPU memory.", "：它显存耗尽。"),
+        (STEPS + cancelled("DUE TO NODE FAILURE "), "a node died under the job.", "节点已宕机。"),
+        (
+            STEPS + prefixed("n1: ", raised(ECC)),
+            "a GPU of n1 hit an uncorrectable ECC error.",
+            "n1 的一块 GPU 遇到了不可纠正的 ECC 错误。",
+        ),
+    ],
+    ids=["the job", "a part that is not named", "some GPU of a host"],
+)
+def test_the_summary_says_what_is_known_of_the_place(diagnosed, output, english, chinese):
+    (incident,) = diagnosed(output).incidents
+
+    assert incident.summary == f"Job 7 failed: {english}"
+    assert say(incident.summary, "zh").endswith(chinese)
+
+
+@pytest.mark.parametrize(
+    ("reason", "basis", "step"),
+    [
+        ("DUE TO TIME LIMIT ", "it reached its time limit", "restart"),
+        ("DUE TO PREEMPTION ", "it was preempted or requeued", "restart"),
+        ("", "it was cancelled", None),
+    ],
+)
+def test_the_log_alone_says_whether_an_ended_job_should_restart(diagnosed, reason, basis, step):
+    (job,) = diagnosed(STEPS + cancelled(reason)).jobs
+    assert (job.basis, job.next_step and job.next_step.do) == (basis, step)
+
+
 def test_errors_and_exits_are_joined_across_files(diagnosed):
     others = {"slurm-7.err": summary(5) + others_time_out(0)}
     assert verdicts(diagnosed(STEPS + raised(ECC), others)) == [("gpu/n1/1", "ecc_error")]
@@ -519,11 +590,12 @@ def test_a_job_that_was_cancelled_long_after_its_last_step_had_hung(diagnosed):
 
 
 def test_a_host_whose_ranks_are_all_silent_is_one_cause(diagnosed):
-    sacct = (
-        "JobID|JobIDRaw|JobName|State|Start|End|NodeList|AllocTRES\n"
-        "7|7|t|FAILED|2026-09-21T13:00:00|2026-09-21T14:11:00|n[0-2]|gres/gpu=12,node=3\n"
-    )
-    report = diagnosed(STEPS + others_time_out(0, 2), {"sacct.txt": sacct})
+    report = diagnosed(STEPS + others_time_out(0, 2), {"sacct.txt": SACCT})
+    assert verdicts(report) == [("host/n1", "lost_peer")]
+
+
+def test_an_address_that_all_other_hosts_complain_of_is_the_last_hosts(diagnosed):
+    report = diagnosed(STEPS + no_answer(0, 1) + no_answer(2, 1), {"sacct.txt": SACCT})
     assert verdicts(report) == [("host/n1", "lost_peer")]
 
 

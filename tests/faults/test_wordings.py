@@ -24,6 +24,9 @@ FAULTS = {
         "torch.cuda.OutOfMemoryError: HIP out of memory.",
         "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes.",
         "NCCL WARN Cuda failure 2 'out of memory'",
+        "RuntimeError: Triton Error [CUDA]: out of memory",
+        "OOM when allocating tensor with shape[8,8] and type float on /device:GPU:0 by allocator",
+        "HSA_STATUS_ERROR_OUT_OF_RESOURCES: The runtime failed. Available Free mem : 62 MB",
         # In a container, the other process is often the rank itself.
         f"{OOM} 1.10 GiB is free. Process 71 has 78.00 GiB memory in use. Of the allocated memory "
         "70.00 GiB is allocated by PyTorch, and 4.00 GiB is reserved",
@@ -41,6 +44,7 @@ FAULTS = {
         "numpy.core._exceptions._ArrayMemoryError: Unable to allocate 9 GiB",
         "ray.exceptions.OutOfMemoryError: 1 worker(s) were killed due to the node running low on "
         "memory.",
+        "Killed",
         "run.sh: line 9: 4100 Killed                  python train.py",
     ],
     "loader_died": ["RuntimeError: DataLoader worker (pid(s) 41, 42) exited unexpectedly"],
@@ -53,6 +57,7 @@ FAULTS = {
     "compile_cache_race": [
         "FileNotFoundError: [Errno 2] No such file or directory: '/home/me/.triton/cache/a/b.json'",
         "OSError: [Errno 116] Stale file handle: '/nfs/torchinductor_me/ab/c.py'",
+        "MIOpen Error: db.cpp:2: Internal error while accessing SQLite database: locking protocol",
     ],
     "shared_memory": [
         "RuntimeError: DataLoader worker (pid 41) is killed by signal: Bus error.",
@@ -66,12 +71,19 @@ FAULTS = {
     "gpudirect_broken": ["NCCL WARN Call to ibv_reg_mr failed with error Bad address"],
     "gpus_invisible": [
         "RuntimeError: No HIP GPUs are available",
+        "RuntimeError: CUDA error: no CUDA-capable device is detected",
         "Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 1000",
     ],
     "mixed_versions": [
         "NCCL WARN Mismatched NCCL version detected : rank 1 version 22703 rank 0 version 22605",
-        "NCCL WARN nvmlInit_v2() failed: Driver/library version mismatch",
         "ImportError: libtorch_cuda.so: undefined symbol: ncclCommRegister",
+        "Loaded runtime CuDNN library: 9.1.1 but source was compiled with: 9.8.0.",
+        "Outdated cuBLAS installation found.",
+    ],
+    "driver_mismatch": ["NCCL WARN nvmlInit_v2() failed: Driver/library version mismatch"],
+    "loss_scale_overflow": [
+        "Exception: Current loss scale already at minimum - cannot decrease scale anymore.",
+        "FloatingPointError: Minimum loss scale reached (0.0001).",
     ],
     "fabric_manager": [
         "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet "
@@ -117,6 +129,7 @@ ECHOES = {
     f"{COMPLETION} status=5 opcode=0 len=0 vendor err 249": "peer_gone",
     "RuntimeError: [pair.cc:598] Connection closed by peer [192.0.2.2]:4100": "peer_gone",
     "RuntimeError: NCCL communicator was aborted on rank 3.": "timed_out",
+    "UnknownError: Horovod has been shut down. This was caused by an exception": "peer_gone",
     "Received 15 death signal, shutting down workers": "told_to_stop",
     "error: *** STEP 7.0 ON n1 CANCELLED AT 2026-09-21T14:00:00 ***": "told_to_stop",
     "error: *** JOB 7 CANCELLED AT 2026-09-21T14:00:00 ***": "cancelled",
@@ -142,6 +155,18 @@ def test_every_fault_with_a_wording_has_a_line_here():
 def test_an_echo_or_an_ending_shows_no_fault(line, name):
     matched = MATCHER.match(line)
     assert (matched.sign, matched.echo.name) == (None, name)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "health check: uncorrectable ECC errors: 0",
+        "failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected",
+        "MIOpen(HIP): Warning [SQLiteBase] Unable to read system database file:gfx90a6e.kdb",
+    ],
+)
+def test_what_healthy_jobs_print_shows_no_fault(line):
+    assert MATCHER.match(line).sign is None
 
 
 def test_no_declared_wording_makes_every_line_of_a_log_be_searched():

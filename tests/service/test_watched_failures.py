@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from graphsvc.ingest.collect.settings import FilesSource
-from graphsvc.service.config import Config
+from graphsvc.service.config import Config, Notification
 from graphsvc.service.live import LiveService
 from graphsvc.service.snapshot import diagnose_paths
+from support.http_server import http_server
 from support.job_output import (
     STEPS,
     cancelled,
@@ -22,12 +23,22 @@ ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 
 
 @pytest.fixture
-def watch(database, cluster, tmp_path):
+def receiver():
+    with http_server() as server:
+        yield server
+
+
+@pytest.fixture
+def watch(database, cluster, tmp_path, receiver):
     """Appends to the job's log at a time of day, and returns the report of that moment."""
     log, clock = tmp_path / "logs" / "slurm-7.out", SimpleNamespace(now=0.0)
     log.parent.mkdir()
     source = FilesSource(name="logs", kind="files", paths=[log.parent])
-    config = Config(cluster=cluster, sources=[source])
+    notifications = [
+        Notification(name=name, kind="webhook", url=f"{receiver.url}/{name}", **settings)
+        for name, settings in (("pager", {}), ("chat", {"user_crashes": True}))
+    ]
+    config = Config(cluster=cluster, sources=[source], notifications=notifications)
     service = LiveService(config, database, clock=lambda: clock.now, folder=tmp_path / "data")
 
     def write(at, text=""):
@@ -69,6 +80,24 @@ def test_the_verdict_is_that_of_the_files(
     after = diagnose_paths([tmp_path / "logs"], database, cluster=f"{cluster}-files").report
     assert verdicts(live) == verdicts(after) == [verdict]
     assert [job.state for job in live.jobs] == ["failed"]
+
+
+@pytest.mark.parametrize(
+    ("output", "told"),
+    [
+        (raised("KeyError: 1", 5) + summary(5), ["/chat"]),
+        (raised("RuntimeError: system not yet initialized", 5) + summary(5), ["/chat", "/pager"]),
+        ("srun: error: Node failure on n1\n", ["/chat", "/pager"]),
+    ],
+    ids=["an exception", "Fabric Manager", "a dead node"],
+)
+def test_a_users_own_crash_is_told_only_to_those_who_ask(watch, receiver, output, told):
+    watch("13:57:30", STEPS)
+    watch("14:00:30", output)
+    watch("14:02:00")
+    assert len(watch("14:04:00").incidents) == 1
+
+    assert sorted(request.path for request in receiver.requests) == told
 
 
 def test_an_error_that_the_job_outlives_opens_no_incident(watch):

@@ -75,6 +75,7 @@ class JobStanding:
     # Why its state may be no harm; see `by_design`.
     doubt: Literal["no_steps", "new_phase", "wander", "paused"] | None = None
     waits_unmeasured: bool = False  # its GPUs do less but stay busy, and no traffic tells why
+    ended_by: str = ""  # the name of an `Ending`, if nothing had failed before it
 
     @property
     def onsets(self) -> list[float]:
@@ -99,6 +100,7 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     _judge_pace(standing, gpus, logged, held)
 
     timeline = timeline_of(seen, job)
+    standing.ended_by = "" if job.status == "completed" else timeline.ended_by
     # An error that no launcher confirms did no harm to a job that is seen to be at work.
     works_on = job.start and job.end is None and standing.pace and stopped is None
     has_crashed = timeline.has_crashed and not (works_on and timeline.may_be_handled)

@@ -36,10 +36,11 @@ _HOSTS_ALIKE = Phrase("hosts_alike", "{count} hosts show the same", "{count} 台
 _ALSO = Phrase("see_also", "see also {quote}", "另见 {quote}")
 _BY_SIGNAL = Phrase(
     "only_by_signal",
-    "that is the usual reason for {signal}, but no line confirms it",
-    "这是 {signal} 的常见原因，但没有日志能够证实",
+    "{signal} usually has this cause, though the job's own output does not confirm it",
+    "这是 {signal} 的常见原因，但作业自身的输出未能证实",
 )
 _LAST_LINE = Phrase("last_line", "before it ended: {line}", "结束前的输出：{line}")
+_LEAD_UP = Phrase("lead_up", "shortly before it: {line}", "此前不久的输出：{line}")
 _ECHOES = Phrase(
     "only_echoes",
     "{count} other rank(s) only timed out or lost a peer",
@@ -119,7 +120,9 @@ class _Judge:
                         _ALSO(quote=quoted(earlier.event)),
                     )
                     return [self._cause(part, fault, text, _TWO_LOGS_AGREE, [also])]
-        return self._accusing(peers.unanswering(self._entries))
+        # Only a scheduler's list is sure to hold the host that has fallen silent.
+        allocated = set(self._job.hosts) if self._job.start is not None else set()
+        return self._accusing(peers.by_elimination(peers.unanswering(self._entries), allocated))
 
     def vanished_peer(self) -> list[Finding]:
         return self._accusing(peers.vanished(self._entries))
@@ -151,7 +154,9 @@ class _Judge:
         if not said or (self._timeline.ending and self._standing.health.state == "failed"):
             return []
         exits = [each for each in said if each.is_exit and "among_others" not in each.facts]
-        peers_named = (each for each in said if _is_address(str(each.facts.get("peer_host", ""))))
+        peers_named = (
+            each for each in said if peers.is_address(str(each.facts.get("peer_host", "")))
+        )
         leads = [
             _FIRST_SIGN(quote=quoted(said[0].event)),
             *_origin(said[0]),
@@ -163,12 +168,12 @@ class _Judge:
         return [Finding(job, "lost_contact", "symptom", self._since, text, 0.5, facts=facts)]
 
     def _accusing(self, accused: peers.Accused | None) -> list[Finding]:
-        if accused is None or _is_address(accused.host) or accused.host == "localhost":
+        if accused is None or peers.is_address(accused.host) or accused.host == "localhost":
             return []
         job, rank = self._job.id, accused.rank
         part = names.host(accused.host) if rank is None else names.rank(job, rank)
         ends = {end for e in accused.lines for end in (e.host, e.facts.get("peer_host", ""))}
-        count = max(1, len(ends - {accused.host, ""}))
+        count = max(1, sum(not peers.is_address(str(end)) for end in ends - {accused.host, ""}))
         text = _NAMED(count=count, quote=quoted(accused.lines[0].event))
         also = [_ALSO(quote=quoted(each.event)) for each in accused.lines[1:_SHOWN]]
         return [self._cause(part, LOST_PEER, text, accused.certainty, also)]
@@ -179,7 +184,7 @@ class _Judge:
         own = [e for e in self._entries if e.writer == first.writer and not e.is_warning]
         ends = [each for each in own if each.is_exit]
         errors = (each for each in own if each.is_raised and not each.echo)
-        killed = (each for each in ends if "signal" in each.facts)
+        killed = (each for each in ends if each.fault)
         others = (best, *failure.overruled, *errors, *killed)
         is_about_another = "waits" in first.facts or "reported" in first.facts
         also = {e.event.text: e.event for e in others if e.event.text != first.event.text}
@@ -188,9 +193,11 @@ class _Judge:
             *[_ALSO(quote=quoted(event)) for event in also.values()][:_SHOWN],
             *_spread(seat.witnesses),
         ]
+        leads = (each.facts["lead_up"] for each in failure.witnesses if "lead_up" in each.facts)
+        remarks += [_LEAD_UP(line=line) for line in leads][:1]
         if best.is_exit and seat.fault.signals:
             remarks.append(_BY_SIGNAL(signal=best.facts["signal"]))
-        if first.is_exit or first.echo:
+        if first.is_exit or (first.echo and "fault" not in first.facts):
             lines = next((str(e.facts.get("last_lines", "")) for e in (*ends, first)), "")
             new = (line for line in lines.splitlines() if line[:100] != first.event.text[:100])
             remarks += [_LAST_LINE(line=line) for line in new]
@@ -230,7 +237,3 @@ def _spread(witnesses: Sequence[Entry]) -> list[str]:
     hosts = {each.host for each in witnesses} - {""}
     counted = ((_ALIKE, len(ranks)), (_HOSTS_ALIKE, len(hosts)))
     return [phrase(count=count) for phrase, count in counted if count > 1]
-
-
-def _is_address(host: str) -> bool:
-    return "." in host or ":" in host

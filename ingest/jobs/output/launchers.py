@@ -21,8 +21,13 @@ _STARTS_RANKS = (
     "sigkill_handler",
     "global_rank_mapping=",
 )
+# A JAX process drives its GPUs itself, so each task is a rank.
+_STARTS_NONE = ("jax_worker/", "XlaRuntimeError", "JaxRuntimeError")
 MARKERS = (
     *_STARTS_RANKS,
+    *_STARTS_NONE,
+    *(f"signal {number} (" for number in (4, 6, 7, 8, 9, 11)),
+    "MPI_ABORT was invoked",
     "time      : ",
     "host      : ",
     "(local_rank: ",
@@ -57,6 +62,7 @@ _EXITS = tuple(
         rf"exits with return code = {_CODE}",
         rf"pdsh@\S+: {_HOST}: ssh exited with exit code {_CODE}",
         rf"process rank {_RANK} with PID {_PID} on node {_HOST} exited on signal {_SIGNAL}",
+        rf"MPI_ABORT was invoked on rank {_RANK} in communicator MPI_COMM_WORLD",
         rf"has exited due to process rank {_RANK} with PID {_PID}",
         rf"(?:^|{_HOST}: )rank {_RANK} (?:died from signal {_SIGNAL}|exited with code {_CODE})",
         rf"Worker IP address: {_HOST} .*?Worker PID: {_PID} Worker exit type: SYSTEM_ERROR",
@@ -72,6 +78,8 @@ _REPORTS = tuple(
         rf"^ +exitcode *: {_CODE} \(pid: {_PID}\)",
         rf"^ +Process name: \[\S+,{_RANK}\]",
         rf"^ +Exit code: +{_CODE}$",
+        rf"process rank {_RANK} with PID {_PID} on node {_HOST} exited on ?$",
+        rf"^signal {_SIGNAL} \(",
         rf"^= +(?:RANK {_RANK} )?PID {_PID} RUNNING AT {_HOST}",
         rf"^= +(?:KILLED BY SIGNAL: {_SIGNAL}|EXIT CODE: {_CODE})",
     )
@@ -88,7 +96,9 @@ _SIGNALS = {
     7: ("SIGBUS", "Bus error"),
     8: ("SIGFPE", "Floating point exception"),
     9: ("SIGKILL", "Killed"),
+    10: ("SIGUSR1", "User defined signal 1"),
     11: ("SIGSEGV", "Segmentation fault"),
+    12: ("SIGUSR2", "User defined signal 2"),
     15: ("SIGTERM", "Terminated"),
 }
 _MOST_ON_A_HOST = 16
@@ -124,10 +134,12 @@ class Launchers:
         self._placed: dict[int, tuple[str, int | None]] = {}
         self._by_process: dict[tuple[str, int | None], int] = {}
         self._tasks: dict[int, str] = {}
+        self._starts_none = False
 
     def read(self, writer: Writer, text: str) -> Exit | None:
         if any(marker in text for marker in _STARTS_RANKS):
             self._finder.note_launcher()
+        self._starts_none |= any(marker in text for marker in _STARTS_NONE)
         if found := _SRUN.search(text):
             return self._srun(found)
         if found := _first_match(_REPORTS, text):
@@ -172,7 +184,8 @@ class Launchers:
         """A host's only task may well start ranks of its own."""
         seen, tasks = self._finder.seen, self._tasks
         several = len(set(tasks.values())) < len(tasks)
-        return self._finder.labels_are_ranks and (several or bool(seen and seen & tasks.keys()))
+        is_shown = several or self._starts_none or bool(seen & tasks.keys())
+        return self._finder.labels_are_ranks and is_shown
 
     def _torchrun_ranks(self) -> Iterator[tuple[int, tuple[str, int | None]]]:
         """Every host has as many ranks, so that number divides each host's first rank."""

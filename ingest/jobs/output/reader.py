@@ -10,6 +10,7 @@ from graphsvc.faults.matching import Matched, job_matcher
 from graphsvc.faults.workload import OUT_OF_MEMORY
 from graphsvc.ingest.jobs.output import launchers, tracebacks, watchdog
 from graphsvc.ingest.jobs.output.clock import Clock
+from graphsvc.ingest.jobs.output.context import LONGEST_QUOTE, last_lines, lead_up
 from graphsvc.ingest.jobs.output.progress import PROGRESS, step_shown
 from graphsvc.ingest.jobs.output.runs import Runs
 from graphsvc.ingest.jobs.output.tracebacks import Raised
@@ -30,8 +31,7 @@ from graphsvc.model.records import (
 
 OUTPUT_FORMAT = "job-output"
 _INIT = "- Init COMPLETE"
-_LONGEST_LINE, _LONGEST_QUOTE = 4000, 400
-_LOOK_BACK, _LAST_LINES, _EXITS_WITH_LINES = 300, 4, 16
+_LONGEST_LINE, _LOOK_BACK, _EVENTS_WITH_LINES = 4000, 300, 16
 _STEPS_OF_A_JOB = 3
 _OF_THE_HOST = re.compile(
     r"^(?:<\d+>)?\[ *\d+\.\d+\] |^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] (?!\[)"
@@ -40,9 +40,7 @@ _OF_THE_HOST = re.compile(
 _HANDLED = re.compile(r"(?i)retrying|will retry|ignor|\bexcept\b|\braise\b")
 _WARNING = re.compile(r"Warning\b|WARNING|(?<!NCCL )WARN\b|\bW\d{3,4} \d\d:")
 _INFORMS = re.compile(r"\b(?:INFO|DIAG|DEBUG|TRACE)\b|\bI\d{3,4} \d\d:")
-_NOISE = re.compile(r'elastic|closing signal|^\s*(?:File "|frame #|[-=]{9}|$)|NCCL INFO|^srun: ')
 _OF_A_LIBRARY = re.compile(r"-packages/|<frozen |/lib/python|/bin/")
-_SUMMARY_START = re.compile(r"closing signal|failed \(exitcode")
 _LAUNCHERS = tuple(map(re.escape, launchers.MARKERS))
 _OF_A_LAUNCHER = re.compile("|".join(_LAUNCHERS))
 
@@ -172,9 +170,9 @@ class OutputReader:
         if raised is True or not self._is_a_jobs:
             return True
         matched = self._matcher.match(text, raised.frames if raised else ())
+        back = chain((lines[each] for each in reversed(range(at))), reversed(self._before))
+        self._earlier = lambda: list(islice(back, _LOOK_BACK))
         if ended and not matched.sign:
-            back = chain(reversed(lines[max(0, at - _LOOK_BACK) : at]), reversed(self._before))
-            self._earlier = lambda: list(islice(back, _LOOK_BACK))
             self._exit(ended, line, text, number)
         elif raised or matched.sign or matched.echo:
             who = ended.writer if ended else raised.writer if raised else writer
@@ -202,8 +200,8 @@ class OutputReader:
         facts: Facts = {name: value for name, value in said.items() if value}
         if not ended.is_first:
             facts["among_others"] = True
-        if self._runs.exits < _EXITS_WITH_LINES:
-            facts["last_lines"] = "\n".join(_last_lines(self._earlier(), writer))
+        if self._runs.exits < _EVENTS_WITH_LINES:
+            facts["last_lines"] = "\n".join(last_lines(self._earlier(), writer))
         time = ended.time or self._clock.time_of(line)
         event = self._event("rank_exit", writer, text.strip(), number, time, facts)
         self._runs.add(key, writer, event, is_grave=True)
@@ -248,6 +246,9 @@ class OutputReader:
         identity = writer, kind, sign, echo, raised and raised.name, *groups.values()
         if self._runs.is_new(identity):
             facts = _facts(said, None if only_warns else raised)
+            is_unknown = raised and not (sign or echo) and self._runs.size < _EVENTS_WITH_LINES
+            if is_unknown and (complaint := lead_up(self._earlier(), writer)):
+                facts["lead_up"] = complaint
             self._note_named(writer, facts)
             quote, time = raised.text if raised else text, self._clock.time_of(line)
             event = self._event(kind, writer, quote.strip(), number, time, facts)
@@ -280,7 +281,7 @@ class OutputReader:
         facts |= {name: value for name, value in known.items() if value is not None}
         if who.host and kind not in ("job_warning", "job_progress"):
             self._hosts.add(who.host)
-        quote = text[:_LONGEST_QUOTE]
+        quote = text[:LONGEST_QUOTE]
         return EventRecord(kind, PartRef("job"), time, text=quote, line=line, facts=facts)
 
 
@@ -307,25 +308,3 @@ def _facts(said: Matched, raised: Raised | None) -> Facts:
         elif name in ("nic", "peer_nic", "version"):
             facts[name] = value
     return facts
-
-
-def _last_lines(earlier: list[str], ended: Writer) -> list[str]:
-    """What the process wrote last, or else what nobody signed before its launcher spoke."""
-    read = [split_line(line[:_LONGEST_QUOTE]) for line in earlier]
-    unsigned = Writer(label=ended.label)
-    own = [
-        text
-        for who, text in read
-        if not _NOISE.search(text)
-        and any(who[at] is not None and who[at] == ended[at] for at in (0, 4))
-    ]
-    starts = (at for at, (_, text) in enumerate(read[:60]) if _SUMMARY_START.search(text))
-    rest = (
-        text
-        for who, text in read[max(starts, default=0) :]
-        if who.rank is None
-        and who.label == unsigned.label
-        and who.local in (None, ended.local)
-        and not _NOISE.search(text)
-    )
-    return list(islice(own or rest, _LAST_LINES))[::-1]

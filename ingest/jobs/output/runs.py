@@ -36,6 +36,10 @@ class Runs:
         return bool(self._events)
 
     @property
+    def size(self) -> int:
+        return len(self._events)
+
+    @property
     def wants_progress(self) -> bool:
         return self.is_troubled or not self.has_started
 

@@ -27,6 +27,7 @@ _NATIVE_ERROR = re.compile(
     r"what\(\): +|with exception: |async exception: "
     r"|(?=Fatal Python error|Check failed: |Test (?:NCCL|CUDA|HIP) failure )"
 )
+_RAY_TASK = re.compile(r"ray::\S+ \(pid=(\d{1,10}), ip=([\d.]+)", re.A)
 _FRAME = re.compile(r'File "[^"]+", line \d+(?:, in \S+)?')
 
 
@@ -63,6 +64,14 @@ class Tracebacks:
 
         `owner` is whose traceback it is, if one opens here: a launcher may quote a rank's.
         """
+        said = self._read(writer, text, number, owner)
+        # Ray's driver names the worker, and goes on with that worker's frames and error.
+        if task := "ray::" in text and _RAY_TASK.search(text):
+            worker = Writer(host=task[2], pid=int(task[1]))
+            self._open[writer], self._last_line = _Open(worker, 0, number, False), number
+        return said
+
+    def _read(self, writer: Writer, text: str, number: int, owner: Writer) -> Raised | bool:
         if "Exception ignored" in text:
             self._ignoring = writer
             return True

@@ -83,6 +83,7 @@ def _suspects(entries: Sequence[Entry]) -> Iterator[Entry]:
     complainers = {each.writer for each in errors if each.complains}
     complained: set[Hashable] = set()
     gave_up: set[Hashable] = set()
+    missed = {each.facts["peer_rank"] for each in errors if "peer_rank" in each.facts}
     is_ended = unsigned_complaint = False
     for entry in said:
         if "reported" in entry.facts and entry.fault:
@@ -96,7 +97,9 @@ def _suspects(entries: Sequence[Entry]) -> Iterator[Entry]:
             if not (gave_up or entry.echo or has_spoken):
                 if entry.fault:
                     yield entry
-                elif not unsigned_complaint and "among_others" not in entry.facts:
+                elif not (
+                    unsigned_complaint or missed - {entry.rank} or "among_others" in entry.facts
+                ):
                     yield replace(entry, fault=FIRST_TO_FAIL, certainty=_NO_REASON)
         elif entry.fault:
             is_late = bool(gave_up) or entry.writer in complained
@@ -135,6 +138,8 @@ def _says_more(later: Entry, first: Entry) -> bool:
     if first.fault.of_the_network and not first.is_raised and first.certainty < _CERTAIN:
         # A link can come back in time. If it does not, ranks only time out or lose their peers.
         return later.is_raised and later.rank is not None and not later.echo
+    if first.fault.blame == "hardware" and first.certainty <= _DOUBTFUL and _died(later, first):
+        return True  # its peers' accesses fail before any launcher reports its death
     if not is_unknown and first.certainty > _VAGUE:
         return False
     if "reported" in later.facts or first.fault is FIRST_TO_FAIL:
@@ -148,6 +153,14 @@ def _says_more(later: Entry, first: Entry) -> bool:
     # A process that is on its way out may well crash too.
     is_telling = is_unknown and later.fault.is_symptom is not None and not later.fault.signals
     return later.certainty > first.certainty or is_telling
+
+
+def _died(later: Entry, first: Entry) -> bool:
+    """Whether a neighbour of the first one's writer was killed, or crashed without a word."""
+    is_near = later.host in ("", first.host) or not first.host
+    is_another = None not in (later.rank, first.rank) and later.rank != first.rank
+    is_first_exit = later.is_exit and is_another and "among_others" not in later.facts
+    return is_near and ("reported" in later.facts or is_first_exit)
 
 
 def _may_be_one_process(one: Entry, other: Entry) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphsvc.faults.echoes import NO_ANSWER, PEER_GONE
 from graphsvc.scoring.job.stop.entries import Entry
@@ -35,6 +35,19 @@ def unanswering(entries: Sequence[Entry]) -> Accused | None:
     (host,) = best
     about = [each for each in lines if host in (each.host, each.facts["peer_host"])]
     return Accused(host, None, about, _BY_MANY if len(ends[host]) > 1 else _BY_ONE)
+
+
+def by_elimination(accused: Accused | None, hosts: set[str]) -> Accused | None:
+    """An address that all of a job's hosts but one complain of is that one's."""
+    if accused is None or not is_address(accused.host):
+        return accused
+    rest = hosts - {each.host for each in accused.lines}
+    is_clear = len(rest) == 1 < len(hosts) and "" not in rest
+    return replace(accused, host=rest.pop(), certainty=_BY_ONE) if is_clear else accused
+
+
+def is_address(host: str) -> bool:
+    return "." in host or ":" in host
 
 
 def vanished(entries: Sequence[Entry]) -> Accused | None:

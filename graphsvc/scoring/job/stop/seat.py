@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.faults.setup_host import FAILS_EVERYWHERE
 from graphsvc.faults.spec import Fault
 from graphsvc.model import names
@@ -44,6 +45,11 @@ def seats(
         return [Seat(whole, fault, witnesses or failure.witnesses)]
     fitting = _fitting(fault, witnesses, job, is_alone=len(all_hosts) < 2)
     part = next((fitting[kind] for kind in fault.sits_on if kind in fitting), whole)
+    # Ranks that fail on different things, while other hosts only wait, have their host in common.
+    texts = {each.event.text for each in witnesses if each.rank is not None}
+    is_hosts = part.startswith("host/") and len(all_hosts) > 1 and len(texts) > 1
+    if is_hosts and "rank" not in fitting and (name := fault.lift_to("host")):
+        fault = CATALOGUE[name]
     return [Seat(part, fault, witnesses)]
 
 
@@ -83,7 +89,8 @@ def _signed(
     if ranked := [each for each in own if each.rank is not None]:
         # Where a rank ran may be only inferred from the allocation. Its launcher knows.
         hosts = {each.host for each in exits}
-        if exits and exits[0].rank is None and exits[0].host and ranked[0].host not in hosts:
+        is_doubted = ranked[0].host not in {*hosts, ranked[0].facts.get("host")}
+        if exits and exits[0].rank is None and exits[0].host and is_doubted:
             return [
                 replace(e, host=exits[0].host) if e.host == ranked[0].host else e for e in ranked
             ]

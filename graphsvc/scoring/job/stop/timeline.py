@@ -26,6 +26,7 @@ class Timeline:
     ending: str = ""  # in words, if it was ended from outside and nothing had failed
     has_crashed: bool = False
     has_exited: bool = False  # a launcher says so
+    ended_by: str = ""  # the name of that ending, if it is known
 
     @property
     def may_be_handled(self) -> bool:
@@ -60,11 +61,11 @@ def timeline_of(seen: Observations, job: PlacedJob) -> Timeline:
     before = _before_the_end(said)
     has_exited = any(each.is_exit and not each.echo for each in before)
     went_wrong = has_exited or any(e.echo in (TIMED_OUT.name, NO_ANSWER.name) for e in before)
-    ending = _ending(said, job)
+    ended_by, ending = _ending(said, job)
     if ending and failure and not went_wrong and _may_be_handled(failure):
         failure = None
     if ending and not failure and not went_wrong:
-        return Timeline(entries, outlived, log.has_started, None, ending)
+        return Timeline(entries, outlived, log.has_started, None, ending, ended_by=ended_by)
     has_crashed = has_exited or (
         job.status != "completed"
         and not all(seen.now - float(each.facts.get("heard", -inf)) < _SETTLES_S for each in said)
@@ -80,12 +81,12 @@ def _before_the_end(entries: Sequence[Entry]) -> Sequence[Entry]:
     return entries[: next(told, len(entries))]
 
 
-def _ending(entries: Sequence[Entry], job: PlacedJob) -> str:
+def _ending(entries: Sequence[Entry], job: PlacedJob) -> tuple[str, str]:
     for name in (*(each.echo for each in entries), job.status):
         if ending := ENDING_NAMES.get(name):
-            return Phrase(f"ended.{ending.name}", *ending.says)()
+            return name, Phrase(f"ended.{ending.name}", *ending.says)()
     is_told = entries and entries[0].echo == TOLD_TO_STOP.name
-    return _SIGNALLED() if is_told else ""
+    return "", _SIGNALLED() if is_told else ""
 
 
 def _may_be_handled(failure: Failure) -> bool:
