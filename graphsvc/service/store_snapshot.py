@@ -91,9 +91,12 @@ def diagnose_store(
     known.jobs = _in_sight(known, fetched)
     known.extend(fetched.records)
     add_logs(known, logs, fetched.period, Site(timezone=timezone, catalogue=catalogue))
+    # A job may have started since the last scrape.
+    starts = (each.start or 0 for each in known.jobs if each.job == fetched.job)
+    now = max([fetched.period.end, *(start for start in starts if start <= (at or time.time()))])
     diagnose = partial(
         diagnose_snapshot,
-        replace(snapshot, now=fetched.period.end),
+        replace(snapshot, now=now),
         database,
         cluster=cluster,
         job=fetched.job,
@@ -102,7 +105,7 @@ def diagnose_store(
         catalogue=catalogue,
     )
     # That a GPU was lost shows only after its job has ended, and that it was slow only before.
-    diagnosed = diagnose(now=fetched.period.end)
+    diagnosed = diagnose(now=now)
     report = diagnosed.report
     is_explained = any(incident.blame != "unknown" for incident in report.incidents)
     if _is_over(report, fetched) and not (is_explained and report.jobs[0].state == "failed"):

@@ -36,7 +36,7 @@ def scraped_site(labels, scrape_s, fault=None, *, hosts=4, minutes=30, onset=Non
     scenario = Scenario(8 * hosts, jobs=jobs, faults=faults, interval=scrape_s, series="default")
     start = (end or time.time()) // 1 - span
     simulation, lines, steps = Simulation(scenario, start), [], []
-    for _ in range((span + (0 if end else 120)) // scrape_s):
+    for _ in range((span + (0 if end else 240)) // scrape_s):
         interval = simulation.step()
         steps += [each.csv(header=not steps) for each in interval.recorded if each.job.id == "4096"]
         listed = parse(document_from_bytes(simulation.squeue(), Origin("squeue"))).records.jobs

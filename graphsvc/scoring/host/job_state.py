@@ -59,7 +59,8 @@ def _silent(gpus: JobGpus) -> dict[str, Frozen]:
     if power is None or gpus.job.end is not None:
         return {}
     rows = {name: power.row_of[name] for name in gpus.names if name in power.row_of}
-    fresh = np.isfinite(power.values[list(rows.values()), -FRESH_SLOTS:]).any(axis=1)
+    recent = power.values[list(rows.values()), -FRESH_SLOTS:]
+    fresh = np.asarray(np.isfinite(recent).any(axis=1))
     if fresh.all():
         return {}
     heard = {names.owner_of(name) for name in compress(rows, fresh)}

@@ -16,6 +16,7 @@ from graphsvc.model.times import iso
 from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
 from graphsvc.service.store_settings import with_store
+from support.components.daemons import eventually
 from support.components.prometheus import running_prometheus, running_victoria_metrics
 from support.scraped_site import BAD_GPU, gone_idle, scraped_site
 from support.served import served
@@ -52,7 +53,14 @@ def test_the_faulty_gpu_is_named(run, cluster, tmp_path, store, labels, scrape_s
         words = ("serve", "--prometheus", url, "--config", tmp_path / "name.toml")
         with served(tmp_path / "log", *words) as service:
             service.wait_until_ready()
-            live = service.query("{ incidents { nodes { root kind jobs } } }")["incidents"]
+
+            def incidents():
+                time.sleep(0.5)
+                return service.query("{ incidents { nodes { root kind jobs } } }")["incidents"]
+
+            # A verdict that is less than sure waits for the next diagnosis to agree.
+            eventually(lambda: not fault or incidents()["nodes"], "an incident", 150)
+            live = incidents()
         report = run("diagnose", "--prometheus", url)
         of_job = run("diagnose", "--prometheus", url, "--job", site.job)
     assert verdicts(report["incidents"]) == verdicts(of_job["incidents"]) == expected

@@ -64,11 +64,11 @@ def serve(block, folder, cluster, environment):
     words = [*shlex.split(block)[1:], "--config", config]
     with served(folder / "log", *words, environment=environment) as service:
         service.wait_until_ready()
-        found = service.query("{ jobs { nodes { id } } incidents { nodes { root kind } } }")
+        found = service.query("{ jobs { nodes { id state } } }")
         up = re.findall(
             r'graphsvc_source_up\{source="(\w+)"\} 1', service.http.get("/metrics").text
         )
-    return {name: each["nodes"] for name, each in found.items()} | {"sources": sorted(up)}
+    return {job["id"]: job["state"].lower() for job in found["jobs"]["nodes"]}, sorted(up)
 
 
 def test_slurm(cli_env, cluster, tmp_path):
@@ -90,7 +90,7 @@ def test_slurm(cli_env, cluster, tmp_path):
     assert re.search(r"scheduler +1 of 2 jobs", doctor)
     assert re.search(r"would help most\n +set NCCL_DEBUG=INFO", doctor)
     assert tomllib.loads((tmp_path / "graphsvc.toml").read_text())["interval_s"] == 60
-    assert (service["sources"], service["jobs"]) == (["prometheus", "slurm"], [{"id": "4096"}])
+    assert service == ({"4096": "unknown"}, ["prometheus", "slurm"])
 
 
 def test_kubernetes(cli_env, cluster, tmp_path):
@@ -128,4 +128,4 @@ def test_kubernetes(cli_env, cluster, tmp_path):
     assert ([job.job for job in listed.jobs], listed.problems) == (["team/llama"], [])
     assert "the PCIe link of GPU 3 of n0002" in one_job
     assert re.search(r"Can be told\n.*pcie", doctor)
-    assert service["incidents"] == [{"root": "gpu/n0002/3", "kind": "pcie"}]
+    assert service == ({"team/llama": "slow", "team/bert": "healthy"}, ["prometheus"])
