@@ -24,7 +24,7 @@ from graphsvc.service.flow import Flow
 from graphsvc.sim import Interval, Simulation, lively_scenario, write_incident
 
 DAY_S = 86_400
-TICK_S = 600.0
+TICK_S = 900.0
 
 
 def false_incidents(database: Database, gpus: int, seed: int, tick_s: float) -> Counter[str]:

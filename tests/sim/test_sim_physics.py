@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from graphsvc.model import names
+from graphsvc.model.errors import InputError
 from graphsvc.sim import Fault, JobSpec, Scenario, Simulation, demo_scenario
 from graphsvc.sim.fat_tree import build_fat_tree
 from graphsvc.sim.network import Flows, Network
@@ -146,3 +149,20 @@ def test_the_demo_doubles_one_job_and_fires_thousands_of_alerts():
     assert last == pytest.approx({"4096": 2.4, "4101": 1.9, "4107": 0.9}, rel=0.04)
     assert [cause.jobs for cause in truth.causes] == [["4096"]]
     assert len(truth.caused_alerts) > 2000
+
+
+def test_a_habit_changes_its_own_job_alone():
+    def logs(habit):
+        jobs = [JobSpec("1", 16), JobSpec("2", 16, habit=habit)]
+        simulation = Simulation(Scenario(32, jobs=jobs))
+        intervals = [simulation.step() for _ in range(120)]
+        texts = [b"".join(each.logs.get(f"slurm-{n}.out", b"") for each in intervals) for n in "12"]
+        return [set(re.findall(rb"global batch size: +(\d+)", text)) for text in texts]
+
+    steady, growing = logs("growing_batch")
+
+    assert steady == {b"2048"}
+    assert len(growing) > 2
+    assert logs("serving") == [steady, set()]
+    with pytest.raises(InputError, match="no habit called 'napping'"):
+        logs("napping")

@@ -113,9 +113,10 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     if lead is None or gpus.activity_signal is None:
         return []
     utilization = gpus.typical("utilization")
-    if standing.by_activity and utilization is not None:
+    busier = _against_peers(gpus, "utilization", 0.3) if standing.by_activity else None
+    if busier is not None and utilization is not None:
         # GPUs that wait for a peer look busy. Those of a server or a rollout go their own ways.
-        lead = np.where(utilization < WAITING, np.nan, lead)
+        lead = np.where(utilization < WAITING, np.nan, lead - np.fmax(busier, 0.0))
         if not np.isfinite(sample(lead)[:, -2 * PERSISTENCE :]).any():
             return []
     standing.sees_stragglers = True

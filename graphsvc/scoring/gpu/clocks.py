@@ -78,7 +78,11 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     for late in stragglers:
         if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
             del slow[late.row]
-    slow = {row: each for row, each in slow.items() if not _is_normal(gpus, each, clock, slow)}
+    slow = {
+        row: each
+        for row, each in slow.items()
+        if not _is_normal(gpus, each, clock, slow, standing.by_activity)
+    }
     drops = _shared_clock_drops(gpus, standing, peers)
     known = np.isfinite(latest(clock)) if drops else np.zeros(0, np.bool_)
     shared = {
@@ -104,7 +108,9 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
 
 
-def _is_normal(gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int]) -> bool:
+def _is_normal(
+    gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int], by_activity: bool
+) -> bool:
     """A clock that is below its peers' has not fallen if theirs rose, or if its load did."""
     row, recent = shift.row, slice(max(shift.slot, clock.shape[1] - 8), None)
     # Of a few noisy samples, the median alone may be low by chance.
@@ -119,6 +125,8 @@ def _is_normal(gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[in
         return False
     # At its power limit a GPU clocks down, so it is compared with those that drew as much.
     others = sample(np.delete(np.arange(len(clock)), list(suspects)))
+    if by_activity and drawn > quantile(power[others, recent]):
+        return True
     clocks, powers = (np.append(each[others], each[row, : shift.slot]) for each in (clock, power))
     alike = clocks[powers * MORE_LOAD >= drawn]
     if len(alike) < PERSISTENCE:

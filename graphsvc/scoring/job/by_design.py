@@ -8,7 +8,7 @@ import numpy as np
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.hangs import waits_in_collectives
 from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
-from graphsvc.scoring.job.job_gpus import WAITING, JobGpus
+from graphsvc.scoring.job.job_gpus import START_UP_S, WAITING, JobGpus
 from graphsvc.scoring.job.pace import Pace
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, quantiles, sample
 
@@ -90,6 +90,9 @@ def _does_other_work(gpus: JobGpus, standing: JobStanding, pace: Pace) -> bool:
     # On one GPU, a second tenant looks the same.
     if pace.by_stalls or not pace.onsets or utilization is None or len(utilization) < 2:
         return False
+
+    if pace.onsets[-1] < (gpus.job.start or -np.inf) + START_UP_S:
+        return True  # its first steps are no yardstick, and its GPUs were not yet judged
 
     def change(values: Floats | None) -> float:
         if values is None:
