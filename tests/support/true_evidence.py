@@ -76,6 +76,9 @@ def _check_change(message, finding, seen):
     # A GPU's level before its job began is that of an idle one.
     began = max((job.start or 0 for job in seen.jobs if finding.part in job.gpus), default=0)
     began = began if began < finding.since else 0
+    busy = seen.matrix("utilization", [finding.part]) if finding.signal == "clock" else None
+    if busy is not None:
+        values = np.where(busy[0] == 0, np.nan, values)  # an idle GPU's clock says nothing
     change = np.nanmean(values[later]) - np.nanmean(values[~later & (seen.times > began)])
     assert np.sign(change) == _DIRECTION[message.phrase.id], (finding.part, message)
     return {message.phrase.id}

@@ -119,7 +119,8 @@ def _is_normal(
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
-    if now > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
+    since = max(now, float(mean(clock[row, shift.slot :], axis=0)))
+    if since > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
         return True
     if power is None or not np.isfinite(drawn := quantile(power[row, recent])):
         return False
