@@ -7,12 +7,13 @@ import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 from accuracy_baselines import alertmanager_notifications, by_baro, by_thresholds, without_graph
 from accuracy_calibration import bands, plot
@@ -27,10 +28,29 @@ from graphsvc.model.records import AlertRecord
 from graphsvc.model.report import Incident
 from graphsvc.service.assess import assess
 from graphsvc.service.flow import Flow
-from graphsvc.sim import FAULTS, Truth, random_scenario, write_incident
+from graphsvc.sim import (
+    FAULTS,
+    Recording,
+    Scenario,
+    Truth,
+    lively_scenario,
+    random_scenario,
+    write_incident,
+)
 
 METHODS = ("ours", "every tick", "no graph", "thresholds", "BARO")
 STORM_ALERTS = 100
+RECORDINGS = (
+    Recording(scrape_interval=60),
+    Recording(lost_share=0.15),
+    Recording(replicas=2),
+    Recording(zone_hours=8),
+    Recording(zone_hours=-5, scrape_interval=60),
+    Recording(clock_skew=300),
+    Recording(store_lag=90),
+    Recording(hides_zeros=True),
+    Recording(old_export_age=3 * 86_400),
+)
 
 
 @dataclass
@@ -70,12 +90,22 @@ def delay_of(pages: list[Page], truth: Truth, data_start: float) -> float | None
     return min((page.time - cause.since for page in pages if page.right), default=float("inf"))
 
 
+def draw(cases: str, variant: str | None, gpus: int, seed: int) -> Scenario:
+    if cases == "lively":
+        return lively_scenario(variant, gpus, seed)
+    scenario = random_scenario(variant, gpus, seed, solvable=cases != "steady")
+    if cases == "recorded":
+        recording = RECORDINGS[seed % len(RECORDINGS)]
+        return replace(scenario, conditions=replace(scenario.conditions, recording=recording))
+    return scenario
+
+
 def run_case(
-    database: Database, variant: str | None, gpus: int, seed: int, baro: bool, ticks: bool
+    database: Database, variant: str | None, scenario: Scenario, baro: bool, ticks: bool
 ) -> Outcome:
-    cluster = f"benchmark-accuracy-{gpus}-{seed}"
+    seed, cluster = scenario.seed, f"benchmark-accuracy-{uuid4().hex[:8]}"
     with TemporaryDirectory() as folder:
-        truth = write_incident(random_scenario(variant, gpus, seed, solvable=False), folder)
+        truth = write_incident(scenario, folder)
         snapshot = read_paths([folder])
     begin_snapshot(database, cluster)
     flow = Flow(database, cluster)
@@ -190,6 +220,12 @@ def main() -> None:
     parser.add_argument("--baro-cases", type=int, default=len(FAULTS) + 1, help="it is slow")
     parser.add_argument("--healthy-days", type=int, default=30, help="at 256 GPUs")
     parser.add_argument("--tick", type=float, default=TICK_S, help="seconds, on the healthy days")
+    parser.add_argument(
+        "--draw",
+        choices=("steady", "recorded", "lively"),
+        default="steady",
+        help="steady jobs on a perfect site, a site with flawed clocks and scrapes, or lively jobs",
+    )
     parser.add_argument("--last-tick", action="store_true", help="skip the ticks before it")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="of confidence against outcomes")
     options = parser.parse_args()
@@ -202,8 +238,9 @@ def main() -> None:
             with suppress(KeyboardInterrupt):  # Ctrl-C prints the table so far
                 for n in range(options.cases):
                     variant = variants[n * 7 % len(variants)]  # so that a short run is a mixed one
-                    seed, ticks = options.seed + n, not options.last_tick
-                    outcomes.append(run_case(database, variant, gpus, seed, n < baro_cases, ticks))
+                    scenario = draw(options.draw, variant, gpus, options.seed + n)
+                    ticks = not options.last_tick
+                    outcomes.append(run_case(database, variant, scenario, n < baro_cases, ticks))
             print_table(outcomes)
             print_summary(outcomes, options.plot)
         run_days(database, options.healthy_days, options.seed, options.tick)
