@@ -23,6 +23,7 @@ CONFIG = Fault(
         *wordings(
             0.85,
             r"NET/OFI .*(?:initialization failed|Failed to initialize|No eligible providers)",
+            r"NET/Socket : Using \[0\]ib\w*\d",  # TCP over InfiniBand
             r"Failed to open libibverbs",
             r"Call to ibv_open_device failed",
             r"NCCL_IB_DISABLE set by environment to 1",

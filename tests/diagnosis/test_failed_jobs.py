@@ -53,6 +53,7 @@ SACCT = (
     "JobID|JobIDRaw|JobName|State|Start|End|NodeList|AllocTRES\n"
     "7|7|t|FAILED|2026-09-21T13:00:00|2026-09-21T14:11:00|n[0-2]|gres/gpu=12,node=3\n"
 )
+ADAPTER = "hca_id:\tmlx5_0\n\t\tport:\t1\n\t\t\tstate:\tPORT_ACTIVE (4)\n"
 LATER = "14:30:20"
 RAY = "(Worker pid=31, ip=192.0.2.2) "
 
@@ -457,6 +458,7 @@ HARMLESS = {
 def diagnosed(database, cluster, tmp_path):
     def diagnose(output, others=(), **options):
         for name, text in {"slurm-7.out": output, **dict(others)}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         return diagnose_paths([tmp_path], database, cluster=cluster, **options).report
 
@@ -607,3 +609,30 @@ def test_a_sites_signature_names_its_fault(diagnosed, pattern):
     output = chatter + STEPS + "[rank5]: Licence server a gone\n" + summary(5)
 
     assert verdicts(diagnosed(output, catalogue=catalogue)) == [("host/n1", "storage_failure")]
+
+
+@pytest.mark.parametrize(
+    ("interface", "others", "expected"),
+    [
+        ("eth0", {}, []),
+        ("ib0", {}, [("job/7", "config")]),
+        ("eth0", {"hosts/n0/ibv_devinfo.txt": ADAPTER}, [("job/7", "config")]),
+    ],
+    ids=["a site without RDMA", "TCP over InfiniBand", "a host with an adapter"],
+)
+def test_tcp_is_a_fault_only_where_there_is_rdma(diagnosed, interface, others, expected):
+    lines = (
+        "NET/IB : No device found.",
+        "NET/Socket : Using [0]{interface}:192.0.2.1<0>",
+        "Channel 00/0 : {rank}[{gpu}] -> {peer}[{gpu}] [send] via NET/Socket/0",
+        "comm 0x1 rank {rank} nranks 16 cudaDev {gpu} nvmlDev {gpu} busId {gpu}1000 commId 0xa "
+        "- Init COMPLETE",
+    )
+    output = "".join(
+        nccl(rank // 8, line, "INFO", rank % 8).format(
+            interface=interface, rank=rank, gpu=rank % 8, peer=rank ^ 8
+        )
+        for rank in range(16)
+        for line in lines
+    )
+    assert verdicts(diagnosed(output + STEPS, others)) == expected

@@ -2,24 +2,32 @@
 
 import json
 import re
+import shutil
 from fnmatch import fnmatchcase
 
 import pytest
 
 from graphsvc.service.snapshot import diagnose_paths
-from support import SHARED, needs_shared
+from support import FIXTURES, SHARED, needs_shared
 from support.true_evidence import assert_evidence_is_true
 
 INCIDENTS = SHARED / "incidents"
-pytestmark = needs_shared
+BLIND = FIXTURES / "blind"
+NEXT_STEPS = {
+    "a-17": ("restart", []),
+    "b-02": ("restart_without_hosts", ["ber-211"]),
+    "b-04": ("restart_without_hosts", ["tx-cn120"]),
+    "b-14": ("restart", []),
+}
 
 
 def answers(folder):
-    path = INCIDENTS / folder / "answers.json"
+    path = INCIDENTS / folder / "answers.json"  # an absolute `folder` stands alone
     cases = json.loads(path.read_text()) if path.exists() else {}
     return [pytest.param(case, answer, id=case) for case, answer in cases.items()]
 
 
+@needs_shared
 @pytest.mark.parametrize(("case", "answer"), answers("real"))
 def test_real_jobs(database, cluster, case, answer):
     report = diagnose_paths([INCIDENTS / "real" / case], database, cluster=cluster).report
@@ -29,6 +37,7 @@ def test_real_jobs(database, cluster, case, answer):
     assert set(answer.get("kinds", ())) <= {each.kind for each in report.incidents}
 
 
+@needs_shared
 @pytest.mark.parametrize(
     ("folder", "case", "answer"),
     [
@@ -39,7 +48,27 @@ def test_real_jobs(database, cluster, case, answer):
 )
 def test_failed_jobs_from_the_few_files_that_people_have(database, cluster, folder, case, answer):
     report = diagnose_paths([INCIDENTS / folder / case], database, cluster=cluster).report
+    assert_is_the_answer(report, answer)
 
+
+@pytest.fixture(scope="module")
+def blind_cases(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("blind")
+    shutil.unpack_archive(BLIND / "cases.tar.gz", folder, filter="data")
+    return folder
+
+
+@pytest.mark.parametrize(("case", "answer"), answers(BLIND))
+def test_failed_jobs_that_were_written_blind(database, cluster, blind_cases, case, answer):
+    report = diagnose_paths([blind_cases / case], database, cluster=cluster).report
+
+    assert_is_the_answer(report, answer)
+    if case in NEXT_STEPS:
+        step = report.jobs[0].next_step
+        assert (step.do, step.exclude_hosts) == NEXT_STEPS[case]
+
+
+def assert_is_the_answer(report, answer):
     assert len(report.incidents) == bool(answer["roots"])
     for incident in report.incidents:
         words = (incident.summary, incident.action, *(each.text for each in incident.evidence))
@@ -48,6 +77,7 @@ def test_failed_jobs_from_the_few_files_that_people_have(database, cluster, fold
         assert re.search(answer.get("says", ""), " ".join(words), re.IGNORECASE)
 
 
+@needs_shared
 @pytest.mark.parametrize(("case", "answer"), answers("practice"))
 def test_another_simulators_clusters(database, cluster, case, answer):
     archive = INCIDENTS / "practice" / f"{case}.tar.gz"

@@ -9,7 +9,7 @@ from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
 
 _SURE = 0.7
-_BUILT_FOR_RDMA = 8  # GPUs in a host
+_RDMA_DEVICES = ("mlx", "ib", "rdma", "roce", "efa", "bnxt_re", "ionic")
 
 _BY_TCP = Phrase("by_tcp", "NCCL fell back to TCP sockets", "NCCL 退回到了 TCP 套接字")
 _NO_GPUDIRECT = Phrase(
@@ -23,8 +23,8 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
     if len(set(job.hosts)) < 2:
         return []
     # Some fabrics have no GPUDirect or RDMA at all. It is a fault only where others do have it,
-    # or where the job's log says that it tried.
-    least = 0.0 if job.hosts.count(job.hosts[0]) >= _BUILT_FOR_RDMA else _SURE
+    # where its hosts have the adapters, or where the job's log says that it tried.
+    least = 0.0 if job.tcp_ranks and _has_adapters(seen, job) else _SURE
     reasons = [
         quoted(each)
         for each in seen.job_events(job, ("job_warning",))
@@ -52,3 +52,13 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
         )
         for part in parts
     ]
+
+
+def _has_adapters(seen: Observations, job: PlacedJob) -> bool:
+    hosts = set(job.hosts)
+    return any(
+        names.owner_of(part) in hosts and names.local_of(part).startswith(_RDMA_DEVICES)
+        for signal in ("link_up", "sent_bytes")
+        if (series := seen.series(signal))
+        for part in series.parts
+    )
