@@ -27,7 +27,8 @@ def batch_at(rows: pd.DataFrame, steps: Rows) -> Floats:
     if sizes is None:
         return np.ones(len(steps))
     places = np.searchsorted(sizes.index.to_numpy(), steps).clip(max=len(sizes) - 1)
-    return np.asarray(sizes, np.float64)[places]
+    batches: Floats = sizes.to_numpy(np.float64)[places]
+    return batches
 
 
 def growth_since(batches: Floats) -> Floats:
