@@ -90,3 +90,14 @@ def test_fine_scrapes_and_an_unrelated_job_change_nothing(diagnose):
 
     assert case.verdicts == case.wanted
     assert case.state("3") == "healthy"
+
+
+def test_errors_in_another_zone_than_their_jobs_steps_hang_no_other_job(
+    tmp_path, database, cluster
+):
+    fault, site = Fault("hang_watchdog", job="1"), Conditions(recording=Recording(zone_hours=-5))
+    (cause,) = write_incident(Scenario(40, "ib", 1, [fault], JOBS, site), tmp_path).causes
+    report = diagnose_paths([tmp_path], database, cluster=cluster).report
+
+    assert names_only(report, cause.kind, cause.roots), report.incidents
+    assert "another time zone than its steps" in " ".join(report.corrections)

@@ -20,6 +20,12 @@ _HOST_AHEAD = Phrase(
     "{host} 记录的事件比其他数据的结束时间晚至多 {lead:duration}；其时钟或时区可能有误，"
     "这些事件的时间已被搁置",
 )
+_ERRORS_AHEAD = Phrase(
+    "job_errors_ahead",
+    "job {job} logged errors long after the other data end; they may be in another time zone than "
+    "its steps, so their times were set aside",
+    "作业 {job} 的报错时间远晚于其他数据的结束时间；其时区可能与训练步不同，这些时间已被搁置",
+)
 _JOB_AHEAD = Phrase(
     "job_log_ahead",
     "job {job} logged steps for {lead:duration} after the other data end; its clock may be ahead, "
@@ -32,9 +38,10 @@ def up_to_the_present(
     records: Records, span: Span | None
 ) -> tuple[Records, float | None, list[str]]:
     """The records less the times that lie beyond now, that moment, and what was set aside."""
+    records, undated = _without_another_zones_errors(records, span) if span else (records, [])
     newest = newest_time(records)
     if span is None or newest is None or newest <= span.end + span.slack:
-        return records, newest, []
+        return records, newest, undated
     lasts = last_steps(records)
     ahead = {job: last for job, last in lasts.items() if last > span.end + span.slack}
     level = [job for job, last in lasts.items() if abs(last - span.end) <= span.slack]
@@ -74,7 +81,31 @@ def up_to_the_present(
         for batch in records.series
         if len(batch.times) == 1 or not batch.times[0] > now
     ]
-    return replace(records, events=events, series=series), now, notes
+    return replace(records, events=events, series=series), now, undated + notes
+
+
+def _without_another_zones_errors(records: Records, span: Span) -> tuple[Records, list[str]]:
+    """A library may stamp its errors in another zone than the program does its steps.
+
+    Had hours really passed, the jobs that ran to the end of the metrics would have logged them too.
+    """
+    lasts, limit = last_steps(records), span.end + span.slack + _LONGEST_LAG_S
+    late = {e.part.owner for e in records.events if is_of_a_job(e) and (e.time or 0) > limit}
+    late = {job for job in late if lasts.get(job, np.inf) <= span.end + span.slack}
+    if not late or not any(
+        abs(last - span.end) <= span.slack for job, last in lasts.items() if job not in late
+    ):
+        return records, []
+    events = [
+        replace(each, time=None) if each.part.owner in late and (each.time or 0) > limit else each
+        for each in records.events
+    ]
+    collectives = [
+        replace(each, time=None) if each.job in late and (each.time or 0) > limit else each
+        for each in records.collectives
+    ]
+    notes: list[str] = [_ERRORS_AHEAD(job=job) for job in sorted(late)]
+    return replace(records, events=events, collectives=collectives), notes
 
 
 def _stopped(records: Records) -> set[str]:
