@@ -20,7 +20,7 @@ NODE_FAILURE = Fault(
     signatures=(
         *wordings(
             0.97,
-            r"error: Node failure on (?P<host>[\w.-]*\w(?![\w\[.-]))?",
+            r"error: Node failure on (?P<host>[\w.,\[\]-]*[\w\]])?",
             r"CANCELLED AT \S+ DUE TO NODE FAILURE",
             r"ON (?P<host>[\w.-]+) UNCORRECTABLE MEMORY ERROR AT",
             reported=True,

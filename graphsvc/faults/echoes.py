@@ -125,7 +125,12 @@ ECHOES = (NO_ANSWER, TIMED_OUT, TOLD_TO_STOP, PEER_GONE, RELAYED)  # the first t
 TIME_LIMIT = Ending(
     "timeout",
     ("it reached its time limit", "它达到了时间上限"),
-    (r"CANCELLED AT \S+ DUE TO TIME LIMIT", r"PBS: job killed: walltime", r"TERM_RUNLIMIT"),
+    (
+        r"CANCELLED AT \S+ DUE TO TIME LIMIT",
+        r"PBS: job killed: walltime",
+        r"TERM_RUNLIMIT",
+        r"this job is timed-out",
+    ),
 )
 PREEMPTED = Ending(
     "requeued",
@@ -134,6 +139,7 @@ PREEMPTED = Ending(
         r"CANCELLED AT \S+ DUE TO (?:PREEMPTION|JOB REQUEUE)",
         r"srun: .*Job step .*preempted",
         r"TERM_PREEMPT",
+        r"this job is preempted",
         r"node was terminated expectedly",
         r"SIGTERM caught at ",
     ),

@@ -266,7 +266,7 @@ DRIVER_MISMATCH = Fault(
     signatures=(
         *wordings(
             0.9,
-            r"Driver/library version mismatch",
+            r"[Dd]river/library version mismatch",
             r"kernel version [\d.]+ does not match DSO version",
         ),
         *kernel_lines(0.6, r"NVRM: API mismatch"),

@@ -183,6 +183,26 @@ CASES = {
         "job/7",
         "node_failure",
     ),
+    "a dead node that is not named, and a survivor's exit": (
+        STEPS + others_time_out(0) + cancelled("DUE TO NODE FAILURE "),
+        "job/7",
+        "node_failure",
+    ),
+    "a dead node that only its peers name": (
+        addresses(3)
+        + STEPS
+        + no_answer(0, 1)
+        + no_answer(2, 1)
+        + cancelled("DUE TO NODE FAILURE "),
+        "host/n1",
+        "node_failure",
+    ),
+    "a kill that a wrapper reports": (
+        STEPS
+        + raised("subprocess.CalledProcessError: Command 'a' died with <Signals.SIGKILL: 9>."),
+        "job/7",
+        "host_memory",
+    ),
     "a peer that many name": (
         addresses(3) + STEPS + no_answer(0, 1) + no_answer(2, 1) + no_answer(1, 2),
         "host/n1",
@@ -445,6 +465,10 @@ HARMLESS = {
     + "srun: error: n1: task 1: Killed\n",
     "a cancellation after a handled error": raised("ImportError: apex") + cancelled(),
     "a warning of the time limit": STEPS + "srun: error: n1: task 1: User defined signal 1\n",
+    "submitit's time limit": STEPS
+    + "submitit WARNING - Caught signal SIGUSR2 on n0: this job is timed-out.\n"
+    + raised("submitit.core.utils.UncompletedJobError: Job not requeued"),
+    "a logger's thread": STEPS + "Exception in thread NetStatThr:\n" + raised("MailboxError: a"),
     "a SIGTERM": STEPS + SIGTERM + raised(PEER_GONE, 1),
     "errors that the job outlived": raised(OOM, 3) + no_answer(0, 1) + STEPS,
     "a restart that went well": one_rank(ECC) + STEPS.replace(" 13:", " 15:"),
@@ -562,6 +586,19 @@ def test_the_summary_says_what_is_known_of_the_place(diagnosed, output, english,
 def test_the_log_alone_says_whether_an_ended_job_should_restart(diagnosed, reason, basis, step):
     (job,) = diagnosed(STEPS + cancelled(reason)).jobs
     assert (job.basis, job.next_step and job.next_step.do) == (basis, step)
+
+
+def test_each_of_a_list_of_dead_nodes_is_named(diagnosed):
+    report = diagnosed(STEPS + others_time_out(0, 2) + "srun: error: Node failure on n[1,3]\n")
+    assert sorted(verdicts(report)) == [("host/n1", "node_failure"), ("host/n3", "node_failure")]
+
+
+def test_a_reset_after_a_programs_page_fault_blames_no_hardware(diagnosed):
+    output = STEPS + "Memory access fault by GPU node-3 on address 0x7f.\n" + summary(5, -6)
+    reset = "[Mon Sep 21 14:00:01 2026] amdgpu 0000:85:00.0: amdgpu: GPU reset begin!\n"
+    report = diagnosed(output, {"hosts/n1/dmesg.txt": reset})
+
+    assert verdicts(report) == [("rank/7/5", "bad_kernel")]
 
 
 def test_errors_and_exits_are_joined_across_files(diagnosed):

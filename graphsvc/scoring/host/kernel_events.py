@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphsvc.faults.program import BAD_KERNEL
 from graphsvc.faults.xids import OTHER_EVENTS, RECOVERED, SXIDS, UNKNOWN, XIDS, Code
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding, FindingFacts, Role
@@ -14,6 +15,7 @@ from graphsvc.scoring.host.recovery_action import with_recovery_actions
 from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.host.xid_gauge import lone_sequels, xid_gauge_changes
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
 
@@ -24,6 +26,7 @@ EPISODE_S = 900.0
 
 _FATAL = 0.85  # the chance that a fatal code near the stop of a job was its cause
 _UNDATED = 0.75  # of its certainty is left to a line that may be from any time since the boot
+_DOUBTFUL = 0.7  # a line no more certain than this may be a program's doing
 _ECHO_S = 60.0
 _OF_LINKS = {f"xid_{code}" for code in RECOVERED}
 _KINDS = {"xid", "sxid", "kernel_signature", *OTHER_EVENTS}
@@ -177,7 +180,18 @@ def _from_signature(witnesses: Witnesses, events: list[Event]) -> Finding | None
     text = _LOGGED(quote=quoted(surest))
     finding = replace(finding, text=_UNTIMED(text=text) if finding.facts.untimed else text)
     finding, certainty = finding.knowing(remarks=()), float(surest.facts["certainty"])
-    if tied := witnesses.tie(finding, _discounted(certainty, finding), lasts=fault.set_at_start_up):
+    is_sequel = (
+        certainty <= _DOUBTFUL and "gpu" in fault.sits_on and _follows_a_bug(witnesses, finding)
+    )
+    tied = witnesses.tie(finding, _discounted(certainty, finding), lasts=fault.set_at_start_up)
+    if tied and not is_sequel:
         return tied
     # Another program's crash says nothing about the host.
     return replace(finding, role="trend") if fault.blame == "hardware" else None
+
+
+def _follows_a_bug(witnesses: Witnesses, finding: Finding) -> bool:
+    """A driver also resets a sound GPU after a program's illegal access."""
+    jobs = (each.placed for each in witnesses.on_host_of(finding.part))
+    failures = (timeline_of(witnesses.seen, job).failure for job in jobs)
+    return any(each and each.fault.name == BAD_KERNEL.name for each in failures)

@@ -1,6 +1,7 @@
 """The findings about a job that hangs or has failed, from the most telling evidence that it has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from graphsvc.faults.echoes import NO_ANSWER, TIMED_OUT
 from graphsvc.faults.setup_network import FIRST_COLLECTIVE_HANGS, WRONG_GID
@@ -14,7 +15,7 @@ from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.stop import peers
 from graphsvc.scoring.job.stop.entries import Entry
 from graphsvc.scoring.job.stop.first_failure import Failure, from_warnings
-from graphsvc.scoring.job.stop.seat import Seat, hosts_of, seats
+from graphsvc.scoring.job.stop.seat import Seat, hosts_of, is_reported_hardware, seats
 from graphsvc.scoring.job.stop.timeline import Timeline, timeline_of
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
@@ -99,7 +100,13 @@ class _Judge:
         if not failure:
             return []
         found = seats(failure, self._entries, self._job, has_started=has_started)
-        return [self._explained(seat, failure) for seat in found]
+        causes = [self._explained(seat, failure) for seat in found]
+        if is_reported_hardware(failure) and found[0].part.startswith("job/"):
+            # The scheduler does not say which node died, but its peers may.
+            for lead in self.unanswering_peer() or self.silent_host():
+                told = replace(causes[0], part=lead.part, score=lead.score)
+                return [told.knowing(remarks=(lead.text, *told.facts.remarks))]
+        return causes
 
     def unanswering_peer(self) -> list[Finding]:
         lines = [each for each in self._entries if each.echo == NO_ANSWER.name]

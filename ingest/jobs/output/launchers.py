@@ -45,6 +45,7 @@ MARKERS = (
     "EXIT CODE: ",
     "exited with ",
     "died from signal",
+    "died with <Signals.",
     "world_rank=",
     "Worker exit type: ",
 )
@@ -63,6 +64,7 @@ _EXITS = tuple(
         rf"pdsh@\S+: {_HOST}: ssh exited with exit code {_CODE}",
         rf"process rank {_RANK} with PID {_PID} on node {_HOST} exited on signal {_SIGNAL}",
         rf"MPI_ABORT was invoked on rank {_RANK} in communicator MPI_COMM_WORLD",
+        rf"CalledProcessError: .* died with <Signals\.{_SIGNAL}:",
         rf"has exited due to process rank {_RANK} with PID {_PID}",
         rf"(?:^|{_HOST}: )rank {_RANK} (?:died from signal {_SIGNAL}|exited with code {_CODE})",
         rf"Worker IP address: {_HOST} .*?Worker PID: {_PID} Worker exit type: SYSTEM_ERROR",

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from graphsvc.faults.echoes import Ending
 from graphsvc.faults.matching import Matched, job_matcher
 from graphsvc.faults.workload import OUT_OF_MEMORY
+from graphsvc.ingest.hostlist import hosts_in
 from graphsvc.ingest.jobs.output import launchers, tracebacks, watchdog
 from graphsvc.ingest.jobs.output.clock import Clock
 from graphsvc.ingest.jobs.output.context import LONGEST_QUOTE, last_lines, lead_up
@@ -32,7 +33,7 @@ from graphsvc.model.records import (
 OUTPUT_FORMAT = "job-output"
 _INIT = "- Init COMPLETE"
 _LONGEST_LINE, _LOOK_BACK, _EVENTS_WITH_LINES = 4000, 300, 16
-_STEPS_OF_A_JOB = 3
+_STEPS_OF_A_JOB, _MOST_LISTED = 3, 64
 _OF_THE_HOST = re.compile(
     r"^(?:<\d+>)?\[ *\d+\.\d+\] |^\[\w{3} \w{3} +\d+ [\d:]{8} \d{4}\] (?!\[)"
     r"| (?:kernel|systemd\[\d+\]|kubelet\[\d+\]): |NVRM: "
@@ -176,7 +177,8 @@ class OutputReader:
             self._exit(ended, line, text, number)
         elif raised or matched.sign or matched.echo:
             who = ended.writer if ended else raised.writer if raised else writer
-            self._error(who, line, text, number, raised or None, matched)
+            for each in _for_each_host(matched):
+                self._error(who, line, text, number, raised or None, each)
         return bool(ended or raised or matched.sign or matched.echo)
 
     def _watchdog_line(self, writer: Writer, line: str, number: int) -> bool:
@@ -283,6 +285,16 @@ class OutputReader:
             self._hosts.add(who.host)
         quote = text[:LONGEST_QUOTE]
         return EventRecord(kind, PartRef("job"), time, text=quote, line=line, facts=facts)
+
+
+def _for_each_host(said: Matched) -> list[Matched]:
+    """Slurm names several hosts as one list."""
+    listed = said.groups.get("host", "")
+    if "[" not in listed and "," not in listed:
+        return [said]
+    others = {name: value for name, value in said.groups.items() if name != "host"}
+    hosts = [{"host": host} for host in hosts_in(listed, "", None, [])[:_MOST_LISTED]]
+    return [said._replace(groups=others | host) for host in hosts or [{}]]
 
 
 def _facts(said: Matched, raised: Raised | None) -> Facts:

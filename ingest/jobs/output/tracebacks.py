@@ -8,11 +8,16 @@ from typing import NamedTuple
 from graphsvc.ingest.jobs.output.writers import Writer
 
 _OPENING = "Traceback (most recent call last)"
+# The program goes on after these. The threads are those in which wandb polls its own service.
+_HARMLESS = (
+    "Exception ignored",
+    *(f"Exception in thread {name}" for name in ("ChkStopThr", "IntMsgThr", "NetStatThr")),
+)
 MARKERS = (
     _OPENING,
     "Error: ",
     "Exception: ",
-    "Exception ignored",
+    *_HARMLESS,
     "what(): ",
     "with exception: ",
     "async exception: ",
@@ -72,7 +77,7 @@ class Tracebacks:
         return said
 
     def _read(self, writer: Writer, text: str, number: int, owner: Writer) -> Raised | bool:
-        if "Exception ignored" in text:
+        if "Exception i" in text and any(words in text for words in _HARMLESS):
             self._ignoring = writer
             return True
         if (column := text.find(_OPENING)) >= 0:

@@ -30,6 +30,8 @@ def seats(
     fault, whole = failure.fault, names.job(job.id)
     if named := _named(failure, job):
         return named
+    if is_reported_hardware(failure):  # those that exit are the hosts that survived
+        return [Seat(whole, fault, failure.witnesses)]
     if "waits" in failure.witnesses[0].facts or not failure.is_anyones:
         # JAX lists the tasks that were late on lines of their own.
         late = {int(each.facts["peer_rank"]) for each in entries if "peer_rank" in each.facts}
@@ -51,6 +53,11 @@ def seats(
     if is_hosts and "rank" not in fitting and (name := fault.lift_to("host")):
         fault = CATALOGUE[name]
     return [Seat(part, fault, witnesses)]
+
+
+def is_reported_hardware(failure: Failure) -> bool:
+    is_reported = all("reported" in each.facts for each in failure.witnesses)
+    return is_reported and failure.fault.blame == "hardware"
 
 
 def hosts_of(job: PlacedJob, entries: Sequence[Entry]) -> set[str]:
