@@ -32,11 +32,11 @@ SLOW_HOST = Fault(
     kind="slow_rank",
     blame="unknown",
     sits_on=("host",),
-    harms=("slows",),
+    harms=("slows", "stops"),
     remedy="restart_without_hosts",
     verdict=(
-        "{place} slows every test of bandwidth that it is in",
-        "{place} 参与的每次带宽测试都变慢",
+        "{place} slows or fails most tests of bandwidth that it is in",
+        "{place} 参与的大多数带宽测试都变慢或失败",
     ),
     action=(
         "Keep jobs off {host}, then check its NICs, cables, PCIe links and GPUDirect.",
@@ -46,7 +46,30 @@ SLOW_HOST = Fault(
         "On {host}, `ibstat` shows each port's rate, and `ib_write_bw` which NIC is slow.",
         "在 {host} 上，`ibstat` 会显示各端口的速率，`ib_write_bw` 可找出较慢的网卡。",
     ),
-    shown_by="the host that the slow runs of nccl-tests share",
+    shown_by="the host that the slow or failed runs of nccl-tests share",
+    seen_in="written cases",
+)
+
+SLOW_NIC = Fault(
+    name="slow_nic",
+    kind="link_speed",
+    blame="hardware",
+    sits_on=("nic",),
+    harms=("slows",),
+    remedy="restart_without_hosts",
+    verdict=(
+        "{place}, or its cable, slows every test of bandwidth that it is in",
+        "{place}（或其线缆）参与的每次带宽测试都变慢",
+    ),
+    action=(
+        "Keep jobs off {host}, then check this NIC's cable and PCIe link.",
+        "不要在 {host} 上运行作业，然后检查这块网卡的线缆和 PCIe 链路。",
+    ),
+    confirm=(
+        "On {host}, `ibstat` shows the port's rate, and `lspci -vv` the NIC's PCIe width.",
+        "在 {host} 上，`ibstat` 会显示端口速率，`lspci -vv` 会显示网卡的 PCIe 宽度。",
+    ),
+    shown_by="the NIC that the slow or failed runs of `ib_write_bw` share",
     seen_in="written cases",
 )
 

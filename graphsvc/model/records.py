@@ -245,6 +245,9 @@ EventKind: TypeAlias = Literal[
     "pod_out_of_memory",
     "node_not_ready",
     "bandwidth_test",  # one run of nccl-tests
+    "rdma_test",  # one end of a run of ib_write_bw
+    "diag_failed",  # one test of dcgmi diag
+    "diag_passed",  # a whole run of it
     # A whole test found the part sound. Its fact `covers` lists, with commas, the kinds of fault
     # that it would have found. It clears only what was last seen before its time.
     "test_passed",

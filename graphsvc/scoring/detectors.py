@@ -12,6 +12,7 @@ from graphsvc.scoring.gpu import throttling
 from graphsvc.scoring.gpu.activity import score_gpus
 from graphsvc.scoring.host import storage
 from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
+from graphsvc.scoring.host.gpu_tests import score_gpu_tests
 from graphsvc.scoring.host.kernel_events import score_events
 from graphsvc.scoring.host.silent_gpus import score_silent_gpus
 from graphsvc.scoring.host.snapshots import score_snapshots
@@ -71,4 +72,5 @@ CLUSTER_DETECTORS: tuple[Callable[[Observations, Sequence[JobStanding]], list[Fi
     score_silent_gpus,
     score_snapshots,
     score_bandwidth_tests,
+    score_gpu_tests,
 )

@@ -1,6 +1,7 @@
 """The formats that describe a host."""
 
 from graphsvc.ingest.hosts import (
+    dcgm_diag,
     ethtool,
     fabric_manager,
     ibdev2netdev,
@@ -18,11 +19,17 @@ from graphsvc.ingest.hosts import (
     nvidia_table,
     nvidia_topo,
     nvidia_xml,
+    perftest,
     service_status,
 )
 from graphsvc.ingest.source import LogSource, Source
 
-SOURCES: tuple[Source, ...] = (nvidia_xml.SOURCE, nvidia_csv.SOURCE, inventory.SOURCE)
+SOURCES: tuple[Source, ...] = (
+    dcgm_diag.JSON_SOURCE,
+    nvidia_xml.SOURCE,
+    nvidia_csv.SOURCE,
+    inventory.SOURCE,
+)
 LOG_SOURCES: tuple[LogSource, ...] = (
     kernel_log.LOG_SOURCE,
     fabric_manager.LOG_SOURCE,
@@ -34,6 +41,8 @@ EMBEDDED_SOURCES: tuple[Source, ...] = (
     nvidia_query.SOURCE,
     nvidia_topo.SOURCE,
     nvidia_nvlink.SOURCE,
+    dcgm_diag.TABLE_SOURCE,
+    perftest.SOURCE,
     ibstat.SOURCE,
     ibdev2netdev.SOURCE,
     ethtool.MODULE_SOURCE,

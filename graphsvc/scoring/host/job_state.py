@@ -8,7 +8,7 @@ from graphsvc.model import names
 from graphsvc.model.kinds import JobState
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
-from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_hosts
+from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_parts
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
@@ -103,7 +103,7 @@ def _judge_tests(seen: Observations, standing: JobStanding) -> None:
     health, slow = standing.health, [run.share for run in runs if run.share < SLOW]
     health.basis = _BY_TESTS(slow=len(slow), runs=len(runs))
     # Slow runs that share no host may only cross more switches than the others.
-    if slow_hosts(runs):
+    if slow_parts(runs):
         health.state, health.slowdown = "slow", round(1 / max(float(np.median(slow)), 0.01), 3)
     elif not slow:
         health.state = "healthy"
