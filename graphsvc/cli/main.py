@@ -22,6 +22,8 @@ COMMANDS = {
     "mcp": "serve the MCP tools on standard input and output",
     "agent": "report this host's GPUs and NICs",
     "action": "propose, approve and undo drains, requeues and cordons",
+    "cabling": "name missing, swapped and slow cables, against a plan or the fabric's own pattern",
+    "compare": "say what differs between two jobs, and the likeliest reason that one is slower",
     "goodput": "split the allocated GPU-hours into useful work and each kind of loss",
     "reliability": "show failure rates, repeat offenders and bad roll-outs; import past faults",
     "spares": "say which NVLink domains can still field their slice",
@@ -34,7 +36,7 @@ COMMANDS = {
 }
 _FOLDERS = {
     **dict.fromkeys(("demo", "init", "mcp", "serve"), "serving."),
-    **dict.fromkeys(("goodput", "plan", "power", "reliability", "spares"), "fleet."),
+    **dict.fromkeys(("compare", "goodput", "plan", "power", "reliability", "spares"), "fleet."),
     **dict.fromkeys(("backup", "capture", "cluster", "db", "restore"), "data."),
 }
 

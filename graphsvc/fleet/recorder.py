@@ -9,6 +9,7 @@ from dataclasses import replace
 from graphsvc.fleet.census import take_census
 from graphsvc.fleet.ledger import update_ledger
 from graphsvc.fleet.metering import measure_power
+from graphsvc.fleet.runs import save_paces
 from graphsvc.graph.database import Database, Row
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores
@@ -36,6 +37,7 @@ class FleetRecorder:
     def _record(self, seen: Observations, scores: Scores) -> None:
         database, cluster = self._database, self._cluster
         update_ledger(database, cluster, seen, scores.standings, live=self._live)
+        save_paces(database, cluster, scores.standings.values())
         meters = _meters(scores.coverage)
         if seen.now - self._counted_at >= _CENSUS_EVERY_S or meters > self._most_meters:
             self._hosts = take_census(database, cluster, seen.now)

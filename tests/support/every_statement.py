@@ -4,6 +4,7 @@ from copy import deepcopy
 
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.cypher import names_in, statement
+from graphsvc.fleet.runs import read_run
 from graphsvc.graph import clusters
 from graphsvc.ingest.past_faults import PastFault
 from graphsvc.model.records import CableEnd, GpuRecord, HostRecord, Records
@@ -13,6 +14,7 @@ from graphsvc.service.fleet import Fleet
 from graphsvc.service.flow import Flow
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.views import Views
+from graphsvc.validation.wiring import read_wires
 from support.action_site import PERSON
 from support.topology import cable, job, port
 from support.troubled_cluster import ROOTS
@@ -77,6 +79,8 @@ def _look(views, now):
     views.clusters()
     views.changes(now - 3600)
     examine(views.database, views.cluster)
+    read_wires(views.database, views.cluster)
+    read_run(views.database, views.cluster, JOB)
     for incident in views.incidents().items:
         views.evidence_series([incident.id])
         views.acknowledge(incident.id, "on-call")

@@ -52,7 +52,11 @@ def show(report: Any, lines: Iterable[str], *, as_json: bool) -> None:
     if as_json:
         print_json(asdict(report, dict_factory=_with_iso_times))
         return
-    for line in (*lines, *(["", *report.notes] if report.notes else ())):
+    print_lines((*lines, *(["", *report.notes] if report.notes else ())))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
         # Names come from files, and must not steer the terminal.
         print("".join(each if each.isprintable() else "?" for each in line))
 
