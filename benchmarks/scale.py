@@ -23,6 +23,7 @@ from measuring import Stopwatch, load_average, neo4j_peak_mb, new_home, peak_mb
 from scale_site import Read, Site
 
 from graphsvc.cli.serving import hosting
+from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.connection import connect
 from graphsvc.graph.writer import TopologyWriter
@@ -50,6 +51,7 @@ STAGES = [
     (assess, "diagnose", "diagnose"),
     (assess, "with_alerts", "fold"),
     (FleetRecorder, "record", "ledger"),
+    (FitnessRecorder, "record", "fitness"),
     (Flow, "judge", "save"),
     (LiveService, "tick", "other"),
 ]

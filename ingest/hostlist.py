@@ -1,7 +1,9 @@
 """Slurm host lists, such as `gpu[001-004,007],login1`."""
 
 import re
-from itertools import product
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby, product
 from math import prod
 
 from graphsvc.ingest.limits import MAX_HOSTS
@@ -50,6 +52,21 @@ def expand_hostlist(text: str, file: str = "", line: int | None = None) -> list[
         ]
         hosts.extend(map("".join, product(*choices)))
     return hosts
+
+
+def compress_hostlist(hosts: Iterable[str]) -> str:
+    """The reverse of `expand_hostlist`, sorted. Only a name's last digits become ranges."""
+    numbers: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for host in set(hosts):
+        stem = host.rstrip("0123456789")
+        numbers[stem, len(host) - len(stem)].append(int(host[len(stem) :] or 0))
+    items = []
+    for (stem, width), found in sorted(numbers.items()):
+        runs = groupby(enumerate(sorted(found)), key=lambda each: each[1] - each[0])
+        spans = ([f"{number:0{width}}" for _, number in run] for _, run in runs)
+        text = ",".join(span[0] + f"-{span[-1]}" * (len(span) > 1) for span in spans)
+        items.append(stem + ("" if not width else text if len(found) == 1 else f"[{text}]"))
+    return ",".join(items)
 
 
 def hosts_in(cell: str, file: str, line: int | None, problems: list[Problem]) -> list[str]:

@@ -1,4 +1,9 @@
-// Every action of some incidents, oldest first.
+// Every action of some incidents or withheld hosts, oldest first.
 UNWIND $incidents AS id
-MATCH (:Incident {cluster: $cluster, name: 'incident/' + id})<-[:ANSWERS]-(action:Action)
+CALL (id) {
+  MATCH (incident:Incident {cluster: $cluster, name: 'incident/' + id}) RETURN incident
+  UNION ALL
+  MATCH (host:Host {cluster: $cluster, name: id}) RETURN host AS incident
+}
+MATCH (incident)<-[:ANSWERS]-(action:Action)
 RETURN action.detail AS detail ORDER BY action.round, action.proposed

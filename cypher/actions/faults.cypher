@@ -2,4 +2,5 @@
 MATCH (incident:Incident {cluster: $cluster})
 WHERE incident.name IS NOT NULL AND incident.blame <> 'workload' AND incident.kind <> $no_cause
   AND incident.opened > $reset AND (incident.until IS NULL OR incident.opened >= $since)
+  AND incident.maintenance IS NULL
 RETURN incident.opened AS opened

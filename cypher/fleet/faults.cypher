@@ -4,7 +4,7 @@ RETURN fault.part AS part, fault.start AS start, fault.end AS end, fault.blame A
        fault.kind AS kind, true AS imported, null AS device, null AS device_place
 UNION ALL
 MATCH (incident:Incident {cluster: $cluster})
-WHERE incident.name IS NOT NULL AND incident.blame = 'hardware'
+WHERE incident.name IS NOT NULL AND incident.blame = 'hardware' AND incident.maintenance IS NULL
 WITH incident, coalesce(incident.from, incident.opened) AS start
 WITH incident, start, head(COLLECT {
   MATCH (incident)-[:CAUSED_BY]->()<-[installed:INSTALLED_IN]-(device:Device)

@@ -48,7 +48,16 @@ def _storm(store: Store, ledger: Ledger, settings: BreakerSettings, now: float) 
     """It counts what is asked of us, not what was done, so it trips before the first drain."""
     reset, since = ledger.breaker.reset or 0.0, now - settings.window_s
     rows = store.read("faults", reset=reset, since=since, no_cause=UNEXPLAINED.kind)
-    times = sorted(row["opened"] for row in rows)
+    withheld = [
+        each.proposed
+        for each in ledger.actions
+        if each.verb == "withhold" and each.proposed > max(reset, since)
+    ]
+    # A fault may be both an incident and an unfit host, so the two are counted apart.
+    return _burst(sorted(row["opened"] for row in rows), settings) or _burst(withheld, settings)
+
+
+def _burst(times: list[float], settings: BreakerSettings) -> str:
     for first, last in zip(times, times[settings.faults - 1 :], strict=False):
         if last - first <= settings.window_s:
             count = sum(first <= time <= first + settings.window_s for time in times)

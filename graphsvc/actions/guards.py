@@ -30,6 +30,12 @@ def obsolete(
     return ""
 
 
+def obsolete_for_host(action: Action, case: Case, answers: list[Action]) -> str:
+    if action.verb == "resume":
+        return obsolete(action, case, [], answers, [])
+    return "" if case.open else "the host has been cleared"
+
+
 def is_repair(action: Action, answers: list[Action]) -> bool:
     """A part that we took out of service harms nobody, and is still faulty."""
     held = any(each.holding and each.key in action.after for each in answers)

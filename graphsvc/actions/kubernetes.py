@@ -1,6 +1,7 @@
-"""Cordons, uncordons and evicts. Each looks before it acts, so doing it twice is harmless."""
+"""Cordons, taints and evicts. Each looks before it acts, so doing it twice is harmless."""
 
 import re
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,11 +13,15 @@ from graphsvc.actions.settings import KubernetesSettings
 from graphsvc.ingest.collect.settings import read_secret
 from graphsvc.model import names
 from graphsvc.model.errors import ConfigError
+from graphsvc.model.times import iso
 
 _MANAGER = "graphsvc"
 _MARK = "graphsvc/action"
+_CONDITION, _TAINT = "GraphsvcUnfit", "graphsvc/unfit"
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _PATCH = {"Content-Type": "application/merge-patch+json"}
+# It merges conditions by their type, so the kubelet's are left alone.
+_PATCH_BY_KEY = {"Content-Type": "application/strategic-merge-patch+json"}
 
 
 class Kubernetes:
@@ -26,20 +31,58 @@ class Kubernetes:
     def describe(self, action: Action, undo: bool) -> list[str]:
         if action.verb == "evict":
             return [f"POST {_pod_path(action, pod)}/eviction" for pod in action.pods]
+        if action.verb == "withhold":
+            path = _node_path(action, action.hosts[0])
+            taint = [f"PATCH {path} {_TAINT}:NoSchedule{'-' * undo}"] * self._settings.taint
+            return [f"PATCH {path}/status {_CONDITION}={not undo}", *taint]
         value = "false" if undo else "true"
         return [f"PATCH {_node_path(action, host)} unschedulable={value}" for host in action.hosts]
 
     def apply(self, action: Action) -> str:
         if action.verb == "evict":
             return _each(action.pods, lambda pod: self._evict(action, pod))
+        if action.verb == "withhold":
+            return self._withhold(action, unfit=True)
         return _each(action.hosts, lambda host: self._cordon(action, host))
 
     def undo(self, action: Action) -> str:
+        if action.verb == "withhold":
+            return self._withhold(action, unfit=False)
         return _each(action.hosts, lambda host: self._uncordon(action, host))
 
     def still_holds(self, action: Action) -> bool:
+        if action.verb == "withhold":
+            return True
         nodes = (self._get(_node_path(action, host)) for host in action.hosts)
         return any(node and node["spec"].get("unschedulable") for node in nodes)
+
+    def _withhold(self, action: Action, *, unfit: bool) -> str:
+        (host,), now = action.hosts, iso(time.time())
+        path = _node_path(action, host)
+        if not unfit and self._get(path) is None:
+            return f"{host} has left the cluster"
+        condition = {
+            "type": _CONDITION,
+            "status": str(unfit),
+            "reason": action.kind.title().replace("_", "") if unfit else "Cleared",
+            "message": action.summary if unfit else "",
+            "lastHeartbeatTime": now,
+            "lastTransitionTime": now,
+        }
+        status = {"status": {"conditions": [condition]}}
+        node = self._request("PATCH", f"{path}/status", json=status, headers=_PATCH_BY_KEY).json()
+        before = node["spec"].get("taints", [])
+        ours = [{"key": _TAINT, "value": action.kind, "effect": "NoSchedule"}]
+        ours *= unfit and self._settings.taint
+        taints = [each for each in before if each["key"] != _TAINT] + ours
+        if taints != before:
+            version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+            patch = {"metadata": version, "spec": {"taints": taints}}
+            try:
+                self._request("PATCH", path, json=patch, headers=_PATCH)
+            except EffectError as error:
+                raise EffectError(f"its condition is set, but {error}", uncertain=True) from error
+        return f"{host} has {_CONDITION}={unfit}" + (", and is tainted" if ours else "")
 
     def _cordon(self, action: Action, host: str) -> str:
         node = self._get(_node_path(action, host))

@@ -7,7 +7,7 @@ from graphsvc.model.errors import GraphsvcError
 from graphsvc.model.times import iso
 
 Channel: TypeAlias = Literal["person", "policy", "assistant", "mcp"]
-Verb: TypeAlias = Literal["drain", "requeue", "cordon", "evict", "hook", "resume"]
+Verb: TypeAlias = Literal["drain", "requeue", "cordon", "evict", "hook", "resume", "withhold"]
 State: TypeAlias = Literal[
     "proposed",
     "rehearsed",  # passed every check in a dry run
@@ -20,7 +20,7 @@ State: TypeAlias = Literal[
 ]
 Outcome: TypeAlias = Literal["", "watching", "recovered", "not_recovered", "unknown"]
 
-TAKES_HOSTS = ("drain", "cordon")
+TAKES_HOSTS = ("drain", "cordon", "withhold")
 MOVES_A_JOB = ("requeue", "evict")
 
 
@@ -59,7 +59,7 @@ class Blast:
 
 @dataclass(slots=True)
 class Action:
-    incident: str
+    incident: str  # its id, or the name of a host that is withheld for its fitness
     root: str
     kind: str
     verb: Verb
@@ -92,6 +92,10 @@ class Action:
     @property
     def waiting(self) -> bool:
         return self.state in ("proposed", "rehearsed")
+
+    @property
+    def answers_a_host(self) -> bool:
+        return self.incident.startswith("host/")
 
     @property
     def took_effect(self) -> bool:

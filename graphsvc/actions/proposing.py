@@ -27,7 +27,7 @@ def propose(
         _withdraw(runner, case, proposal.actions, earlier)
         if case.open:
             proposal.actions = [
-                _stored(runner, action, earlier, caller, ledger) for action in proposal.actions
+                stored(runner, action, earlier, caller, ledger) for action in proposal.actions
             ]
         else:
             proposal.actions = [each for each in earlier if each.waiting]
@@ -49,7 +49,7 @@ def propose_resume(runner: Runner, held: Action, caller: Caller, ledger: Ledger)
         undoes=held.id,
         blast=Blast(f"Jobs may use {what} again."),
     )
-    return _stored(runner, action, runner.store.answers([held.incident]), caller, ledger)
+    return stored(runner, action, runner.store.answers([held.incident]), caller, ledger)
 
 
 def _withdraw(runner: Runner, case: Case, planned: list[Action], answers: list[Action]) -> None:
@@ -60,7 +60,7 @@ def _withdraw(runner: Runner, case: Case, planned: list[Action], answers: list[A
                 runner.finish(action, SERVICE, "expired", reason)
 
 
-def _stored(
+def stored(
     runner: Runner, planned: Action, answers: list[Action], caller: Caller, ledger: Ledger
 ) -> Action:
     rounds = [each for each in answers if each.key == planned.key]

@@ -33,7 +33,7 @@ class Rounds:
             breaker.watch(self._store, ledger, self._settings.breaker, self._runner.clock())
         cases = {case.incident.id: case for case in self._store.open_cases()}
         for action in ledger.actions:
-            if action.waiting and action.incident not in cases:
+            if action.waiting and action.incident not in cases and not action.answers_a_host:
                 cases[action.incident] = self._store.case(action.incident)
         actions = []
         for proposal in propose(self._runner, list(cases.values()), SERVICE, ledger):
@@ -51,15 +51,11 @@ class Rounds:
         return self._store.ledger(self._runner.clock())
 
     def _apply_policy(self, action: Action, case: Case, ledger: Ledger) -> Ledger:
-        due = action.state == "proposed" or (action.waiting and not self._runner.is_dry(ledger))
         granted = self._settings.grants("policy", action, case.incident.confidence)
         # A fault that harms nobody is not thereby repaired, so nothing is resumed unasked.
-        if not (due and granted) or action.verb == "resume":
+        if not granted or action.verb == "resume" or case.maintenance:
             return ledger
-        if reason := self._runner.limit(action, case, ledger, SERVICE):
-            self._runner.block(action, SERVICE, reason)
-            return ledger
-        return ledger if self._runner.run(action.id, SERVICE).blocked else self._ledger()
+        return self._runner.run_unasked(action, case, ledger)
 
     def _settle(self) -> None:
         now, ledger = self._runner.clock(), self._ledger()

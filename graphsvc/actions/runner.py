@@ -12,7 +12,7 @@ from graphsvc.actions.kubernetes import Kubernetes
 from graphsvc.actions.model import SERVICE, Action, Caller, RefusedError, State
 from graphsvc.actions.planning import listed, plan
 from graphsvc.actions.settings import ActionSettings
-from graphsvc.actions.slurm import Slurm
+from graphsvc.actions.slurm import HealthCheck, Slurm
 from graphsvc.actions.store import Case, Ledger, OvertakenError, Store
 
 _CLAIM_TRIES = 20
@@ -30,7 +30,9 @@ class Runner:
         deadline = deadline or Deadline(self.settings.timeout_s)
         if action.verb in ("drain", "requeue"):
             return Slurm(self.settings.slurm, deadline)
-        if action.verb in ("cordon", "evict"):
+        if action.verb == "withhold" and not action.nodes:
+            return HealthCheck()
+        if action.verb in ("cordon", "evict", "withhold"):
             return Kubernetes(self.settings.kubernetes, deadline)
         if hook := self.settings.hook(action.hook):
             return SiteHook(hook, deadline)
@@ -53,6 +55,15 @@ class Runner:
         else:
             raise RefusedError("too many actions are starting at once; try again")
         return self._carry_out(action, caller) if claimed else action
+
+    def run_unasked(self, action: Action, case: Case, ledger: Ledger) -> Ledger:
+        """As the service, if it is due and within the limits. Gives the ledger that follows."""
+        if not (action.state == "proposed" or (action.waiting and not self.is_dry(ledger))):
+            return ledger
+        if reason := self.limit(action, case, ledger, SERVICE):
+            self.block(action, SERVICE, reason)
+            return ledger
+        return ledger if self.run(action.id, SERVICE).blocked else self.store.ledger(self.clock())
 
     def take_over(self, action: Action, ledger: Ledger) -> None:
         """Finishes an action whose process died, if it is safe to repeat and still called for."""
@@ -137,6 +148,8 @@ class Runner:
         return f"no policy lets the {caller.channel} channel do this, so a person must approve"
 
     def _obsolete(self, action: Action, case: Case, answers: list[Action]) -> str:
+        if action.answers_a_host:
+            return guards.obsolete_for_host(action, case, answers)
         context = self.store.read("context", incidents=[action.incident])[0]
         hooks = self.settings.hooks
         planned = plan(case.incident, context, hooks).actions
@@ -170,7 +183,7 @@ class Runner:
             return action
         if action.undoes:
             self.release(self._subject(action), caller, f"by action {action.id}")
-        action.recovery = "watching" if action.disruptive else ""
+        action.recovery = "watching" if action.disruptive and not action.answers_a_host else ""
         self.finish(action, caller, "done", result)
         return action
 

@@ -92,6 +92,7 @@ class SlurmSettings(Section):
 class KubernetesSettings(Tls):
     url: Url | None = None
     token_file: Place | None = None
+    taint: bool = Field(default=False, strict=True)
 
 
 class ActionSettings(Section):
@@ -99,6 +100,7 @@ class ActionSettings(Section):
     timeout_s: Seconds = 60
     evidence_age_s: Seconds = 180
     recovery_s: Seconds = 1800
+    withhold: Literal["faulty", "suspect"] | None = None  # from this fitness on
     policy: list[Rule] = Field(default=[])
     hooks: list[Hook] = Field(default=[])
     budgets: Budgets = Budgets()
@@ -116,6 +118,8 @@ class ActionSettings(Section):
         return next((hook for hook in self.hooks if hook.name == name), None)
 
     def grants(self, channel: Channel, action: Action, confidence: float) -> bool:
+        if action.answers_a_host:
+            return channel in ("person", "policy")
         return channel == "person" or any(
             channel in rule.channels
             and action.kind in rule.kinds

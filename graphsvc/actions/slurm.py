@@ -22,6 +22,22 @@ class _Node(NamedTuple):
     reason: str
 
 
+class HealthCheck:
+    """Nothing is sent. `slurm-health.sh` asks which hosts are withheld, and drains its own."""
+
+    def describe(self, action: Action, undo: bool) -> list[str]:
+        return [f"GET /admission/{plain(action.hosts[0])} answers {'admit' if undo else 'refuse'}"]
+
+    def apply(self, action: Action) -> str:
+        return f"the health check refuses {action.hosts[0]}"
+
+    def undo(self, action: Action) -> str:
+        return f"the health check admits {action.hosts[0]}"
+
+    def still_holds(self, action: Action) -> bool:
+        return True
+
+
 class Slurm:
     def __init__(self, settings: SlurmSettings, deadline: Deadline) -> None:
         self._settings, self._deadline = settings, deadline

@@ -9,6 +9,7 @@ from graphsvc.actions.model import Action, Breaker, RefusedError
 from graphsvc.graph.database import Database, Row
 from graphsvc.incidents.stored import incident_from
 from graphsvc.model.errors import NotFoundError
+from graphsvc.model.fitness import UNFIT
 from graphsvc.model.report import Incident
 
 DAY_S = 86_400.0
@@ -28,6 +29,7 @@ class Case:
     open: bool
     opened: float
     last_seen: float
+    maintenance: bool = False
 
 
 @dataclass(slots=True)
@@ -50,6 +52,11 @@ class Store:
         return self.database.read(f"actions/{name}", cluster=self.cluster, **parameters)
 
     def case(self, incident: str) -> Case:
+        """A host that is faulty or suspect stands in for an incident."""
+        if incident.startswith("host/"):
+            for row in self.read("host", name=incident):
+                unfit = Incident(incident, "", "hardware", 1.0, row["since"], [], id=incident)
+                return Case(unfit, row["fitness"] in UNFIT, row["since"], row["at"])
         rows = self.read("incident", name=f"incident/{incident.removeprefix('incident/')}")
         if not rows:
             raise NotFoundError(f"there is no incident {incident!r} in {self.cluster}")
@@ -106,7 +113,9 @@ class Store:
 
 
 def _case(row: Row) -> Case:
-    return Case(incident_from(row), row["open"], row["opened"], row["last_seen"])
+    return Case(
+        incident_from(row), row["open"], row["opened"], row["last_seen"], row["maintenance"]
+    )
 
 
 def _actions(rows: list[Row]) -> list[Action]:

@@ -1,7 +1,7 @@
 """The routes that programs call. `graphsvc.web.app` adds the pages."""
 
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from graphsvc.api.access import AccessLayer
@@ -9,6 +9,7 @@ from graphsvc.api.graphql_route import GraphqlEndpoint
 from graphsvc.api.mcp import mcp_routes
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens
+from graphsvc.model import names
 from graphsvc.service.live import LiveService
 
 
@@ -42,6 +43,15 @@ def _health_routes(live: LiveService) -> APIRouter:
         # The reason may name the database, and this path is open to all.
         told = {"reason": reason} if caller and "read" in caller.rights else {}
         return JSONResponse({"status": "not ready", **told}, 503)
+
+    @router.get("/admission/{host}")
+    async def admission(host: str) -> Response:
+        """Every node may ask at once, so it is answered from memory."""
+        withheld = live.remediation.withheld
+        if withheld is None or live.not_ready():
+            return PlainTextResponse("unknown\n", 503)
+        reason = withheld.get(names.short_host(host))
+        return PlainTextResponse(f"refuse {reason}\n" if reason else "admit\n")
 
     @router.get("/metrics")
     def metrics() -> Response:

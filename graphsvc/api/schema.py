@@ -15,6 +15,7 @@ from graphsvc.api.graphql.errors import public_errors
 from graphsvc.api.graphql.guards import Guards
 from graphsvc.api.types.actions import ActionMutations, ActionQueries
 from graphsvc.api.types.assistant import AssistantMutations, AssistantQueries
+from graphsvc.api.types.fitness import FitnessMutations, FitnessQueries
 from graphsvc.api.types.fleet import FleetQueries
 from graphsvc.api.types.incident_feed import IncidentSubscriptions
 from graphsvc.api.types.incidents import IncidentMutations, IncidentQueries
@@ -34,8 +35,9 @@ QUERIES = (
     AssistantQueries,
     FleetQueries,
     ActionQueries,
+    FitnessQueries,
 )
-MUTATIONS = (IncidentMutations, ActionMutations, AssistantMutations)
+MUTATIONS = (IncidentMutations, ActionMutations, AssistantMutations, FitnessMutations)
 
 COMMITTED = Path(__file__).with_name("schema.graphql")
 

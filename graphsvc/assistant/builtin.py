@@ -7,6 +7,7 @@ from graphsvc.assistant.answers import (
     about_actions,
     about_cluster,
     about_fleet,
+    about_hosts,
     about_jobs,
     about_parts,
 )
@@ -73,7 +74,7 @@ def _help(inquiry: Inquiry) -> Answer:
 _TOPICS: dict[str, Callable[[Inquiry], Answer]] = {
     "job": about_jobs.why,
     "incident": about_jobs.why,
-    "part": about_parts.standing,
+    "part": about_hosts.part_standing,
     "dependents": about_parts.dependents,
     "placement": about_parts.placement,
     "history": about_parts.history,
@@ -83,6 +84,7 @@ _TOPICS: dict[str, Callable[[Inquiry], Answer]] = {
     "changes": about_cluster.changes,
     "cost": about_cluster.cost,
     "blind_spots": about_cluster.blind_spots,
+    "fitness": about_hosts.fitness,
     "goodput": about_fleet.goodput,
     "reliability": about_fleet.reliability,
     "spares": about_fleet.spares,

@@ -24,6 +24,8 @@ COMMANDS = {
     "action": "propose, approve and undo drains, requeues and cordons",
     "cabling": "name missing, swapped and slow cables, against a plan or the fabric's own pattern",
     "compare": "say what differs between two jobs, and the likeliest reason that one is slower",
+    "hosts": "say which hosts to keep jobs off, and why; clear a repaired one",
+    "maintenance": "start, end or list maintenance windows",
     "goodput": "split the allocated GPU-hours into useful work and each kind of loss",
     "reliability": "show failure rates, repeat offenders and bad roll-outs; import past faults",
     "spares": "say which NVLink domains can still field their slice",
@@ -37,6 +39,7 @@ COMMANDS = {
 _FOLDERS = {
     **dict.fromkeys(("demo", "init", "mcp", "serve"), "serving."),
     **dict.fromkeys(("compare", "goodput", "plan", "power", "reliability", "spares"), "fleet."),
+    **dict.fromkeys(("hosts", "maintenance"), "fleet."),
     **dict.fromkeys(("backup", "capture", "cluster", "db", "restore"), "data."),
 }
 

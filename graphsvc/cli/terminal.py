@@ -52,7 +52,12 @@ def _print(console: Console, report: Report) -> None:
     if len(report.incidents) > 6:
         console.print(f"\n{len(report.incidents) - 6} more incidents: see --json.")
     warnings = [f"{each.root}: {each.text} ({each.trend})" for each in report.warnings]
+    hosts = [
+        f"{each.name} is {each.fitness}: {each.reasons[0].root}: {each.reasons[0].text}"
+        for each in report.hosts
+    ]
     rest = [
+        ("Keep off", _some(hosts, 3)),
         ("Warnings", _some(warnings, 2)),
         ("Cannot see", _some(report.blind_spots, 3)),
         ("Corrected", _some(report.corrections, 4)),

@@ -1,6 +1,6 @@
 """Hardware that ends a job, as the job's own output shows it."""
 
-from graphsvc.faults.spec import Fault, Symptom, kernel_lines, wordings
+from graphsvc.faults.spec import Fault, Symptom, Unfit, kernel_lines, wordings
 
 NODE_FAILURE = Fault(
     name="node_failure",
@@ -8,6 +8,7 @@ NODE_FAILURE = Fault(
     sits_on=("host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(suspect=("shows_node_not_ready",)),
     verdict=("a node died under the job ({place})", "作业所在的节点已宕机（{place}）"),
     action=(
         "Restart without that node, and keep it drained until its BMC log has been read.",
@@ -53,6 +54,7 @@ ECC_ERROR = Fault(
     sits_on=("gpu", "rank", "host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} hit an uncorrectable ECC error", "{place} 遇到了不可纠正的 ECC 错误"),
     action=(
         "Drain the GPU's host, reset the GPU and restart. Replace it if row remapping has failed.",
@@ -80,6 +82,7 @@ NVLINK_ERROR = Fault(
     sits_on=("gpu", "rank", "host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} hit an NVLink error", "{place} 遇到了 NVLink 错误"),
     action=(
         "Restart without its host, and reset that host's GPUs. The GPU that reports the error "
@@ -106,6 +109,7 @@ GPU_LOST = Fault(
     sits_on=("gpu", "rank", "host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("a GPU stopped answering its driver ({place})", "有 GPU 不再响应驱动（{place}）"),
     action=(
         "Drain and reboot its host. Replace the GPU if it fails again.",
@@ -131,6 +135,7 @@ NIC_FAILURE = Fault(
     sits_on=("nic", "host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("a network adapter had a fatal error ({place})", "网卡发生了致命错误（{place}）"),
     action=(
         "Drain and reboot its host. If it recurs, update the adapter's firmware or replace it.",

@@ -1,6 +1,15 @@
 """Faults of the network. A cable that flaps or retrains counts errors too, so those come first."""
 
-from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom, wordings
+from graphsvc.faults.spec import (
+    ByChance,
+    ErrorCounter,
+    Fault,
+    Gauge,
+    Lift,
+    Symptom,
+    Unfit,
+    wordings,
+)
 
 LINK_SPEED = Fault(
     name="link_speed",
@@ -9,6 +18,7 @@ LINK_SPEED = Fault(
     sits_on=("link",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(states=("link_speed", "link_width", "lane_speed")),
     verdict=("{place} has negotiated a low speed", "{place} 协商到的速率偏低"),
     action=(
         "Reset {port} so that it trains again. If it stays slow, replace the cable.",
@@ -39,6 +49,7 @@ LINK_FLAP = Fault(
     sits_on=("link",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(faulty=("link_up",), suspect=("link_downs",), states=("link_up",)),
     verdict=("{place} keeps going down", "{place} 反复断开"),
     action=(
         "Disable {port}, then reseat or replace the cable and its transceivers.",
@@ -64,6 +75,7 @@ PORT_DOWN = Fault(
     sits_on=("nic", "host"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(faulty=("shows_port_down",)),
     verdict=("the port of {place} is down", "{place} 的端口已断开"),
     action=(
         "Drain {host}, then check the cable, its transceivers and the switch's port.",
@@ -94,6 +106,7 @@ LINK_ERRORS = Fault(
     sits_on=("link",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(suspect=("link_errors", "effective_ber")),
     verdict=("{place} is losing packets", "{place} 正在丢包"),
     action=(
         "Disable {port}, then clean or replace the cable and its transceivers.",
@@ -130,6 +143,7 @@ SWITCH = Fault(
     sits_on=("switch",),
     harms=("slows", "stops"),
     remedy="fix",
+    unfit=Unfit(),
     verdict=("{place} is failing on several ports at once", "{place} 的多个端口同时出错"),
     action=(
         "Drain any hosts that are plugged into {place}, and move their jobs. Route traffic "
@@ -154,6 +168,7 @@ PAUSE_STORM = Fault(
     sits_on=("nic",),
     harms=("slows", "stops"),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=(
         "{place} cannot keep up, and holds the fabric back",
         "{place} 来不及接收，拖住了整个网络",

@@ -1,6 +1,6 @@
 """Faults of power and cooling, which reach many hosts at once."""
 
-from graphsvc.faults.spec import ByChance, Fault, Gauge, Symptom
+from graphsvc.faults.spec import ByChance, Fault, Gauge, Symptom, Unfit
 
 COOLING = Fault(
     name="cooling",
@@ -9,6 +9,7 @@ COOLING = Fault(
     sits_on=("rack",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=(
         "{place} is not cooled enough, and its GPUs throttle",
         "{place} 散热不足，其 GPU 过热降频",
@@ -37,6 +38,7 @@ POWER = Fault(
     sits_on=("rack",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} is short of power", "{place} 供电不足"),
     action=(
         "Call facilities to {place}: check its feeds and power shelves. Its GPUs are not at fault.",

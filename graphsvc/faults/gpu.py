@@ -2,7 +2,16 @@
 
 from math import inf
 
-from graphsvc.faults.spec import ByChance, ErrorCounter, Fault, Gauge, Lift, Symptom, kernel_lines
+from graphsvc.faults.spec import (
+    ByChance,
+    ErrorCounter,
+    Fault,
+    Gauge,
+    Lift,
+    Symptom,
+    Unfit,
+    kernel_lines,
+)
 
 GPU_FAILURE = Fault(
     name="gpu_failure",
@@ -11,6 +20,11 @@ GPU_FAILURE = Fault(
     sits_on=("gpu", "host"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(
+        faulty=("silence", "unhealthy", "shows_gpu_needs_reset"),
+        suspect=("xid_154", "logged_gpu_failure"),
+        states=("silence", "frozen", "unhealthy"),
+    ),
     verdict=("{place} has failed", "{place} 已失效"),
     action=(
         "Drain and reboot {host}. Replace the GPU if it fails again.",
@@ -57,6 +71,11 @@ GPU_MISSING = Fault(
     sits_on=("gpu", "host"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(
+        faulty=("gpus_reporting", "shows_gpu_missing", "logged_gpu_missing"),
+        suspect=("odd_gpus",),
+        states=("gpus_reporting",),
+    ),
     verdict=(
         "a GPU of {host} is missing: its driver cannot start it",
         "{host} 缺少一个 GPU：驱动无法将其启动",
@@ -91,6 +110,11 @@ GPU_MEMORY = Fault(
     sits_on=("gpu",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(
+        faulty=("remap_failed", "shows_remap_failed", "ecc_uncorrected", "logged_gpu_memory"),
+        suspect=("xid_94", "shows_ecc_errors"),
+        states=("remap_failed", "remap_pending"),
+    ),
     verdict=("{place} has memory errors", "{place} 出现显存错误"),
     action=(
         "Drain {host} and reset the GPU. Replace it if row remapping has failed.",
@@ -127,6 +151,7 @@ GPU_THERMAL = Fault(
     sits_on=("gpu", "host"),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(suspect=("clock_events", "throttled")),
     verdict=("{place} overheats and throttles its clock", "{place} 过热并已降频"),
     action=(
         "Drain {host}, then check the GPU's heat sink, fans or coolant flow.",
@@ -158,6 +183,7 @@ GPU_CLOCK = Fault(
     sits_on=("gpu", "host"),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(suspect=("clock_events", "throttled")),
     verdict=("{place} runs at a low clock, without heat", "{place} 频率偏低，但并未过热"),
     action=(
         "Drain {host}. Undo any clock or power limit (`nvidia-smi -rgc`); if there is none, "
@@ -185,6 +211,9 @@ PCIE = Fault(
     sits_on=("gpu",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(
+        faulty=("pcie_width",), suspect=("pcie_replays", "pcie_generation"), states=("pcie_width",)
+    ),
     verdict=("the PCIe link of {place} is degraded", "{place} 的 PCIe 链路已降级"),
     action=(
         "Drain {host}, then reseat the GPU or its riser.",
@@ -215,6 +244,7 @@ NVLINK = Fault(
     sits_on=("gpu", "nvswitch", "nvlink", "host"),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(faulty=("nvlinks_down",), suspect=("nvlink_errors",), states=("nvlinks_down",)),
     verdict=("{place} has NVLink faults", "{place} 出现 NVLink 故障"),
     action=(
         "Drain the hosts of {place} and reset the GPUs. If it recurs, reseat or replace the tray.",

@@ -1,6 +1,6 @@
 """Faults of a host and of its storage."""
 
-from graphsvc.faults.spec import ByChance, Fault, Symptom
+from graphsvc.faults.spec import ByChance, Fault, Symptom, Unfit
 
 DISK = Fault(
     name="disk",
@@ -9,6 +9,7 @@ DISK = Fault(
     sits_on=("disk",),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} is slow, and the job waits for it", "{place} 很慢，作业在等待它"),
     action=(
         "Drain {host} and replace the disk, or use another one for checkpoints and data.",

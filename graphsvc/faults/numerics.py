@@ -1,6 +1,6 @@
 """Faults that make a job's numbers wrong."""
 
-from graphsvc.faults.spec import Fault, wordings
+from graphsvc.faults.spec import Fault, Unfit, wordings
 
 SDC = Fault(
     name="sdc",
@@ -10,6 +10,7 @@ SDC = Fault(
     sits_on=("gpu", "rank"),
     harms=("corrupts",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} computes wrong numbers", "{place} 算出了错误的数值"),
     action=(
         "Take {place} out of service, and roll job {job} back to before the first bad step.",

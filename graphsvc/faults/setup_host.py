@@ -1,6 +1,6 @@
 """Mistakes in the set-up of hosts, containers and software that end a job."""
 
-from graphsvc.faults.spec import Fault, Symptom, kernel_lines, wordings
+from graphsvc.faults.spec import Fault, Symptom, Unfit, kernel_lines, wordings
 
 SHARED_MEMORY = Fault(
     name="shared_memory",
@@ -203,6 +203,7 @@ MIXED_VERSIONS = Fault(
     sits_on=("host", "job"),
     harms=("stops",),
     remedy="fix",
+    unfit=Unfit(faulty=("shows_driver_unusable",)),
     verdict=(
         "versions of NCCL, CUDA, the driver or a library do not match on {place}",
         "{place} 上的 NCCL、CUDA、驱动或某个库的版本不匹配",
@@ -284,6 +285,7 @@ FABRIC_MANAGER = Fault(
     sits_on=("host", "job"),
     harms=("stops",),
     remedy="fix",
+    unfit=Unfit(suspect=("shows_fabric_not_ready",)),
     verdict=(
         "Fabric Manager or IMEX is not ready on {place}",
         "{place} 上的 Fabric Manager 或 IMEX 未就绪",

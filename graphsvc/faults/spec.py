@@ -52,8 +52,8 @@ class Unfit(NamedTuple):
 
     faulty: tuple[str, ...] = ()
     suspect: tuple[str, ...] = ()
-    # Those that show on an idle host too, so a normal reading clears them. The others last until
-    # the part has worked well, is replaced, or has a later event of the kind `test_passed`.
+    # Those that show on an idle host too, so a normal reading clears them. They are at least
+    # suspect. The others last until the part works well, is replaced, or has a `test_passed`.
     states: tuple[str, ...] = ()
 
 

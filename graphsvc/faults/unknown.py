@@ -1,6 +1,6 @@
 """Verdicts for when the data does not show the reason."""
 
-from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom, wordings
+from graphsvc.faults.spec import ByChance, Fault, Lift, Symptom, Unfit, wordings
 
 SLOW_RANK = Fault(
     name="slow_rank",
@@ -9,6 +9,7 @@ SLOW_RANK = Fault(
     sits_on=("rank", "host"),
     harms=("slows",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=(
         "{place} is late in every step, and the data does not show why",
         "{place} 每一步都迟到，但数据未显示原因",
@@ -34,6 +35,7 @@ SLOW_HOST = Fault(
     sits_on=("host",),
     harms=("slows", "stops"),
     remedy="restart_without_hosts",
+    unfit=Unfit(suspect=("bandwidth_test",)),
     verdict=(
         "{place} slows or fails most tests of bandwidth that it is in",
         "{place} 参与的大多数带宽测试都变慢或失败",

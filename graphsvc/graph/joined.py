@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable
 
 from graphsvc.graph.join import lookup
 from graphsvc.graph.join.hardware import Hardware
+from graphsvc.model import names
 from graphsvc.model.findings import Alert, Event
 from graphsvc.model.records import AlertRecord, EventRecord, Facts, PartRef
 
@@ -29,6 +30,10 @@ class Joined:
     def buildings(self) -> dict[str, str]:
         """By host; "" where no inventory says."""
         return {name: host.building for name, host in self._hardware.hosts.items()}
+
+    def gpus_by_host(self) -> dict[str, list[str]]:
+        hosts = self._hardware.hosts
+        return {names.host(name): [g.name for g in h.gpus.values()] for name, h in hosts.items()}
 
     def resolve(self, ref: PartRef) -> str | None:
         """The part's name, if it is in the graph."""

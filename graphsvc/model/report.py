@@ -79,10 +79,10 @@ class Report:
     hosts: list[HostFitness] = field(default_factory=list)  # the faulty and suspect, worst first
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=_public_fields)
+        return asdict(self, dict_factory=public_fields)
 
 
-def _public_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def public_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {
         name: iso(value) if name in ("since", "at") and value is not None else value
         for name, value in fields

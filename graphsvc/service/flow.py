@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
+from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.findings import FindingStore, event_name, save_events
@@ -71,7 +72,7 @@ class Flow:
         self._unsaved: list[Event] = []
         self.joined: Joined | None = None
         self._placed: list[PlacedJob] | None = None
-        self._stores: tuple[FindingStore, IncidentHistory] | None = None
+        self._stores: tuple[FindingStore, IncidentHistory, FitnessRecorder] | None = None
 
     def feed(self, source: str, records: Records) -> None:
         """A source's topology and placement replace what it said before. Its samples add up."""
@@ -95,9 +96,10 @@ class Flow:
         """
         # After a failure, the stores start again from what the graph holds.
         stores, self._stores = self._stores, None
-        findings, history = stores or (
+        findings, history, fitness = stores or (
             FindingStore(self.database, self.cluster, now),
             IncidentHistory(self.database, self.cluster, now, live=self._live),
+            FitnessRecorder(self.database, self.cluster, now),
         )
         seen = self.observe(now)
         steps = {
@@ -134,7 +136,8 @@ class Flow:
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
         report = replace(report, incidents=history.open)
-        self._stores = findings, history
+        report.hosts = fitness.record(seen, assessment.findings, report, joined, seen_parts)
+        self._stores = findings, history, fitness
         return Tick(report, assessment, changes)
 
     @collector_paused()

@@ -11,6 +11,7 @@ from graphsvc.actions.rounds import Rounds
 from graphsvc.actions.runner import Runner
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.actions.store import Ledger, Store
+from graphsvc.actions.withholding import withhold_unfit_hosts
 from graphsvc.graph.database import Database
 from graphsvc.ingest.hostlist import expand_hostlist
 from graphsvc.model import names
@@ -36,6 +37,7 @@ class Remediation:
         self._store, self._clock = Store(database, cluster), clock
         self._runner = Runner(self._store, settings or ActionSettings(), clock)
         self._rounds = Rounds(self._runner)
+        self.withheld: dict[str, str] | None = None  # each host with its reason, after `attend`
 
     @classmethod
     def configured(
@@ -141,6 +143,8 @@ class Remediation:
     def attend(self, stopping: Callable[[], bool] = lambda: False) -> None:
         """After a diagnosis: verifies recoveries, proposes, and applies the policy."""
         self._rounds.make(stopping)
+        if not stopping():
+            self.withheld = withhold_unfit_hosts(self._runner, stopping)
 
     def _ledger(self) -> Ledger:
         return self._store.ledger(self._clock())

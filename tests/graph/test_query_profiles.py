@@ -41,7 +41,7 @@ MAY_GROW = {
     "it searches inside every name, after the index has found none": "read/view_search_within",
     "it proves that the fabric stays connected without a cable": "actions/trunks",
     "it meets a spine, which has a port for each added rack": """
-        walk/route walk/identity explore/incident_paths explore/rank_route
+        walk/route walk/identity explore/incident_paths explore/rank_route fitness/places
     """,
 }
 EXCUSED = {name for names in MAY_GROW.values() for name in names.split()}

@@ -44,7 +44,7 @@ class ActionBlast:
 @strawberry.type
 class Action:
     id: str
-    incident: str
+    incident: str = strawberry.field(description="Its id, or the name of a withheld host.")
     root: str
     kind: str
     verb: ActionVerb

@@ -9,8 +9,8 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from graphsvc.actions.model import Channel
-from graphsvc.assistant.answer import Asker
-from graphsvc.assistant.answers import about_fleet
+from graphsvc.assistant.answer import Answer, Asker
+from graphsvc.assistant.answers import about_fleet, about_hosts
 from graphsvc.assistant.answers.about_actions import remediation_for
 from graphsvc.assistant.answers.about_cluster import blind_spots_of, recent_changes
 from graphsvc.assistant.answers.about_parts import family_of, findings_of, readings_of
@@ -154,17 +154,14 @@ class Tools:
         """goodput: where GPU-hours went, what faults cost, and a job's checkpoint interval.
         reliability: time between interruptions, and repeat offenders. spares: NVLink domains and
         replacements. power: draw against budgets. `minutes` limits the first two."""
-        views = self._views(cluster)
-        question = replace(
-            read_question(views, report, self.config.zone),
-            subjects=Subjects([_one_part(views, about)] if about else []),
-            period=Period(views.now() - minutes * 60, views.now()) if minutes else None,
-        )
-        answer = _FLEET_REPORTS[report](Inquiry(views, question, self.config, Asker()))
-        incidents = list(map(IncidentBrief.of, answer.incidents))
-        return results.FleetReport(
-            cluster=views.cluster, summary=answer.answer, details=answer.steps, incidents=incidents
-        )
+        return self._report(_FLEET_REPORTS[report], report, about, minutes, cluster)
+
+    def host_fitness(
+        self, host: Annotated[str, Field(max_length=300)] = "", cluster: Cluster = ""
+    ) -> results.FleetReport:
+        """Which hosts to keep jobs off, why, and what clears each. With `host`, whether that one is
+        faulty, suspect, fit or unknown."""
+        return self._report(about_hosts.fitness, "fitness", host, None, cluster)
 
     def propose_actions(
         self, incident: Name, context: Context, cluster: Cluster = ""
@@ -194,6 +191,26 @@ class Tools:
             raise RefusedError(f"the token {asker.name} lacks the act right")
         caller = Caller(asker.name, self.channel)
         return results.ActionResult.of(remediation_for(views, self.config).approve(action, caller))
+
+    def _report(
+        self,
+        tell: Callable[[Inquiry], Answer],
+        report: str,
+        about: str,
+        minutes: float | None,
+        cluster: str,
+    ) -> results.FleetReport:
+        views = self._views(cluster)
+        question = replace(
+            read_question(views, report, self.config.zone),
+            subjects=Subjects([_one_part(views, about)] if about else []),
+            period=Period(views.now() - minutes * 60, views.now()) if minutes else None,
+        )
+        answer = tell(Inquiry(views, question, self.config, Asker()))
+        incidents = list(map(IncidentBrief.of, answer.incidents))
+        return results.FleetReport(
+            cluster=views.cluster, summary=answer.answer, details=answer.steps, incidents=incidents
+        )
 
     def _views(self, cluster: str) -> Views:
         views = self.views_of(cluster)

@@ -21,20 +21,30 @@ from graphsvc.service.views import Views
 _SHOWN_ROWS = 10
 
 
-def add_fleet_arguments(parser: argparse.ArgumentParser, *, with_times: bool = False) -> None:
+def add_cluster_arguments(parser: argparse.ArgumentParser, read: str = "cluster's name") -> None:
     parser.add_argument("--cluster", metavar="NAME", help="needed only if several are stored")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="for its [fleet] section")
+    parser.add_argument("--config", type=Path, metavar="FILE", help=f"for its {read}")
+
+
+def add_fleet_arguments(parser: argparse.ArgumentParser, *, with_times: bool = False) -> None:
+    add_cluster_arguments(parser, "[fleet] section")
     parser.add_argument("--json", action="store_true", help="print JSON, with every row")
     for bound in ("--since", "--until") if with_times else ():
         parser.add_argument(bound, metavar="TIME", help="such as 2026-09-21 or 2026-09-21T14:00Z")
 
 
 @contextmanager
-def open_fleet(arguments: argparse.Namespace, cluster: str | None = None) -> Iterator[Fleet]:
+def open_views(arguments: argparse.Namespace, cluster: str | None = None) -> Iterator[Views]:
     config = load_config(arguments.config)
     name = cluster or arguments.cluster or (config.cluster if arguments.config else None)
     with connect() as database:
-        yield Fleet(Views(database, name or only_cluster(database)), config.fleet)
+        yield Views(database, name or only_cluster(database))
+
+
+@contextmanager
+def open_fleet(arguments: argparse.Namespace, cluster: str | None = None) -> Iterator[Fleet]:
+    with open_views(arguments, cluster) as views:
+        yield Fleet(views, load_config(arguments.config).fleet)
 
 
 def moment(text: str | None) -> float | None:

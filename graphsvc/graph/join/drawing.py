@@ -51,4 +51,4 @@ def own_facts(facts: Properties) -> Properties:
 
 def _is_reserved(key: str) -> bool:
     reserved = ("name", "cluster", "caption", "from", "until", "aliases")
-    return key in reserved or key.startswith("anomaly_")
+    return key in reserved or key.startswith(("anomaly_", "fitness"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphsvc.faults.gpu import GPU_FAILURE
+from graphsvc.faults.gpu import GPU_FAILURE, GPU_MISSING
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
@@ -13,6 +13,13 @@ from graphsvc.scoring.gpu.frozen import frozen_gpus
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 
+_FEWEST_GPUS, _NEARLY_ALL = 4, 0.75
+
+_ONE_SHORT = Phrase(
+    "gpus_reporting",
+    "{count} GPUs report, against {usual} on other hosts",
+    "有 {count} 块 GPU 上报数据，而其他主机为 {usual} 块",
+)
 _SILENT_ALONE = Phrase(
     "silent_alone",
     "stopped reporting, unlike its host's other GPUs",
@@ -37,7 +44,32 @@ _STUCK_EXPORTER = Phrase(
 
 
 def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
-    return _vanished(seen) + _frozen(seen, standings)
+    return _vanished(seen) + _frozen(seen, standings) + _never_reported(seen)
+
+
+def _never_reported(seen: Observations) -> list[Finding]:
+    """A GPU that was lost before the data began leaves its host one short of nearly all others."""
+    series = seen.series("power") or seen.series("temperature")
+    if series is None or len(seen.times) <= FRESH_SLOTS:
+        return []
+    fitted = Counter(part.rpartition("/")[0] for part in series.parts if part.startswith("gpu/"))
+    usual, hosts = max(Counter(fitted.values()).items(), key=lambda e: e[::-1], default=(0, 0))
+    if usual < _FEWEST_GPUS or hosts < _NEARLY_ALL * len(fitted):
+        return []
+    return [
+        Finding(
+            names.host(names.id_of(host)),
+            "gpus_reporting",
+            "trend",
+            float(seen.times[0]),
+            _ONE_SHORT(count=count, usual=usual),
+            0.7,
+            kind=GPU_MISSING.name,
+            onset_seen=False,
+        )
+        for host, count in fitted.items()
+        if count == usual - 1
+    ]
 
 
 def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:

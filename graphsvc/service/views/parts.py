@@ -19,6 +19,8 @@ _OWN = (
     "anomaly_score",
     "anomaly_signal",
     "anomaly_since",
+    "fitness_reasons",
+    "fitness_since",
     "messages",
 )
 

@@ -1,0 +1,1 @@
+"""Which hosts may get jobs: each part's record of faults, and what clears it."""
