@@ -35,6 +35,7 @@ _CHINESE_FILLER = "|".join(sorted((w for w in _FILLER if not w.isascii()), key=l
 # The kinds of subject that a topic can be about. Any other topic suits them all.
 _SUITS = {
     "help": ("",),
+    "fitness": ("", "part"),
     "dependents": ("part",),
     "placement": ("job", "part"),
     "inventory": ("",),

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from graphsvc.fitness.marks import INCIDENT, Mark, Order, Place
 from graphsvc.fitness.readings import XID_GAUGE
-from graphsvc.fitness.record import REMEMBERED_S, Places, place_of
+from graphsvc.fitness.record import DAY_S, REMEMBERED_S, Places, place_of
 from graphsvc.model.fitness import WORST_FIRST, Fitness, HostFitness, Reason
 from graphsvc.model.messages import Phrase
 
@@ -35,12 +35,12 @@ _BY_REPAIR = Phrase(
 )
 _BY_AGE = Phrase(
     "clears_by_age",
-    "it is replaced, its faults are {span:duration} old, or a person forgives it",
-    "部件更换、故障已过去 {span:duration}，或由人工清除记录",
+    "it is replaced, its faults are {days:.0f} days old, or a person forgives it",
+    "部件更换、故障已过去 {days:.0f} 天，或由人工清除记录",
 )
 _BY_END = Phrase("clears_by_end", "the window ends", "维护窗口结束")
 _REPEATED = Phrase(
-    "repeat_offender", "{count} faults within {span:duration}", "{span:duration}内 {count} 次故障"
+    "repeat_offender", "{count} faults within {days:.0f} days", "{days:.0f} 天内 {count} 次故障"
 )
 _MAINTAINED = Phrase("in_maintenance", "under maintenance{note}", "维护中{note}")
 
@@ -111,8 +111,8 @@ def _repeated(marks: Iterable[Mark], places: Places, now: float) -> Iterator[tup
             starts += [mark] if mark.since > busy_until + _SAME_FAULT_S else []
             busy_until = max(busy_until, mark.last)
         if len(starts) >= REPEATS:
-            newest, text = starts[-1], _REPEATED(count=len(starts), span=REMEMBERED_S)
-            since, clears = starts[REPEATS - 1].since, _BY_AGE(span=REMEMBERED_S)
+            newest, text = starts[-1], _REPEATED(count=len(starts), days=REMEMBERED_S / DAY_S)
+            since, clears = starts[REPEATS - 1].since, _BY_AGE(days=REMEMBERED_S / DAY_S)
             yield (
                 place_of(newest, places),
                 Reason(root, newest.kind, text, "suspect", since, clears),

@@ -4,6 +4,8 @@ from copy import deepcopy
 
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.cypher import names_in, statement
+from graphsvc.fitness.marks import Order
+from graphsvc.fitness.store import FitnessStore
 from graphsvc.fleet.runs import read_run
 from graphsvc.graph import clusters
 from graphsvc.ingest.past_faults import PastFault
@@ -51,6 +53,7 @@ def live_through(database, cluster, troubled, racks):
     sources = {"files": deepcopy(troubled.records), "racks": more_racks(racks)}
     flow = _started(database, cluster, sources)
     flow.tick(now)
+    FitnessStore(database, cluster).save_orders([Order("maintenance", NIC, now, now + 9)])
     flow.tick(now + 1)
     views = Views(database, cluster, flow=flow)
     _look(views, now)
@@ -144,6 +147,8 @@ def _call_the_rest(database, cluster, now):
     for name, parameters in {
         "walk/earlier_victims": {"gpu": ROOTS["gpu"], "kind": "sdc", "jobs": [], "at": now},
         "actions/trunks": {},
+        "actions/host": {"name": HOST},
+        "actions/unfit_hosts": {"fitness": ["faulty"]},
         "read/clusters_by_use": {},
         "read/incidents_to_notify": {"since": now, "now": now},
         "write/set_unjoined": {"unjoined": []},

@@ -45,6 +45,7 @@ def mcp_server(tools: Tools) -> MCPServer:
         (tools.blast_radius, _READS),
         (tools.recent_changes, _READS),
         (tools.fleet_report, _READS),
+        (tools.host_fitness, _READS),
         (tools.propose_actions, _RECORDS),
         (tools.run_action, _ACTS),
     ]

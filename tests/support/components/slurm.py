@@ -83,14 +83,14 @@ class Slurm:
 
 
 @contextmanager
-def running_slurm(nodes=("n1", "n2", "n3"), gpus=4, *, rest=False):
-    """With `rest`, slurmrestd answers at `rest_url` to `user` and `token`."""
+def running_slurm(nodes=("n1", "n2", "n3"), gpus=4, *, rest=False, more=""):
+    """With `rest`, slurmrestd answers at `rest_url`. `more` is appended to slurm.conf."""
     # Slurm cannot be given an address to listen on: it takes that of the machine's name.
     assert is_loopback(socket.gethostname()), "this machine's name must resolve to loopback"
     rest_port, *ports = free_ports(2 + len(nodes))
     with Daemons() as daemons:
         folder = daemons.folder
-        _configure(folder, nodes, gpus, ports)
+        _configure(folder, nodes, gpus, ports, more)
         slurm = Slurm(folder / "slurm.conf", f"http://127.0.0.1:{rest_port}")
         files = [f"--{each}-file={folder}/munge.{each}" for each in ("key", "pid", "seed")]
         munge_socket = folder / "munge.sock"
@@ -112,14 +112,14 @@ def running_slurm(nodes=("n1", "n2", "n3"), gpus=4, *, rest=False):
             slurm.cancel_jobs()
 
 
-def _configure(folder, nodes, gpus, ports):
+def _configure(folder, nodes, gpus, ports, more):
     host = socket.gethostname().partition(".")[0]
     lines = [
         _NODE.format(name=name, host=host, port=port, gpus=gpus)
         for name, port in zip(nodes, ports[1:], strict=True)
     ]
     conf = _CONF.format(host=host, port=ports[0], folder=folder, nodes="\n".join(lines))
-    (folder / "slurm.conf").write_text(conf)
+    (folder / "slurm.conf").write_text(conf + more)
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     (folder / "gres.conf").write_text(f"Name=gpu Type=h100 File={folder}/gpu[0-{gpus - 1}]\n")
     (folder / "state").mkdir()
