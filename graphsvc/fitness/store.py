@@ -48,7 +48,9 @@ class FitnessStore:
         """By each part's name, and by the id of the device in it."""
         rows = self._read("places", parts=[*parts], devices=[*devices]) if parts or devices else []
         found = [
-            Place(**row | {"hosts": tuple(sorted(row["hosts"])), "above": frozenset(row["above"])})
+            Place(
+                row.pop("part"), tuple(sorted(row.pop("hosts"))), frozenset(row.pop("above")), **row
+            )
             for row in rows
         ]
         return {key: place for place in found for key in (place.part, place.device) if key}
