@@ -133,6 +133,7 @@ def test_every_surface_gives_the_same_verdict(site, cli_env, capsys):
     assert "--exclude=n[1-2]" in page(api, "/hosts").text
     views = Views(site.database, site.cluster)
     assert "Keep jobs off n[1-2]" in ask(views, "Which hosts can I trust?").answer
+    assert "host/n2 is faulty" in ask(views, "Can I trust n2?").answer
     assert "host/n1 有故障" in ask(views, "哪些节点不能用？").answer
     server = mcp_server(Tools(lambda _: views, site.config, lambda _: Asker()))
     assert "host/n4 is unknown" in call(server, "host_fitness", host="n4")["summary"]
