@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from graphsvc.service.assess import assess
-from graphsvc.sim import DECOYS, Conditions, Fault, JobSpec, Scenario
+from graphsvc.sim import (
+    DECOYS,
+    Conditions,
+    Fault,
+    JobSpec,
+    Scenario,
+    lively_scenario,
+    random_scenario,
+)
 from support.simulated import two_jobs
 from support.true_evidence import assert_evidence_is_true
 
@@ -221,3 +229,16 @@ def test_evidence_that_the_samples_contradict_would_be_caught(diagnose, database
 
     with pytest.raises(AssertionError, match="clock fell"):
         assert_evidence_is_true(case.report, assessment)
+
+
+def test_the_host_of_a_stage_that_a_faulty_rack_spares_is_not_blamed(diagnose):
+    case = diagnose(random_scenario("power", 160, 719))
+
+    assert ("power", "right") in case.verdicts
+    assert {verdict for _, verdict in case.verdicts} == {"right"}
+
+
+def test_ports_that_wait_a_little_in_a_new_phase_blame_no_nic(diagnose):
+    case = diagnose(lively_scenario("uplink_flap", 160, 707))
+
+    assert case.verdicts == case.wanted

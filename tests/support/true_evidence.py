@@ -64,6 +64,7 @@ def _check_figures(message):
         return set()
     larger, smaller = (str(message.values[name]) for name in _ORDERED[message.phrase.id])
     assert float(larger.replace(",", "")) > float(smaller.replace(",", "")), message
+    assert message.phrase.id != "clock_low" or message.values["usual"] < 3000, message
     return {message.phrase.id}
 
 

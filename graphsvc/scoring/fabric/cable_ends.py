@@ -48,6 +48,8 @@ _NEGLIGIBLE = {
     "slowdown_requests": 10.0,
     "discards": 0.2,
 }
+# Below these an end is held back for under about 1% of the time, which is too little to slow a job.
+_BRIEF = {"send_wait": 1e6} | dict.fromkeys(("pauses_received", "pauses_sent"), 30.0)
 READS = (*_NEGLIGIBLE, "sent_bytes", "link_speed", "link_up")
 GROWTH = 2.0
 # Healthy ports differ tenfold among themselves, so much more is asked where there is no onset.
@@ -128,7 +130,11 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
                 value=value,
                 baseline=before,
                 onset_seen=slot > 0,
-                facts=FindingFacts(reference=reference, usual=usual),
+                facts=FindingFacts(
+                    reference=reference,
+                    usual=usual,
+                    could_cost=0.0 if value < _BRIEF.get(signal, 0) else None,
+                ),
             )
         )
     return findings

@@ -84,11 +84,13 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
         if not _is_normal(gpus, each, clock, slow, standing.by_activity)
     }
     drops = _shared_clock_drops(gpus, standing, peers)
-    known = np.isfinite(latest(clock)) if drops else np.zeros(0, np.bool_)
+    now = latest(clock) if drops else np.zeros(0)
+    known = np.isfinite(now)
     shared = {
         row: replace(drop, row=row)
         for group, drop in drops.items()
         for row in gpus.groups[group][known[gpus.groups[group]]].tolist()
+        if not _is_spared(float(now[row]), drop)
     }
     if len(shared) > max(MOST_SHARED, 0.7 * known.sum()):
         finding = _clock_finding(gpus, next(iter(shared.values())), clock, peers)
@@ -208,6 +210,11 @@ def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> 
             if not _draws_more(gpus, rows, shift.slot):
                 drops[group] = shift
     return drops
+
+
+def _is_spared(clock: float, drop: Shift) -> bool:
+    """A rack may hold only most of a stage. A slight drop is lost in one GPU's noise."""
+    return drop.size > 2 * SLOWER and -np.log(max(clock, 1)) < drop.before + drop.size / 4
 
 
 def _draws_more(gpus: JobGpus, rows: Rows, slot: int) -> bool:
