@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.clusters import begin_live, drop_cluster
@@ -31,7 +32,7 @@ def false_incidents(database: Database, gpus: int, seed: int, tick_s: float) -> 
     """One day of one cluster, with its decoys and monitoring flaws. Returns the kinds opened."""
     scenario = replace(lively_scenario(None, gpus, seed), duration=DAY_S)
     simulation = Simulation(scenario)
-    cluster = f"benchmark-healthy-{seed}"
+    cluster = f"benchmark-healthy-{uuid4().hex[:8]}"
     begin_live(database, cluster)
     try:
         flow = Flow(database, cluster, Window(scenario.interval, 1800))

@@ -139,3 +139,13 @@ def test_a_gpu_with_no_job_is_held_to_its_limits_and_not_to_its_idle_past(
         ("gpu/n1/1", "gpu_thermal"),
         ("gpu/n1/2", "gpu_thermal"),
     }
+
+
+@pytest.mark.parametrize(("samples", "kinds"), [(4, []), (20, ["gpu_clock"])])
+def test_a_slight_fall_of_the_clock_in_a_job_without_steps_must_last(diagnose, samples, kinds):
+    job = JobSpec("1", 16, logs=False, step_records=False, habit="serving")
+    fault = Fault("gpu_clock", 0.1, onset=1800 - 30 * samples)
+
+    case = diagnose(Scenario(16, jobs=[job], faults=[fault], seed=2))
+
+    assert [each.kind for each in case.report.incidents] == kinds

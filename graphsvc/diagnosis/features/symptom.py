@@ -89,7 +89,9 @@ def _could_be_chance(candidate: Candidate, blocked: Sequence[Finding]) -> bool:
     parts = {finding.part for finding in blocked}
     faulty = shows_its_fault(candidate)
     is_brief = all(finding.facts.could_cost == 0 for finding in blocked)
-    if is_brief and not (faulty and candidate.onset_seen):
+    if is_brief and not (
+        candidate.onset_seen and any(f.facts.could_cost for f in candidate.findings)
+    ):
         return True  # any job that begins to send more makes its ports wait a little
     clear = any(f.onset_seen and (faulty or severity(f) >= _CLEAR_PRESSURE) for f in blocked)
     return not (clear or (faulty and parts & ends) or len(parts - ends) > 2)

@@ -28,6 +28,7 @@ from graphsvc.scoring.stats.shifts import (
 
 SLOWER = 0.055  # log of the peers' clock over its own
 _CLOCK_NOISE, _FAR_SLOWER = 0.025, 0.15
+_LASTING = 10  # samples
 IDLE = 0.05  # the utilisation under which a GPU may lower its clock to save power
 HELD_DOWN = THERMAL | HARDWARE_SLOWDOWN | POWER_BRAKE
 HEATED_C = 15.0
@@ -121,6 +122,10 @@ def _is_normal(
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
+    # With no steps to bear it out, a slight fall must last: a busy replica dips for minutes.
+    is_brief = np.isfinite(clock[row, shift.slot :]).sum() < _LASTING
+    if by_activity and is_brief and shift.size < _FAR_SLOWER:
+        return True
     since = max(now, float(mean(clock[row, shift.slot :], axis=0)))
     if since > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
         return True
