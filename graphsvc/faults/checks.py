@@ -2,6 +2,8 @@
 
 import re
 
+from graphsvc.model.fitness import Fitness
+
 # The tests of `dcgmi diag` that a GPU must pass, in a run in which it fails none.
 CLEARED_BY_DIAG = {
     "gpu_missing": {"software"},
@@ -19,6 +21,7 @@ CLEARED_BY_NCCL = ("slow_host",)
 # A cable that flaps can be up for the length of any test.
 CLEARED_BY_RDMA = ("slow_nic", "link_speed", "link_errors", "port_down", "pause_storm")
 
+_GRADES: dict[str, Fitness] = {"diag_failed": "faulty", "diag_warned": "suspect"}
 _BY_MESSAGE = {
     # The test could not have the GPU, or the host is set up otherwise than DCGM likes.
     "": r"persistence mode|already in use|processes? (?:are |is )?running|out of memory"
@@ -43,3 +46,8 @@ def shown_by_diag(test: str, message: str) -> str:
         if re.search(pattern, message, re.I):
             return fault
     return next((fault for fault, tests in _BY_TEST.items() if test in tests), "")
+
+
+def graded_by_diag(signal: str) -> Fitness | None:
+    """What a finding of `dcgmi diag`, such as `diag_failed.pcie`, makes its host."""
+    return _GRADES.get(signal.partition(".")[0])

@@ -71,6 +71,7 @@ SLOW_NIC = Fault(
         "On {host}, `ibstat` shows the port's rate, and `lspci -vv` the NIC's PCIe width.",
         "在 {host} 上，`ibstat` 会显示端口速率，`lspci -vv` 会显示网卡的 PCIe 宽度。",
     ),
+    unfit=Unfit(suspect=("bandwidth_test",)),
     shown_by="the NIC that the slow or failed runs of `ib_write_bw` share",
     seen_in="written cases",
 )

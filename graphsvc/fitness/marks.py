@@ -28,6 +28,7 @@ class Mark:
     counts: bool = True  # toward making it a repeat offender
     until: float | None = None
     cleared_by: str = ""
+    fault: str = ""  # its name in the catalogue, which says what test covers it
 
     @property
     def owner(self) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
+from graphsvc.scoring.host.bandwidth_tests import bandwidth_passes, compare_runs
+from graphsvc.scoring.host.gpu_tests import diag_passes
 from graphsvc.scoring.observations import Observations
 
 XID_GAUGE = "last_xid"
@@ -29,7 +31,8 @@ class Readings:
 
     @cached_property
     def passed_tests(self) -> list[Event]:
-        return [event for event in self.seen.events if event.kind == "test_passed"]
+        told = (event for event in self.seen.events if event.kind == "test_passed")
+        return [*told, *diag_passes(self.seen), *bandwidth_passes(compare_runs(self.seen.events))]
 
     def gauge_showed(self, part: str, signal: str) -> bool:
         codes = self.seen.matrix(XID_GAUGE, [part]) if signal.startswith("xid_") else None

@@ -83,7 +83,9 @@ def _continued(earlier: Mark, sign: Mark) -> Mark:
     """A finding's figures change with every sample, so its first words stand."""
     last = max(earlier.last, sign.last)
     if sign.fitness == "faulty" and earlier.fitness != "faulty":
-        return replace(earlier, last=last, fitness="faulty", text=sign.text, kind=sign.kind)
+        return replace(
+            earlier, last=last, fitness="faulty", text=sign.text, kind=sign.kind, fault=sign.fault
+        )
     return replace(earlier, last=last, reading=earlier.reading or sign.reading)
 
 
@@ -95,7 +97,7 @@ def _clearing(mark: Mark, place: Place, orders: Sequence[Order], readings: Readi
     if order := _ordered(mark, place, [o for o in orders if o.verb != "maintenance"], now):
         return order.who or "a person"
     for test in readings.passed_tests:
-        covers = mark.kind in str(test.facts.get("covers", "")).split(",")
+        covers = (mark.fault or mark.kind) in str(test.facts.get("covers", "")).split(",")
         if covers and test.part in place.above and mark.last < (test.time or 0) <= now:
             return "a test"
     is_steady = mark.reading and now - mark.last >= _STEADY_S

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from graphsvc.faults.catalogue import Catalogue
+from graphsvc.faults.checks import graded_by_diag
 from graphsvc.faults.spec import Fault, Unfit
 from graphsvc.fitness.marks import INCIDENT, Mark
 from graphsvc.fitness.readings import XID_GAUGE, Readings
@@ -35,7 +36,8 @@ def finding_signs(
                 readings.now if is_state else _last_sign(finding, readings.now),
                 on_cable="link" in fault.sits_on,
                 reading=finding.signal if is_state else XID_GAUGE if in_gauge else "",
-                work_clears=not is_state and _work_tells(fault),
+                work_clears=not (is_state or graded_by_diag(finding.signal)) and _work_tells(fault),
+                fault=fault.name,
             )
 
 
@@ -63,12 +65,15 @@ def incident_signs(
             since,
             since if suffering.isdisjoint(incident.jobs) else now,
             work_clears=fault is not None and _work_tells(fault),
+            fault=fault.name if fault else "",
         )
 
 
 def _grade(finding: Finding, unfit: Unfit) -> Fitness | None:
     if finding.role == "symptom" or finding.facts.could_cost == 0:
         return None
+    if graded := graded_by_diag(finding.signal):
+        return graded
     if finding.signal in unfit.suspect:
         return "suspect"
     if finding.signal in unfit.faulty or finding.facts.fatal:

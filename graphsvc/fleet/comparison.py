@@ -153,7 +153,7 @@ def _settings(sides: _Sides, ratio: float | None) -> Iterator[Difference]:
         yield from sides.contrast("settings", what, (r.facts[key] for r in sides.both), weight)
     old, new = (run.checkpoint_s for run in sides.both)
     new = old if old and new and 1 / 1.25 < new / old < 1.25 else new
-    costs = (each and f"{each:.0f} s" for each in (old, new))
+    costs = (each and f"{each:.1f} s" for each in (old, new))
     yield from sides.contrast("settings", "time for a checkpoint", costs, 0.2)
 
 

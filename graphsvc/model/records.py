@@ -248,7 +248,7 @@ EventKind: TypeAlias = Literal[
     "rdma_test",  # one end of a run of ib_write_bw
     "diag_failed",  # one test of dcgmi diag
     "diag_passed",  # a whole run of it
-    # A whole test found the part sound. Its fact `covers` lists, with commas, the kinds of fault
+    # A whole test found the part sound. Its fact `covers` lists, with commas, the faults
     # that it would have found. It clears only what was last seen before its time.
     "test_passed",
     "checkpoint_start",

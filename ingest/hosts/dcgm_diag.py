@@ -32,7 +32,7 @@ class _Test:
 
 
 def _gpus_in(text: str) -> list[int | None]:
-    return [int(each) for each in re.findall(r"\b\d{1,3}\b", text)] or [None]
+    return [int(each) for each in re.findall(r"(?<![\d.])\d{1,3}\b", text)] or [None]
 
 
 def _events(host: str, tests: list[_Test], gpus: int, time: float | None) -> list[EventRecord]:
@@ -157,9 +157,12 @@ def _parse_json(document: Document) -> Parsed:
     time = next(filter(None, map(started, document.head.split("\n", 20)[:20])), None)
     gpus = len({gpu for test in tests for gpu in test.statuses} - {None})
     records = Records(events=_events(host, tests, gpus, time))
+    said = {status for test in tests for status in test.statuses.values()}
+    if odd := sorted(said - {"Pass", "Fail", "Warn", "Skip", "Not run"}):
+        error_text = f"a status is {odd[0][:20]!r}"
     if error_text:
         records.events = [each for each in records.events if each.kind == "diag_failed"]
-        records.problems.append(Problem(file, f"dcgmi diag did not finish: {error_text}"))
+        records.problems.append(Problem(file, f"this result clears nothing: {error_text}"))
     records.hosts = [HostRecord(host)] if host else []
     return Parsed(JSON_SOURCE.format, records, {"gpus": gpus, "events": len(records.events)})
 

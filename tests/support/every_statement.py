@@ -15,8 +15,8 @@ from graphsvc.service.doctor import examine
 from graphsvc.service.fleet import Fleet
 from graphsvc.service.flow import Flow
 from graphsvc.service.remediation import Remediation
+from graphsvc.service.validation import plan_validation
 from graphsvc.service.views import Views
-from graphsvc.validation.wiring import read_wires
 from support.action_site import PERSON
 from support.topology import cable, job, port
 from support.troubled_cluster import ROOTS
@@ -82,7 +82,7 @@ def _look(views, now):
     views.clusters()
     views.changes(now - 3600)
     examine(views.database, views.cluster)
-    read_wires(views.database, views.cluster)
+    plan_validation(views.database, views.cluster)
     read_run(views.database, views.cluster, JOB)
     for incident in views.incidents().items:
         views.evidence_series([incident.id])
