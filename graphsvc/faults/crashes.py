@@ -173,6 +173,7 @@ STORAGE_FAILURE = Fault(
     sits_on=("storage", "host", "job"),
     harms=("stops",),
     remedy="restart_without_hosts",
+    unfit=Unfit(),
     verdict=("{place} lost its storage", "{place} 与存储失去了连接"),
     action=(
         "Check the file system's servers, and mount it again where it was lost. Then restart.",

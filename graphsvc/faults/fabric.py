@@ -106,7 +106,7 @@ LINK_ERRORS = Fault(
     sits_on=("link",),
     harms=("slows",),
     remedy="restart_without_hosts",
-    unfit=Unfit(suspect=("link_errors", "effective_ber")),
+    unfit=Unfit(),
     verdict=("{place} is losing packets", "{place} 正在丢包"),
     action=(
         "Disable {port}, then clean or replace the cable and its transceivers.",

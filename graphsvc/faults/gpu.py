@@ -211,9 +211,7 @@ PCIE = Fault(
     sits_on=("gpu",),
     harms=("slows",),
     remedy="restart_without_hosts",
-    unfit=Unfit(
-        faulty=("pcie_width",), suspect=("pcie_replays", "pcie_generation"), states=("pcie_width",)
-    ),
+    unfit=Unfit(faulty=("pcie_width",), suspect=("pcie_generation",), states=("pcie_width",)),
     verdict=("the PCIe link of {place} is degraded", "{place} 的 PCIe 链路已降级"),
     action=(
         "Drain {host}, then reseat the GPU or its riser.",
@@ -244,7 +242,7 @@ NVLINK = Fault(
     sits_on=("gpu", "nvswitch", "nvlink", "host"),
     harms=("slows",),
     remedy="restart_without_hosts",
-    unfit=Unfit(faulty=("nvlinks_down",), suspect=("nvlink_errors",), states=("nvlinks_down",)),
+    unfit=Unfit(faulty=("nvlinks_down",), states=("nvlinks_down",)),
     verdict=("{place} has NVLink faults", "{place} 出现 NVLink 故障"),
     action=(
         "Drain the hosts of {place} and reset the GPUs. If it recurs, reseat or replace the tray.",

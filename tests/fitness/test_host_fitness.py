@@ -53,6 +53,12 @@ def test_a_state_lasts_until_it_reads_normally(site):
     assert site.advance() == {"n1": "faulty"}
 
 
+def test_a_gpu_that_is_lost_while_nothing_watches_is_missed_afterwards(site):
+    assert site.advance() == {}
+    site.silent = {"gpu/n2/3"}
+    assert site.advance(120) == {"n2": "faulty"}
+
+
 def test_what_shows_only_under_load_is_not_cleared_by_idleness(site):
     for gpu in ("gpu/n1/0", "gpu/n2/0"):
         site.readings[gpu] |= {"clock_events": THERMAL, "utilization": 1}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -48,11 +49,12 @@ def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> l
 
 
 def _never_reported(seen: Observations) -> list[Finding]:
-    """A GPU that was lost before the data began leaves its host one short of nearly all others."""
+    """A GPU that was lost before the window began leaves its host one short of nearly all others."""
     series = seen.series("power") or seen.series("temperature")
     if series is None or len(seen.times) <= FRESH_SLOTS:
         return []
-    fitted = Counter(part.rpartition("/")[0] for part in series.parts if part.startswith("gpu/"))
+    heard = compress(series.parts, np.isfinite(series.values).any(axis=1).tolist())
+    fitted = Counter(part.rpartition("/")[0] for part in heard if part.startswith("gpu/"))
     usual, hosts = max(Counter(fitted.values()).items(), key=lambda e: e[::-1], default=(0, 0))
     if usual < _FEWEST_GPUS or hosts < _NEARLY_ALL * len(fitted):
         return []
