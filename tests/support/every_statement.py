@@ -147,6 +147,7 @@ def _call_the_rest(database, cluster, now):
     for name, parameters in {
         "walk/earlier_victims": {"gpu": ROOTS["gpu"], "kind": "sdc", "jobs": [], "at": now},
         "actions/trunks": {},
+        "fleet/charge_incidents": {"ids": [], "now": now},
         "actions/host": {"name": HOST},
         "actions/unfit_hosts": {"fitness": ["faulty"]},
         "read/clusters_by_use": {},

@@ -49,7 +49,7 @@ def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> l
 
 
 def _never_reported(seen: Observations) -> list[Finding]:
-    """A GPU that was lost before the window began leaves its host one short of nearly all others."""
+    """A GPU that was lost before the window leaves its host one short of nearly all others."""
     series = seen.series("power") or seen.series("temperature")
     if series is None or len(seen.times) <= FRESH_SLOTS:
         return []
