@@ -142,10 +142,15 @@ def test_a_gpu_with_no_job_is_held_to_its_limits_and_not_to_its_idle_past(
 
 
 @pytest.mark.parametrize(("samples", "kinds"), [(4, []), (20, ["gpu_clock"])])
-def test_a_slight_fall_of_the_clock_in_a_job_without_steps_must_last(diagnose, samples, kinds):
-    job = JobSpec("1", 16, logs=False, step_records=False, habit="serving")
-    fault = Fault("gpu_clock", 0.1, onset=1800 - 30 * samples)
+def test_a_slight_fall_of_the_clock_in_a_job_without_steps_must_last(
+    diagnose, database, cluster, samples, kinds
+):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 16, logs=False, step_records=False)], seed=2))
+    seen = case.flow.observe(case.report.at)
+    for signal, factor in (("clock", 0.89), ("tensor_activity", 1.11), ("power", 0.95)):
+        series = seen.series(signal)
+        values, rows = series.values.copy(), [series.row_of[gpu] for gpu in seen.jobs[0].gpus]
+        values[rows[1], -samples:] = factor * np.median(values[rows, -samples:], axis=0)
+        seen._series[signal] = replace(series, values=values)
 
-    case = diagnose(Scenario(16, jobs=[job], faults=[fault], seed=2))
-
-    assert [each.kind for each in case.report.incidents] == kinds
+    assert [each.kind for each in assess(database, cluster, seen).report.incidents] == kinds

@@ -37,6 +37,7 @@ def fabric_candidates(case: Case, causes: Sequence[Finding], pressure: Pressure)
         found += _full_without_pressure(case, found)
     crossings = case.walks.crossings(cable.link for each in found for cable in each.cables)
     found = [_match_pattern(each, _senders(each, crossings), pressure) for each in found]
+    found = [each for each in found if each.findings or each.blocked]
 
     nics = [each.root for each in found if not each.cables]
     nics += [finding.part for each in found for finding in each.blocked]
