@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -53,7 +52,7 @@ def _never_reported(seen: Observations) -> list[Finding]:
     series = seen.series("power") or seen.series("temperature")
     if series is None or len(seen.times) <= FRESH_SLOTS:
         return []
-    heard = compress(series.parts, np.isfinite(series.values).any(axis=1).tolist())
+    heard = (series.parts[row] for row in np.flatnonzero(np.isfinite(series.values).any(axis=1)))
     fitted = Counter(part.rpartition("/")[0] for part in heard if part.startswith("gpu/"))
     usual, hosts = max(Counter(fitted.values()).items(), key=lambda e: e[::-1], default=(0, 0))
     if usual < _FEWEST_GPUS or hosts < _NEARLY_ALL * len(fitted):
