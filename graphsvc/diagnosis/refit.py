@@ -30,6 +30,8 @@ from graphsvc.scoring.stats.shifts import Floats
 
 # Each hand-set weight counts as this many cases, so that a simulator's quirks cannot move it far.
 TRUST_IN_HAND = 100.0
+# A witness's certainty is in log odds already, and written cases seldom have one that errs.
+_TRUST = np.array([TRUST_IN_HAND * (100 if name == "testimony" else 1) for name in COLUMNS])
 
 Labelled = tuple[Case, Sequence[TrueCause]]
 
@@ -39,7 +41,7 @@ def refit(cases: Sequence[Labelled]) -> Ranker:
     by_hand = np.array(list(BY_HAND.weights.values()))
     weights, free = np.zeros(len(by_hand)), np.ones(len(by_hand), dtype=np.bool_)
     while free.any():
-        weights[free] = _fit(pairs.reshape(-1, len(by_hand))[:, free], by_hand[free])
+        weights[free] = _fit(pairs.reshape(-1, len(by_hand))[:, free], by_hand[free], _TRUST[free])
         # Physics fixes each sign. A weight that the cases would turn round is left at zero.
         turned = weights * by_hand < 0
         if not turned.any():
@@ -65,13 +67,12 @@ def as_toml(ranker: Ranker) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _fit(pairs: Floats, by_hand: Floats) -> Floats:
+def _fit(pairs: Floats, by_hand: Floats, trust: Floats) -> Floats:
     """The shrinking is done by made-up pairs, for which the hand-set weights are the best fit."""
     made_up = np.diag(1 / by_hand)  # each scores 1 by hand
     agreeing = 1 / (1 + np.exp(-1))
     rows = np.vstack([pairs, made_up, -made_up])
-    shares = np.repeat([agreeing, 1 - agreeing], len(by_hand))
-    counts = np.concatenate([np.ones(len(pairs)), TRUST_IN_HAND * shares])
+    counts = np.concatenate([np.ones(len(pairs)), trust * agreeing, trust * (1 - agreeing)])
     model = LogisticRegression(fit_intercept=False, C=1e6, tol=1e-8, max_iter=10_000)
     model.fit(np.vstack([rows, -rows]), np.repeat([1, 0], len(rows)), np.tile(counts, 2))
     weights: Floats = model.coef_[0]

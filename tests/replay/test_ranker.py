@@ -24,7 +24,7 @@ class AnyAnswer:
         self.recorded, self.changed = recorded, changed
 
     def read(self, name, **parameters):
-        if name in ("walk/route", "walk/identity"):
+        if name in ("walk/route", "walk/identity", "walk/nic_users"):
             return []
         return self.changed(name, self.recorded.read(name, **parameters))
 
@@ -132,3 +132,15 @@ def test_labels_that_defy_physics_turn_no_sign():
 
     assert fitted.weights["symptom_present"] < BY_HAND.weights["symptom_present"] / 2
     assert all(fitted.weights[name] * column.by_hand >= 0 for name, column in COLUMNS.items())
+
+
+def test_back_pressure_on_another_rail_leaves_an_unseen_cable_no_candidate():
+    case = recorded("missing-counter", "hard_faults_are_named")
+
+    def on_another_rail(name, rows):
+        senders = {"sending_up": ["nic/n0001/other"], "sending_down": ["nic/n0001/other"]}
+        return [row | senders for row in rows] if name == "walk/cable_exposure" else rows
+
+    case = replace(case, graph=AnyAnswer(case.graph, on_another_rail))
+
+    assert [each.kind for each in diagnose(case).report.incidents] == ["unexplained"]
