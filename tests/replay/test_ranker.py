@@ -11,6 +11,7 @@ from graphsvc.diagnosis.ranker import BY_HAND, COLUMNS, RANKER, Ranker
 from graphsvc.diagnosis.recording import SUFFIX, replay
 from graphsvc.diagnosis.refit import refit
 from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.model.errors import InputError
 
 CASES = Path(__file__).parent / "cases"
 HARDWARE = [fault for fault in CATALOGUE.values() if fault.blame == "hardware"]
@@ -24,9 +25,10 @@ class AnyAnswer:
         self.recorded, self.changed = recorded, changed
 
     def read(self, name, **parameters):
-        if name in ("walk/route", "walk/identity", "walk/nic_users"):
+        try:
+            return self.changed(name, self.recorded.read(name, **parameters))
+        except InputError:
             return []
-        return self.changed(name, self.recorded.read(name, **parameters))
 
 
 class TimedRanks:
