@@ -8,6 +8,7 @@ import numpy as np
 
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
+from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.host.bandwidth_tests import bandwidth_passes, compare_runs
 from graphsvc.scoring.host.gpu_tests import diag_passes
 from graphsvc.scoring.observations import Observations
@@ -15,6 +16,7 @@ from graphsvc.scoring.observations import Observations
 XID_GAUGE = "last_xid"
 WORKS_FOR_S = 600.0
 _BUSY = 0.5
+_NETWORK = ("nic", "port", "link", "switch")
 _FEWEST_SLOTS = 3
 
 
@@ -51,6 +53,8 @@ class Readings:
     def has_worked(self, part: str, hosts: Iterable[str], after: float) -> bool:
         if self.now - after < WORKS_FOR_S:
             return False
+        if names.kind_of(part) in _NETWORK:
+            return not self._hosts_that_send.isdisjoint(hosts)
         if names.kind_of(part) != "gpu":
             return not self._in_healthy_jobs.isdisjoint(hosts)
         if part in self._in_healthy_jobs:
@@ -73,13 +77,26 @@ class Readings:
         return tail[np.isfinite(tail)]
 
     @cached_property
-    def _in_healthy_jobs(self) -> set[str]:
+    def _healthy_jobs(self) -> list[PlacedJob]:
         healthy = {job.id for job in self.jobs if job.running and job.state == "healthy"}
+        return [
+            job
+            for job in self.seen.jobs
+            if job.id in healthy and job.end is None and self.now - (job.start or 0) >= WORKS_FOR_S
+        ]
+
+    @cached_property
+    def _in_healthy_jobs(self) -> set[str]:
         parts: set[str] = set()
-        for job in self.seen.jobs:
-            if job.id in healthy and job.end is None and self.now - (job.start or 0) >= WORKS_FOR_S:
-                parts.update(job.gpus, map(names.host, set(job.hosts)))
+        for job in self._healthy_jobs:
+            parts.update(job.gpus, map(names.host, set(job.hosts)))
         return parts
+
+    @cached_property
+    def _hosts_that_send(self) -> set[str]:
+        """A job on one host leaves the network untried."""
+        spans = (set(job.hosts) - {""} for job in self._healthy_jobs)
+        return {names.host(host) for hosts in spans if len(hosts) > 1 for host in hosts}
 
     @cached_property
     def _in_harmed_jobs(self) -> set[str]:

@@ -1,6 +1,6 @@
 """Judges the hosts after each diagnosis, and writes only what changed."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import chain
 
@@ -38,10 +38,11 @@ class FitnessRecorder:
         seen: Observations,
         findings: Iterable[Finding],
         report: Report,
+        opened: Mapping[str, float],
         joined: Joined | None,
         seen_parts: Set[str],
     ) -> list[HostFitness]:
-        """Gives the faulty and suspect hosts, the worst first."""
+        """Gives the faulty and suspect hosts, the worst first. `opened` is by incident."""
         now, gpus_by_host = seen.now, joined.gpus_by_host() if joined else {}
         watched = {
             host
@@ -59,7 +60,7 @@ class FitnessRecorder:
             {each.part for each in chain[Mark | Order](signs, self._marks, windows)},
             {mark.device for mark in self._marks if mark.device},
         )
-        self._excuse(signs, places, orders)
+        self._excuse(signs, opened, places, orders)
         self._marks = next_marks(self._marks, signs, places, orders, readings)
         self._save_marks()
         known = watched | {test.part for test in readings.passed_tests}
@@ -68,9 +69,23 @@ class FitnessRecorder:
         self._hosts = hosts
         return sorted((h for h in hosts.values() if h.fitness in UNFIT), key=lambda h: h.order)
 
-    def _excuse(self, signs: list[Mark], places: dict[str, Place], orders: list[Order]) -> None:
+    def _excuse(
+        self,
+        signs: list[Mark],
+        opened: Mapping[str, float],
+        places: dict[str, Place],
+        orders: list[Order],
+    ) -> None:
+        def is_excused(sign: Mark) -> bool:
+            # Its cause may be older than the window, which was then opened to mend it.
+            at_opening = replace(
+                sign, last=max(sign.last, opened[sign.sign.removeprefix(INCIDENT)])
+            )
+            place = places[sign.part]
+            return any(o.excuses(sign, place) or o.excuses(at_opening, place) for o in orders)
+
         excused = {
-            sign.sign: any(order.excuses(sign, places[sign.part]) for order in orders)
+            sign.sign: is_excused(sign)
             for sign in signs
             if orders and sign.sign.startswith(INCIDENT) and sign.part in places
         }

@@ -95,14 +95,15 @@ def spares(database: Database, cluster: str, slice_gpus: int) -> Spares:
 
 
 def _faulty_parts(database: Database, cluster: str) -> tuple[set[str], set[str]]:
-    """Those that harm a job, and those that only look bad."""
+    """Those that harm a job, and those that look bad or have not been cleared."""
     (row,) = database.read("fleet/faulty_parts", cluster=cluster)
     warned = {
         warning["root"]
         for warning in json.loads(row["warnings"])
         if BLAME.get(warning["kind"]) == "hardware" and warning["trend"] != "past"
     }
-    return set(row["roots"]), warned
+    reasons = (reason for stored in row["reasons"] for reason in json.loads(stored)["reasons"])
+    return set(row["roots"]), warned | {r["root"] for r in reasons if r["fitness"] == "faulty"}
 
 
 def _host(row: Row, harming: set[str], warned: set[str]) -> _Host:

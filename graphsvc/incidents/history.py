@@ -34,6 +34,11 @@ class IncidentHistory:
         return sorted(found, key=harm_order)
 
     @property
+    def opened(self) -> dict[str, float]:
+        """By id."""
+        return {each.incident.id: each.opened for each in self._tracked}
+
+    @property
     def held(self) -> frozenset[tuple[str, str]]:
         """The verdicts that stand until a rival is clearly better."""
         return frozenset((incident.root, incident.kind) for incident in self.open)

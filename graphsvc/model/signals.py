@@ -118,7 +118,6 @@ SIGNALS: dict[str, Signal] = {
 
 # Bits of `clock_events`.
 IDLE = 0x1
-CLOCK_SETTING = 0x2
 POWER_CAP = 0x4
 HARDWARE_SLOWDOWN = 0x8
 THERMAL = 0x20 | 0x40

@@ -136,7 +136,9 @@ class Flow:
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
         report = replace(report, incidents=history.open)
-        report.hosts = fitness.record(seen, assessment.scores.findings, report, joined, seen_parts)
+        report.hosts = fitness.record(
+            seen, assessment.scores.findings, report, history.opened, joined, seen_parts
+        )
         self._stores = findings, history, fitness
         return Tick(report, assessment, changes)
 

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,13 @@ from graphsvc.assistant.ask import ask
 from graphsvc.assistant.mcp.server import mcp_server
 from graphsvc.assistant.mcp.tools import Tools
 from graphsvc.cli.main import main
+from graphsvc.fitness.readings import Readings
+from graphsvc.fitness.store import FitnessStore
+from graphsvc.fleet.spares import spares
+from graphsvc.graph.clusters import prune
 from graphsvc.ingest.hostlist import compress_hostlist, expand_hostlist
+from graphsvc.model.findings import JobHealth
+from graphsvc.model.placement import PlacedJob
 from graphsvc.model.signals import THERMAL
 from graphsvc.model.times import iso
 from graphsvc.service.fleet import Fleet
@@ -114,6 +121,52 @@ def test_maintenance_pages_nobody_and_counts_against_nothing(database, cluster, 
             assert [each.json["incident"]["root"] for each in pager.requests] == ["gpu/n3/0"]
             causes = Fleet(Views(database, cluster)).reliability().faults.causes
             assert [cause.count for cause in causes] == [1]
+
+
+def test_a_job_that_an_older_fault_ends_beneath_a_window_pages_nobody(database, cluster, tmp_path):
+    with http_server() as pager:
+        receivers = [{"name": "pager", "kind": "webhook", "url": pager.url}]
+        with idle_hosts(database, cluster, tmp_path, notifications=receivers) as site:
+            site.jobs = [job("1", ["n1"], start=site.now - 3600)]
+            site.advance()
+            site.log("xid", "gpu/n1/0", 79)
+            site.hosts.start_maintenance("n1", "on-call", site.now + 3600, site.now + 10)
+            site.jobs = [replace(site.jobs[0], status="failed", end=site.now + 20)]
+            assert site.advance(1) == {"n1": "faulty"}
+            assert [each.root for each in site.service.latest.report.incidents] == ["gpu/n1/0"]
+            assert not pager.requests
+
+
+def test_a_host_whose_fault_is_past_but_not_cleared_is_no_spare(site):
+    site.log("xid", "gpu/n1/0", 79)
+    site.advance()
+    assert site.advance(DAY) == {"n1": "faulty"}
+    domains = spares(site.database, site.cluster, slice_gpus=4).domains
+    assert sorted(domain.spare for domain in domains) == [0, 4, 4, 4]
+
+
+def test_retention_keeps_open_faults_and_windows(site):
+    site.log("xid", "gpu/n1/0", 79)
+    site.log("xid", "gpu/n2/0", 79)
+    site.advance()
+    site.hosts.clear("n2", "on-call")
+    site.hosts.start_maintenance("n3", "on-call", site.now + 3600)
+    site.advance()
+    site.service.stop()
+    prune(site.database, site.cluster, before=site.now + 1)
+    store = FitnessStore(site.database, site.cluster)
+    assert [each.part for each in (*store.marks(0), *store.orders(0))] == ["gpu/n1/0", "host/n3"]
+    site.start()
+
+
+@pytest.mark.parametrize(("hosts", "has_worked"), [(["n1"], False), (["n1", "n2"], True)])
+def test_only_a_job_of_several_hosts_puts_the_network_to_work(hosts, has_worked):
+    placed = PlacedJob("1", "running", 0.0, None, 3600.0, hosts=hosts)
+    seen = SimpleNamespace(now=3600.0, jobs=[placed])
+    readings = Readings(seen, [JobHealth("1", "healthy")], (), ())
+    assert readings.has_worked("host/n1", ["host/n1"], after=0.0)
+    for part in ("nic/n1/mlx5_0", "port/leaf/1", "link/leaf:1--n1:mlx5_0", "switch/leaf"):
+        assert readings.has_worked(part, ["host/n1"], after=0.0) == has_worked
 
 
 def test_every_surface_gives_the_same_verdict(site, cli_env, capsys):
