@@ -141,16 +141,20 @@ def test_a_gpu_with_no_job_is_held_to_its_limits_and_not_to_its_idle_past(
     }
 
 
-@pytest.mark.parametrize(("samples", "kinds"), [(4, []), (20, ["gpu_clock"])])
+@pytest.mark.parametrize(
+    ("samples", "gaps", "kinds"), [(4, 0, []), (20, 7, []), (20, 0, ["gpu_clock"])]
+)
 def test_a_slight_fall_of_the_clock_in_a_job_without_steps_must_last(
-    diagnose, database, cluster, samples, kinds
+    diagnose, database, cluster, samples, gaps, kinds
 ):
     case = diagnose(Scenario(32, jobs=[JobSpec("1", 16, logs=False, step_records=False)], seed=2))
     seen = case.flow.observe(case.report.at)
     for signal, factor in (("clock", 0.89), ("tensor_activity", 1.11), ("power", 0.95)):
         series = seen.series(signal)
         values, rows = series.values.copy(), [series.row_of[gpu] for gpu in seen.jobs[0].gpus]
-        values[rows[1], -samples:] = factor * np.median(values[rows, -samples:], axis=0)
+        factors = np.full(samples, factor)
+        factors[1 : 2 * gaps : 2] = 1
+        values[rows[1], -samples:] = factors * np.median(values[rows, -samples:], axis=0)
         seen._series[signal] = replace(series, values=values)
 
     assert [each.kind for each in assess(database, cluster, seen).report.incidents] == kinds

@@ -21,6 +21,7 @@ from graphsvc.scoring.stats.shifts import (
     latest,
     log,
     mean,
+    median,
     quantile,
     rises,
     sample,
@@ -122,9 +123,7 @@ def _is_normal(
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
-    # With no steps to bear it out, a slight fall must last: a busy replica dips for minutes.
-    is_brief = np.isfinite(clock[row, shift.slot :]).sum() < _LASTING
-    if by_activity and is_brief and shift.size < _FAR_SLOWER:
+    if by_activity and shift.size < _FAR_SLOWER and not _stays_low(clock, shift):
         return True
     since = max(now, float(mean(clock[row, shift.slot :], axis=0)))
     if since > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
@@ -140,6 +139,13 @@ def _is_normal(
     if len(alike) < PERSISTENCE:
         return drawn > MORE_LOAD * quantile(powers)
     return now > quantile(alike) * (1 - _CLOCK_NOISE)
+
+
+def _stays_low(clock: Floats, shift: Shift) -> bool:
+    """With no steps to bear it out, a slight fall must be steady. A busy replica often dips."""
+    since = clock[:, shift.slot :]
+    deficit = log(median(sample(since), axis=0) / np.maximum(since[shift.row], 1))
+    return bool(np.isfinite(deficit).sum() >= _LASTING and quantile(deficit, 0.2) >= _CLOCK_NOISE)
 
 
 def _on_its_own(finding: Finding) -> Finding:
