@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
+from graphsvc.diagnosis.recording import TrueCause
 from graphsvc.service.snapshot import diagnose_paths
 from support import FIXTURES, SHARED, needs_shared
 from support.true_evidence import assert_evidence_is_true
@@ -95,3 +96,24 @@ def test_another_simulators_clusters(database, cluster, case, answer):
     assert not folded & set(answer["alerts"]["unrelated"])
     unjoined = "MATCH (c:Cluster {cluster: $cluster, name: $cluster}) RETURN c.unjoined AS parts"
     assert not database.run(unjoined, {"cluster": cluster})[0]["parts"]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("folder", "case", "answer"),
+    [
+        pytest.param(folder, *each.values, id=each.id)
+        for folder in ("recorded", "lively")
+        for each in answers(folder)
+    ],
+)
+def test_real_sites_habits_and_lively_jobs(database, cluster, folder, case, answer):
+    archive = INCIDENTS / folder / f"{case}.tar.gz"
+    diagnosed = diagnose_paths([archive], database, cluster=cluster)
+    incidents = diagnosed.report.incidents
+
+    assert_evidence_is_true(diagnosed.report, diagnosed.tick.assessment)
+    assert len(incidents) == len(answer["faults"])
+    for fault in answer["faults"]:
+        cause = TrueCause(fault["roots"], fault["kind"], fault["jobs"])
+        assert any(cause.is_named_by(each.root, each.kind, each.jobs) for each in incidents)

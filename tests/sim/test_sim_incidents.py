@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from graphsvc.faults.catalogue import BLAME
+from graphsvc.faults.catalogue import BLAME, CATALOGUE
 from graphsvc.ingest.collect.files import read_paths
 from graphsvc.model.errors import InputError
 from graphsvc.sim import (
@@ -31,8 +31,9 @@ def truth_of(scenario):
     return simulation.truth([alert for _ in range(steps) for alert in simulation.step().alerts])
 
 
-def test_every_kind_has_a_variant():
-    assert set(BLAME) - set(FAULTS.values()) == {"sdc", "divergence"}
+def test_every_kind_that_slows_a_job_has_a_variant():
+    slowing = {fault.kind for fault in CATALOGUE.values() if "slows" in fault.harms}
+    assert slowing <= set(FAULTS.values()) <= set(BLAME)
 
 
 @pytest.mark.parametrize("name", FAULTS)
