@@ -113,8 +113,8 @@ LINK_ERRORS = Fault(
         "禁用 {port}，然后清洁或更换线缆及其光模块。",
     ),
     confirm=(
-        "`mlxlink -m -c` on {port} shows bit errors; the job speeds up once the port is disabled.",
-        "在 {port} 上，`mlxlink -m -c` 会显示误码；禁用该端口后作业会恢复速度。",
+        "`mlxlink -m -c` on {port} shows bit errors.",
+        "在 {port} 上，`mlxlink -m -c` 会显示误码。",
     ),
     counters=(ErrorCounter("link_errors", slows_from=0.1),),
     gauges=(
