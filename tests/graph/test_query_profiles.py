@@ -35,7 +35,7 @@ MAY_GROW = {
     "it reports on the whole fleet": """
         fleet/census fleet/domain_hosts fleet/population fleet/save_setups fleet/setups
         read/layers read/view_changes explore/unwatched_hosts validation/cables validation/hosts
-        fitness/hosts fitness/save_hosts actions/unfit_hosts
+        fitness/hosts fitness/save_hosts actions/unfit_hosts fleet/faulty_parts
     """,
     "it counts hosts or parts, for a budget or a total": "actions/ledger read/view_parts",
     "it lists all clusters": "read/list_clusters read/clusters_by_use",
