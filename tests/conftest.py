@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 from contextlib import ExitStack
@@ -46,6 +47,23 @@ def away_from_the_users_data(tmp_path_factory):
         # A Neo4j that lives for minutes never earns back Java's optimising compiler.
         patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
         yield
+
+
+class _Raiser(logging.Handler):
+    def emit(self, record):
+        raise record.exc_info[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def detectors_fail_loudly():
+    """The product goes on without a detector that raises. A test should not."""
+    logging.getLogger("graphsvc.scoring.isolation").addHandler(_Raiser())
+
+
+@pytest.fixture
+def detectors_fail_alone(monkeypatch):
+    monkeypatch.setattr(logging.getLogger("graphsvc.scoring.isolation"), "handlers", [])
+    monkeypatch.setattr("graphsvc.scoring.isolation._logged", set())
 
 
 @pytest.fixture(scope="session")

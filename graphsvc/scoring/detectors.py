@@ -52,12 +52,28 @@ class PartDetector:
         return list(filter(reads, seen.window.signal_names())) if callable(reads) else reads
 
 
+def _stop(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    return score_stop(gpus.seen, standing)
+
+
+def _ranks(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    return score_ranks(gpus.seen, standing)
+
+
+def _transport(gpus: JobGpus, _: JobStanding) -> list[Finding]:
+    return score_transport(gpus.seen, gpus.job)
+
+
+def _numbers(gpus: JobGpus, _: JobStanding) -> list[Finding]:
+    return score_job_numbers(gpus.seen, gpus.job)
+
+
 JOB_DETECTORS = (
     JobDetector(score_gpus),
-    JobDetector(lambda gpus, standing: score_stop(gpus.seen, standing), STOPPED),
-    JobDetector(lambda gpus, standing: score_ranks(gpus.seen, standing), NOT_STOPPED),
-    JobDetector(lambda gpus, _: score_transport(gpus.seen, gpus.job), NOT_STOPPED),
-    JobDetector(lambda gpus, _: score_job_numbers(gpus.seen, gpus.job)),
+    JobDetector(_stop, STOPPED),
+    JobDetector(_ranks, NOT_STOPPED),
+    JobDetector(_transport, NOT_STOPPED),
+    JobDetector(_numbers),
 )
 PART_DETECTORS = (
     PartDetector(counters.score_errors, counters.READS, "building"),

@@ -17,6 +17,7 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.tasks import Spread
 from graphsvc.scoring.detectors import PART_DETECTORS, PartDetector
+from graphsvc.scoring.isolation import FAILED, alone
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import ScoredJob, Scores, gather, score_job
 from graphsvc.series.window import Series
@@ -122,7 +123,7 @@ def _score_jobs(seen: Observations, jobs: list[PlacedJob]) -> _Share:
 
 
 def _score_parts(detector: int, seen: Observations) -> _Share:
-    return _Share([], PART_DETECTORS[detector].detect(seen), detector)
+    return _Share([], alone(PART_DETECTORS[detector].detect)(seen), detector)
 
 
 def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> Observations:
@@ -154,5 +155,7 @@ def _rows(series: Series, parts: Sequence[str] | None) -> Series:
 
 
 def _place_in_window(seen: Observations, signals: Sequence[str], found: Finding) -> tuple[int, int]:
+    if found.signal == FAILED:
+        return -1, 0
     series = seen.series(found.signal)
     return signals.index(found.signal), series.row_of[found.part] if series else 0

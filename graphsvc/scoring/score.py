@@ -6,11 +6,12 @@ import numpy as np
 
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
-from graphsvc.model.findings import Finding
+from graphsvc.model.findings import Finding, JobHealth
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.host.job_state import judge_by_hosts
+from graphsvc.scoring.isolation import FAILED, alone, failure
 from graphsvc.scoring.job.by_design import allow_for_design
 from graphsvc.scoring.job.endings import judge_endings
 from graphsvc.scoring.job.hangs import waits_in_collectives
@@ -35,23 +36,39 @@ class Scores:
     findings: list[Finding] = field(default_factory=list)
     seen_parts: set[str] = field(default_factory=set)  # those with fresh telemetry
     coverage: dict[str, int] = field(default_factory=dict)  # how many parts report each signal
+    failures: list[Finding] = field(default_factory=list)  # of detectors; see `isolation`
+
+    @property
+    def scored_parts(self) -> set[str]:
+        """The parts that are healthy if nothing was found: those seen, by every detector."""
+        if not all(each.part for each in self.failures):
+            return set()
+        jobs = [self.standings[names.job_of(each.part)].placed for each in self.failures]
+        ranks = [names.rank(job.id, rank) for job in jobs for rank in job.ranks]
+        return self.seen_parts.difference(ranks, *(job.gpus for job in jobs))
 
 
 def score(seen: Observations) -> Scores:
     jobs = [score_job(seen, job) for job in seen.jobs]
-    return gather(seen, jobs, [found for each in PART_DETECTORS for found in each.detect(seen)])
+    return gather(seen, jobs, [f for each in PART_DETECTORS for f in alone(each.detect)(seen)])
 
 
 def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
     """`jobs` are in the order of `seen.jobs`."""
     scores = Scores()
     for job, (standing, findings) in zip(seen.jobs, jobs, strict=True):
-        settle_by_traffic(seen, standing)
         scores.standings[job.id] = standing
         scores.findings += findings
-        scores.seen_parts.update(_ranks_with_records(seen, job))
+        try:
+            settle_by_traffic(seen, standing)
+            scores.seen_parts.update(_ranks_with_records(seen, job))
+        except Exception as error:
+            scores.findings += _doubted(standing, [failure("gather", error, job.id)])
     current = [standing for standing, _ in jobs if standing.current]
-    scores.findings += of_parts + [f for detect in CLUSTER_DETECTORS for f in detect(seen, current)]
+    scores.findings += of_parts
+    scores.findings += [f for detect in CLUSTER_DETECTORS for f in alone(detect)(seen, current)]
+    scores.failures = [finding for finding in scores.findings if finding.signal == FAILED]
+    scores.findings = [finding for finding in scores.findings if finding.signal != FAILED]
     judge_endings(seen, scores.standings.values(), scores.findings)
     switched_off = CATALOGUE.keys() - seen.catalogue.keys()
     wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
@@ -62,6 +79,23 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
 
 
 def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
+    try:
+        standing, findings = _score_job(seen, job)
+    except Exception as error:
+        health = JobHealth(job.id, "unknown", gpus=job.gpu_count, running=job.end is None)
+        standing, findings = JobStanding(job, health), [failure("judge_job", error, job.id)]
+    return standing, _doubted(standing, findings)
+
+
+def _doubted(standing: JobStanding, findings: list[Finding]) -> list[Finding]:
+    """A job on which a detector failed is unknown, unless it is known to be harmed."""
+    for finding in findings:
+        if finding.signal == FAILED and standing.health.state in ("healthy", "unknown"):
+            standing.health.state, standing.health.basis = "unknown", finding.text
+    return findings
+
+
+def _score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     gpus = JobGpus(seen, job)
     standing = judge_job(seen, gpus)
     health = standing.health
@@ -72,7 +106,7 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     if health.state == "unknown" and job.end is None and waits_in_collectives(seen, job.id):
         health.state, health.basis = "hung", _BY_RECORDERS()
     detectors = [each for each in JOB_DETECTORS if health.state in each.states]
-    findings = [finding for each in detectors for finding in each.detect(gpus, standing)]
+    findings = [f for each in detectors for f in alone(each.detect, job.id)(gpus, standing)]
     if health.state == "unknown" and standing.pace is None and job.end is None:
         steps = seen.job_steps(job)
         if steps is not None and "loss" in steps and steps["step"].nunique() >= 20:

@@ -18,6 +18,8 @@ from graphsvc.scoring.job.succession import with_ended_jobs
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores, score
 
+_NAMED_FAILURES = 10
+
 
 @dataclass
 class Assessment:
@@ -53,4 +55,6 @@ def assess(
             harming[job].append(incident)
     jobs = [job_with_next_step(each, harming[job]) for job, each in standings.items()]
     report = replace(diagnosis.report, jobs=jobs, incidents=incidents, corrections=seen.corrections)
+    failures = dict.fromkeys(each.text for each in sorted(scores.failures, key=lambda f: f.part))
+    report.blind_spots = [*list(failures)[:_NAMED_FAILURES], *report.blind_spots]
     return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)

@@ -122,7 +122,7 @@ class Flow:
             report.blind_spots += report.corrections
 
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
-        seen_parts = assessment.scores.seen_parts | judged
+        seen_parts = assessment.scores.scored_parts | judged
         findings.save(assessment.findings, seen_parts, now)
         changes = history.update(
             report.incidents,
