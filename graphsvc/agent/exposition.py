@@ -1,10 +1,9 @@
-"""Samples, and their Prometheus text form."""
+"""Samples, and the registry that prometheus_client writes out and serves."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+from prometheus_client import CollectorRegistry, Metric, generate_latest
 
 
 class Sample(NamedTuple):
@@ -14,14 +13,31 @@ class Sample(NamedTuple):
     counter: bool = False
 
 
-def render(samples: Iterable[Sample], host: str) -> str:
-    families: defaultdict[tuple[str, bool], dict[str, float]] = defaultdict(dict)
-    for sample in samples:
-        pairs = {**sample.labels, "Hostname": host}.items()
-        labels = ",".join(f'{key}="{value.translate(_ESCAPES)}"' for key, value in pairs)
-        families[sample.name, sample.counter][labels] = sample.value
-    lines = []
-    for (name, counter), series in families.items():
-        lines.append(f"# TYPE {name} {'counter' if counter else 'gauge'}\n")
-        lines += [f"{name}{{{labels}}} {value}\n" for labels, value in series.items()]
-    return "".join(lines)
+class Exposition:
+    """Holds the newest samples, so that a scrape never reaches a driver."""
+
+    def __init__(self, host: str) -> None:
+        self._host = host
+        self._families: list[Metric] = []
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+
+    def collect(self) -> list[Metric]:
+        return self._families
+
+    def show(self, samples: Iterable[Sample]) -> str:
+        families: dict[str, Metric] = {}
+        unique = {(each.name, frozenset(each.labels.items())): each for each in samples}
+        for name, labels, value, counter in unique.values():
+            if name not in families:
+                families[name] = _family(name, counter)
+            families[name].add_sample(name, {**labels, "Hostname": self._host}, value)
+        self._families = list(families.values())
+        return generate_latest(self.registry).decode()
+
+
+def _family(name: str, counter: bool) -> Metric:
+    if name.endswith("_total"):
+        return Metric(name.removesuffix("_total"), "", "counter")
+    # The library would add `_total` to a counter, and dcgm-exporter's counters have none.
+    return Metric(name, "", "untyped" if counter else "gauge")

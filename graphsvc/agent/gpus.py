@@ -11,10 +11,10 @@ from typing import Any
 import pynvml as nvml
 
 from graphsvc.agent.background import in_background
+from graphsvc.agent.errors import StartError
 from graphsvc.agent.events import Events
 from graphsvc.agent.exposition import Sample
 from graphsvc.agent.gpu_fields import COUNTERS, GAUGES, LINK_COUNTERS, Handle
-from graphsvc.model.errors import ConfigError
 
 _START_SECONDS = 120
 _LOST = (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_RESET_REQUIRED)
@@ -31,7 +31,7 @@ def find_gpus(events: Events, stopping: threading.Event) -> list["Gpu"]:
             for index in range(in_background(count).result(_START_SECONDS))
         ]
     except (nvml.NVMLError, TimeoutError) as error:
-        raise ConfigError(
+        raise StartError(
             f"the NVIDIA driver cannot be used ({str(error) or 'it does not answer'}); "
             "install or load it, or pass --no-gpus to report only the NICs"
         ) from error

@@ -4,10 +4,8 @@ import threading
 import time
 from pathlib import Path
 
-from graphsvc.agent.background import in_background
-from graphsvc.agent.endpoint import Endpoint
 from graphsvc.agent.events import Events
-from graphsvc.agent.exposition import render
+from graphsvc.agent.exposition import Exposition
 from graphsvc.agent.gpus import find_gpus
 from graphsvc.agent.nics import find_nics
 from graphsvc.agent.push import Pusher, Report
@@ -19,6 +17,7 @@ _LAST_PUSH_SECONDS = 5
 class Node:
     def __init__(self, name: str, sysfs: Path, *, gpus: bool = True, patience: float = 10) -> None:
         self.stopping = threading.Event()
+        self.exposition = Exposition(name)
         self._name = name
         self._sysfs = sysfs
         self._events = Events()
@@ -28,12 +27,11 @@ class Node:
     def report(self) -> Report:
         now = time.time()
         samples = self._sampler.sample([*self._gpus, *find_nics(self._sysfs)])
-        metrics = render(samples, self._name)
+        metrics = self.exposition.show(samples)
         return Report(host=self._name, time=now, metrics=metrics, events=self._events.take())
 
-    def run(self, interval: float, endpoint: Endpoint, pusher: Pusher | None) -> None:
+    def run(self, interval: float, pusher: Pusher | None) -> None:
         """Reports until interrupted."""
-        in_background(endpoint.serve_forever)
         pushing = (
             threading.Thread(target=pusher.run, args=[self.stopping], daemon=True)
             if pusher
@@ -45,12 +43,10 @@ class Node:
             while True:
                 due = time.monotonic() + interval
                 report = self.report()
-                endpoint.text = report["metrics"]
                 if pusher:
                     pusher.add(report)
                 time.sleep(max(0, due - time.monotonic()))
         finally:
             self.stopping.set()
-            endpoint.shutdown()
             if pushing:
                 pushing.join(_LAST_PUSH_SECONDS)

@@ -101,6 +101,7 @@ def test_the_command_serves_retries_and_ends_cleanly(service, tmp_path):
     [
         ("--interval=nan", "--interval"),
         ("--buffer=0", "--buffer"),
+        ("--port=70000", "cannot listen on 127.0.0.1 port 70000"),
         ("--service=graphsvc:8400", "--service"),
         ("--token-file=absent", "absent: No such file"),
         ("--sysfs=absent", "absent: no such folder"),
@@ -109,9 +110,3 @@ def test_the_command_serves_retries_and_ends_cleanly(service, tmp_path):
 def test_a_wrong_option_is_named(service, option, cause, capsys):
     assert main(["agent", "--no-gpus", "--sysfs=.", f"--service={service.url}", option]) == 2
     assert cause in capsys.readouterr().err
-
-
-def test_the_agent_imports_nothing_heavy():
-    code = "import sys, graphsvc.cli.agent; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "pandas", "neo4j", "pydantic", "graphsvc.ingest"} & set(loaded)

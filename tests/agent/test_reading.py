@@ -145,7 +145,7 @@ def test_a_burst_of_xids_is_one_event_for_each_code(node, driver):
 def test_nics_are_reported_as_node_exporter_would(node):
     report = node.report()
     assert values(report, device="mlx5_0", port="1") == {
-        "node_infiniband_port_data_transmitted_bytes": 2**64 - 4,
+        "node_infiniband_port_data_transmitted_bytes": float(2**64 - 4),
         "node_infiniband_symbol_error": 7,
         "node_infiniband_state_id": 4,
         "node_infiniband_physical_state_id": 5,
