@@ -2,11 +2,14 @@
 
 import os
 import re
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import wraps
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +21,8 @@ from graphsvc.graph.local.server import LocalServer
 class Stopwatch:
     """A stage's time leaves out that of the stages within it."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock = clock
         self.seconds: Counter[str] = Counter()
         self.peaks_mb: dict[str, float] = {}  # of the process, when the stage last ended
 
@@ -28,11 +32,13 @@ class Stopwatch:
     def timed(self, work: Callable[..., Any], stage: str) -> Callable[..., Any]:
         @wraps(work)
         def run(*arguments: Any, **options: Any) -> Any:
-            began = time.perf_counter() - self.seconds.total()
+            if threading.current_thread() is not threading.main_thread():
+                return work(*arguments, **options)  # it overlaps a stage that is being timed
+            began = self._clock() - self.seconds.total()
             try:
                 return work(*arguments, **options)
             finally:
-                self.seconds[stage] += time.perf_counter() - self.seconds.total() - began
+                self.seconds[stage] += self._clock() - self.seconds.total() - began
                 self.peaks_mb[stage] = peak_mb()
 
         return run
@@ -60,3 +66,8 @@ def neo4j_peak_mb() -> float:
 
 def load_average() -> str:
     return f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
+
+
+def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()

@@ -6,18 +6,16 @@ import re
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from graphsvc.sim import Fault, Interval, Simulation, reference_scenario
-from graphsvc.sim.folder import FolderWriter
+from scale_recording import GPUS_A_HOST, JOB, Recording
 
-JOB = "5000"
 ALERTS_A_PUSH = 1000
 READS = {
     "incidents": "{ incidents(status: open) { nodes { id summary root confidence action path "
@@ -44,41 +42,42 @@ class Read(NamedTuple):
 
 
 class Site:
-    def __init__(self, gpus: int, folder: Path) -> None:
-        self._simulation = Simulation(reference_scenario(gpus))
-        self._writer = FolderWriter(self._simulation, folder)
-        self._intervals: list[Interval] = []
+    def __init__(self, recording: Recording, folder: Path) -> None:
+        self._recording, self._script, self._folder = recording, recording.script, folder
+        self._said, self._coming = self._script.intervals[0], iter(self._script.intervals)
+        for name, content in self._script.files:
+            self._append(name, content)
         self._ready: dict[str, bytes] = {}
         self._clients: list[Future[list[Read]]] = []
         self._stopping = threading.Event()
-        self._server = HTTPServer(("127.0.0.1", 0), _handler(self))
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def prometheus_url(self) -> str:
         return f"http://127.0.0.1:{self._server.server_port}"
 
-    def start_fault(self, name: str) -> list[str]:
-        return self._simulation.start_fault(Fault(name, job=JOB))
+    def planted(self) -> str:
+        return self._script.root
 
     def advance(self, count: int) -> tuple[float, list[tuple[str, bytes]]]:
-        """Returns the time and the pushes. The newest slot's answers are written out beforehand."""
-        self._intervals = [self._simulation.step() for _ in range(count)]
+        """Returns the time and the pushes. The newest slot's answers are made ready beforehand."""
         pushes = []
-        for interval in self._intervals:
-            self._writer.add(replace(interval, recorded=[], alerts=[]))
-            pushes += [("steps", body) for body in interval.step_records().values()]
-            pushes += [("alerts", body) for body in interval.alert_payloads()]
-        self._writer.write_queue()
-        self._ready.clear()
-        for name, pieces in self._simulation.range_json(self._intervals[-1:]):
-            self._ready[name] = b"".join(pieces)
-        return self._simulation.now, pushes
+        for said in islice(self._coming, count):
+            for name, content in said.logs.items():
+                self._append(name, content)
+            pushes += said.pushes
+            self._said = said
+        (self._folder / "squeue.json").write_bytes(self._said.queue)
+        now = self._said.time
+        self._ready = {
+            name: self._recording.answer(name, now, now) for name in self._script.metrics
+        }
+        return now, pushes
 
     def storm(self, count: int) -> list[tuple[str, bytes]]:
         """Alerts about the GPUs that wait for the fault."""
-        cluster = self._simulation.cluster
-        since = datetime.fromtimestamp(self._simulation.now, UTC).isoformat()
-        gpus = [(host, str(gpu)) for host in cluster.hosts for gpu in range(cluster.gpus_per_host)]
+        since = datetime.fromtimestamp(self._said.time, UTC).isoformat()
+        gpus = [(host, str(gpu)) for host in self._script.hosts for gpu in range(GPUS_A_HOST)]
         alerts = [
             {
                 "labels": {"alertname": f"GpuIdle{n // len(gpus)}", "Hostname": host, "gpu": gpu},
@@ -93,16 +92,17 @@ class Site:
 
     def answer(self, query: dict[str, str]) -> bytes:
         if "query" not in query:
-            return json.dumps({"status": "success", "data": list(self._ready)}).encode()
+            return json.dumps({"status": "success", "data": self._script.metrics}).encode()
         (name,) = re.findall(r'__name__="(\w+)"', query["query"])
-        wanted = [
-            i for i in self._intervals if float(query["start"]) <= i.time <= float(query["end"])
-        ]
-        if len(wanted) == 1 and wanted[0] is self._intervals[-1]:
+        start, end = float(query["start"]), float(query["end"])
+        if start == self._said.time:
             return self._ready[name]
-        (metric,) = (each for each in wanted[0].scrape if each.name == name)
-        narrowed = [replace(each, scrape={metric: each.scrape[metric]}) for each in wanted]
-        return b"".join(next(self._simulation.range_json(narrowed))[1])
+        return self._recording.answer(name, start, end)
+
+    def _append(self, name: str, content: bytes) -> None:
+        (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self._folder / name).open("ab") as file:
+            file.write(content)
 
     def start_reading(self, url: str, clients: int, pause_s: float) -> None:
         self._stopping.clear()
@@ -115,10 +115,10 @@ class Site:
         return [read for client in self._clients for read in client.result()]
 
     def _read(self, url: str, seed: int, pause_s: float) -> list[Read]:
-        chance, reads = random.Random(f"{seed} {self._simulation.now}"), []
+        chance, reads = random.Random(f"{seed} {self._said.time}"), []
         while not self._stopping.wait(chance.uniform(0, 2 * pause_s)):
             (name,) = chance.choices(list(READS), [RARE_READS.get(each, 1) for each in READS])
-            host = chance.choice(self._simulation.cluster.hosts)
+            host = chance.choice(self._script.hosts)
             body = json.dumps({"query": READS[name].replace("$job", JOB).replace("$host", host)})
             began, connection = time.time(), HTTPConnection(urlsplit(url).netloc)
             connection.request("POST", "/graphql", body, {"Content-Type": "application/json"})

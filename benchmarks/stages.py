@@ -8,14 +8,11 @@ Each folder is written first, and then diagnosed by a new process.
 import argparse
 import tempfile
 import uuid
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-from measuring import Stopwatch, load_average, neo4j_peak_mb, new_home, peak_mb
+from measuring import Stopwatch, in_a_new_process, load_average, neo4j_peak_mb, new_home, peak_mb
 
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.connection import connect
@@ -52,11 +49,6 @@ def diagnose(folder: Path, cluster: str) -> tuple[Stopwatch, float, list[str]]:
     with connect() as database:
         report = snapshot.diagnose_paths([folder], database, cluster=cluster).report
     return stopwatch, idle_mb, [incident.root for incident in report.incidents]
-
-
-def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def measure(gpus: int, minutes: int, series: str) -> tuple[Stopwatch, float, str]:
