@@ -56,5 +56,6 @@ def assess(
     jobs = [job_with_next_step(each, harming[job]) for job, each in standings.items()]
     report = replace(diagnosis.report, jobs=jobs, incidents=incidents, corrections=seen.corrections)
     failures = dict.fromkeys(each.text for each in sorted(scores.failures, key=lambda f: f.part))
-    report.blind_spots = [*list(failures)[:_NAMED_FAILURES], *report.blind_spots]
+    told = {job.basis for job in jobs}  # a job that cannot be judged is a blind spot already
+    report.blind_spots[:0] = [text for text in failures if text not in told][:_NAMED_FAILURES]
     return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)

@@ -26,7 +26,7 @@ def test_what_a_failing_detector_would_have_judged_is_unknown(database, cluster,
         query = "MATCH (g:Gpu {cluster: $c}) RETURN count(g.anomaly_score) AS n"
         states = {job.id: job.state for job in report.jobs}
         scored = database.run(query, {"c": cluster})[0]["n"]
-        return states.pop(JOB), set(states.values()), scored, report.blind_spots[0]
+        return states.pop(JOB), set(states.values()), scored, "".join(report.blind_spots)
 
     judge_job = score.judge_job
     with live_cluster(database, cluster, tmp_path) as live:
@@ -35,6 +35,7 @@ def test_what_a_failing_detector_would_have_judged_is_unknown(database, cluster,
             "unknown",
             {"healthy"},
             others,
+            f"job {JOB} cannot be judged: "
             f"the detector on_one_job failed on job {JOB} (ZeroDivisionError; see the log)",
         )
         assert with_patch(
@@ -45,4 +46,4 @@ def test_what_a_failing_detector_would_have_judged_is_unknown(database, cluster,
         )
         assert scored == 0
         assert "the detector broken failed" in spot
-        assert with_patch("CLUSTER_DETECTORS", [])[:3] == ("healthy", {"healthy"}, 64)
+        assert with_patch("CLUSTER_DETECTORS", []) == ("healthy", {"healthy"}, 64, "")
