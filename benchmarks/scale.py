@@ -55,6 +55,7 @@ STAGES = {
     "fold": ["service.assess:with_alerts", "service.assess:fold_alerts"],
     "ledger": ["fleet.recorder:FleetRecorder.record"],
     "fitness": ["fitness.recorder:FitnessRecorder.record"],
+    "readings": ["readings.recorder:ReadingRecorder.record"],
     "save": ["service.flow:Flow.judge"],
     "other": ["service.live:LiveService.tick"],
 }

@@ -31,6 +31,12 @@ class Joined:
         """By host; "" where no inventory says."""
         return {name: host.building for name, host in self._hardware.hosts.items()}
 
+    def racks(self) -> dict[str, str]:
+        """By host, in full names. A host that no inventory places is left out."""
+        hardware = self._hardware
+        racks = ((name, hardware.rack_of(host)) for name, host in hardware.hosts.items())
+        return {names.host(name): names.rack(rack) for name, rack in racks if rack}
+
     def gpus_by_host(self) -> dict[str, list[str]]:
         hosts = self._hardware.hosts
         return {names.host(name): [g.name for g in h.gpus.values()] for name, h in hosts.items()}

@@ -25,6 +25,7 @@ from graphsvc.model.records import Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.model.tasks import Spread
+from graphsvc.readings.recorder import ReadingRecorder
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.partitioning import score_in_shares
 from graphsvc.scoring.score import score
@@ -67,6 +68,7 @@ class Flow:
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
         self._fleet = FleetRecorder(database, cluster, live=self._live)
+        self._readings = ReadingRecorder(database, cluster)
         self._sources: dict[str, Records] = {}
         self._unread: list[Records] = []
         self._unsaved: list[Event] = []
@@ -133,6 +135,7 @@ class Flow:
             seen_parts.__contains__,
         )
         self._save_state(report, assessment.scores.coverage)
+        self._readings.record(seen, joined)
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
         report = replace(report, incidents=history.open)

@@ -21,7 +21,7 @@ MAY_GROW = {
     "it writes, reads back or deletes the whole cluster": """
         write/create_nodes write/create_relationships write/empty_cluster
         read/stored_attempts read/stored_cables read/stored_hosts read/stored_nodes
-        read/stored_switches read/scored_parts
+        read/stored_switches read/scored_parts read/stored_readings
     """,
     "it looks for what has expired, once an hour": """
         write/prune_attempts write/prune_devices write/prune_fleet write/prune_jobs

@@ -97,6 +97,7 @@ def _look(views, now):
     views.route(JOB, 0, 63)
     views.parts(kind="rack")
     views.parts(anomalous=True)
+    views.parts_where("gpu", order_by="temperature_c", within=HOST, allocated=True)
     views.search("n0001")
     views.search("no part is called so")
     for view in (views.neighbours, views.findings, views.events, views.devices, views.incidents_of):

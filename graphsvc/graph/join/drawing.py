@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from graphsvc.model import names
+from graphsvc.model.readings import READ_AT, READINGS
 
 Properties: TypeAlias = dict[str, Any]
 Relationship: TypeAlias = tuple[str, str, str, Properties]  # type, start, end
@@ -50,5 +51,14 @@ def own_facts(facts: Properties) -> Properties:
 
 
 def _is_reserved(key: str) -> bool:
-    reserved = ("name", "cluster", "caption", "from", "until", "aliases")
+    reserved = (
+        "name",
+        "cluster",
+        "caption",
+        "from",
+        "until",
+        "aliases",
+        READ_AT,
+        *READINGS["host"],
+    )
     return key in reserved or key.startswith(("anomaly_", "fitness"))

@@ -7,6 +7,7 @@ from graphsvc.service.views.overview import Change, Overview, OverviewViews
 from graphsvc.service.views.parts import Device, Hit, LoggedEvent, Neighbour, Part
 from graphsvc.service.views.rank_map import RankMap, RankMapViews
 from graphsvc.service.views.reach import BlastRadius, ExposedJob, ReachViews, Route, Suspect
+from graphsvc.service.views.readings import Freshness, Range, ReadingViews
 from graphsvc.service.views.signals import Series, SignalViews
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Change",
     "Device",
     "ExposedJob",
+    "Freshness",
     "Hit",
     "Job",
     "LoggedEvent",
@@ -23,6 +25,7 @@ __all__ = [
     "Overview",
     "Page",
     "Part",
+    "Range",
     "Rank",
     "RankMap",
     "Route",
@@ -34,5 +37,5 @@ __all__ = [
 ]
 
 
-class Views(OverviewViews, ReachViews, SignalViews, RankMapViews):
+class Views(OverviewViews, ReachViews, ReadingViews, SignalViews, RankMapViews):
     """One cluster, live or snapshot. Times are epoch seconds; parts go by their full names."""

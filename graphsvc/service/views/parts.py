@@ -1,7 +1,7 @@
 """Parts: what they are, what they touch, and what has been seen of them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphsvc.graph.database import Row
@@ -9,6 +9,7 @@ from graphsvc.graph.findings import finding_from
 from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.model.findings import Finding
+from graphsvc.model.readings import READ_AT, READINGS
 from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 
@@ -22,6 +23,7 @@ _OWN = (
     "fitness_reasons",
     "fitness_since",
     "messages",
+    READ_AT,
 )
 
 
@@ -36,6 +38,8 @@ class Part:
     anomaly_signal: str | None
     anomaly_since: float | None
     properties: dict[str, Any]
+    readings: dict[str, float] = field(default_factory=dict)  # by name; one left out is unknown
+    readings_at: float | None = None  # when they were last written
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +90,7 @@ class PartViews(Scope):
 
     def parts_named(self, wanted: Iterable[str]) -> dict[str, Part]:
         rows = self._read("parts_named", keys=list(wanted))
-        return {part.name: part for part in map(_part, rows)}
+        return {part.name: part for part in map(part_from, rows)}
 
     def parts(
         self,
@@ -97,12 +101,9 @@ class PartViews(Scope):
         after: str | None = None,
     ) -> Page[Part]:
         """By name."""
-        if kind and kind not in names.LABELS:
-            raise InputError(f"{kind!r} is no kind of part; they are {', '.join(names.LABELS)}")
         statement = "anomalous_parts" if anomalous else "parts"
-        prefix = f"{kind}/" if kind else ""
-        (row,) = self._read(statement, prefix=prefix, **bounds(first, after, str))
-        return page_of(list(map(_part, row["page"])), row["total"], first, lambda p: [p.name])
+        (row,) = self._read(statement, prefix=prefix_of(kind), **bounds(first, after, str))
+        return page_of(list(map(part_from, row["page"])), row["total"], first, lambda p: [p.name])
 
     def neighbours(
         self, parts: Iterable[str], at: float | None = None, first: int = 200
@@ -111,7 +112,7 @@ class PartViews(Scope):
 
         def build(row: Row) -> Neighbour:
             since = row["since"] or None
-            return Neighbour(_part(row), row["type"], row["outgoing"], since, row["until"])
+            return Neighbour(part_from(row), row["type"], row["outgoing"], since, row["until"])
 
         return self._read_each("neighbours", parts, build, at=at, limit=checked_size(first))
 
@@ -144,16 +145,27 @@ class PartViews(Scope):
         return [Hit(kind=names.kind_of(row["name"]), **row) for row in rows]
 
 
-def _part(row: Row) -> Part:
+def prefix_of(kind: str | None) -> str:
+    if kind and kind not in names.LABELS:
+        raise InputError(f"{kind!r} is no kind of part; they are {', '.join(names.LABELS)}")
+    return f"{kind}/" if kind else ""
+
+
+def part_from(row: Row) -> Part:
     stored = row["part"]
+    kind = names.kind_of(stored["name"])
+    declared = READINGS.get(kind, {}) if READ_AT in stored else {}
+    readings = {name: stored[name] for name in declared if name in stored}
     return Part(
         stored["cluster"],
         stored["name"],
-        names.kind_of(stored["name"]),
+        kind,
         stored.get("caption", stored["name"]),
         row["anomalous"],
         stored.get("anomaly_score"),
         stored.get("anomaly_signal"),
         stored.get("anomaly_since"),
-        {key: value for key, value in sorted(stored.items()) if key not in _OWN},
+        {key: value for key, value in sorted(stored.items()) if key not in (*_OWN, *readings)},
+        readings,
+        stored.get(READ_AT),
     )
