@@ -2,7 +2,7 @@
 UNWIND $keys AS key
 MATCH (incident:Incident {cluster: $cluster, name: 'incident/' + key})
 RETURN incident {.cluster, .detail, .messages, .gpu_hours_lost, .status, .opened, .last_seen, .until, .acknowledged_by,
-    .acknowledged_at, .silenced_until, .resolved_by, .resolved_at, .notes} AS incident,
+    .acknowledged_at, .silenced_by, .silenced_until, .resolved_by, .resolved_at, .notes} AS incident,
   COLLECT {
     MATCH (incident)-[harm:HARMS]->(job:Job)
     RETURN {job_id: job.id, gpus: coalesce(job.gpus, 0), state: coalesce(harm.state, 'unknown'),

@@ -1,6 +1,9 @@
 // Saves what the diagnosis knows of incidents. What people have added to them is left alone.
 UNWIND $incidents AS row
 MERGE (incident:Incident {cluster: $cluster, name: row.properties.name})
+SET incident.id = row.properties.id  // takes the lock before anything is compared
+// A judgement made during this diagnosis stands, and the next diagnosis takes it up.
+WITH incident, row WHERE coalesce(incident.judgements, 0) = row.judgements
 SET incident += row.properties
 WITH incident, row
 CALL (incident, row) {

@@ -82,9 +82,11 @@ def unsafe(store: Store, action: Action, ledger: Ledger, dry: bool) -> str:
 
 
 def _still_faulty(store: Store, action: Action, ledger: Ledger) -> str:
-    open_now = {case.incident.id for case in store.open_cases()}
+    open_now = {case.incident.id: case.incident for case in store.open_cases()}
     for each in ledger.actions:
         related = each.id == action.undoes or set(each.hosts) & set(action.hosts)
-        if related and each.holding and each.incident in open_now:
+        incident = open_now.get(each.incident)
+        acquitted = incident and incident.judgement and incident.root != each.root
+        if related and each.holding and incident and not acquitted:
             return f"incident {each.incident} on {each.root} is still open"
     return ""

@@ -18,6 +18,8 @@ _RESTARTABLE = {"slurm": ("running", "failed", "node_fail"), "kubernetes": ("run
 
 def plan(incident: Incident, context: Row, hooks: list[Hook]) -> Proposal:
     """`context` is the incident's row of `actions/context`."""
+    if incident.judgement and incident.judgement.outcome == "rejected":
+        return Proposal(incident.id, [], f"{incident.judgement.by} rejected the verdict.")
     hosts = _faulty_hosts(incident, context)
     schedulers = {job["scheduler"] for job in context["jobs"]}
     removals = []

@@ -26,7 +26,7 @@ PLACE = Phrase("place", "{part:place}", "{part:place}")
 _A_GPU_OF = Phrase("a_gpu_of", "a GPU of {host}", "{host} 的一块 GPU")
 _ITS_HOST = Phrase("its_host", "its host", "其所在主机")
 _ITS_PORT = Phrase("its_port", "its switch port", "其交换机端口")
-_MOVE_FIRST = Phrase(
+MOVE_FIRST = Phrase(
     "move_first",
     "First drain {host} and move its jobs: they would fail when its NIC loses its only link.",
     "先排空 {host} 并迁走其上的作业：网卡失去唯一的链路后，这些作业会失败。",
@@ -131,10 +131,15 @@ def _verdict(cause: Candidate, root: str, words: dict[str, Value]) -> str:
 
 def _words(cause: Candidate, root: str, job: str, layout: Layout) -> dict[str, Value]:
     ends = [end for cable in cause.cables[:1] for end in (cable.end, cable.far)]
+    return words_for(root, layout.host_of(root), ends, job)
+
+
+def words_for(root: str, host: str | None, ends: Sequence[str], job: str) -> dict[str, Value]:
+    """What fills the fields of a fault's messages. `ends` are those of its cable."""
     ports = sorted(end for end in ends if end.startswith("port/"))
     return {
         "place": PLACE(part=root),
-        "host": layout.host_of(root) or _ITS_HOST(),
+        "host": host or _ITS_HOST(),
         "port": PLACE(part=ports[0]) if ports else _ITS_PORT(),
         "job": job,
     }
@@ -143,7 +148,7 @@ def _words(cause: Candidate, root: str, job: str, layout: Layout) -> dict[str, V
 def _precaution(cause: Candidate) -> str:
     ends = [cause.root, *(end for cable in cause.cables[:1] for end in cable)]
     nics = [end for end in ends if end.startswith("nic/") and cause.fault.takes_port_down]
-    return _MOVE_FIRST(host=names.owner_of(nics[0])) if nics else ""
+    return MOVE_FIRST(host=names.owner_of(nics[0])) if nics else ""
 
 
 def _path(cause: Candidate, root: str, job: str, walks: Walks) -> list[str]:
@@ -193,14 +198,18 @@ def _dated(finding: Finding, standing: JobStanding) -> str:
 
 def _ticket(cause: Candidate, walks: Walks) -> dict[str, str]:
     ends = sorted(cause.cables[0][::2]) if cause.root.startswith("link/") and cause.cables else []
-    known = walks.identities([cause.root, *ends])
-    ticket = {"part": cause.root}
-    for prefix, part in (("", cause.root), *zip(("end_a", "end_b"), ends, strict=False)):
+    return ticket_for(cause.root, ends, walks)
+
+
+def ticket_for(root: str, ends: Sequence[str], walks: Walks) -> dict[str, str]:
+    known = walks.identities([root, *ends])
+    ticket = {"part": root}
+    for prefix, part in (("", root), *zip(("end_a", "end_b"), ends, strict=False)):
         if prefix:
             ticket[prefix] = part
         for name, value in known.get(part, {}).items():
             if value and name not in ("part", "coarse"):
                 ticket[f"{prefix}_{name}".lstrip("_")] = str(value)
-    if known.get(cause.root, {}).get("coarse"):
+    if known.get(root, {}).get("coarse"):
         ticket["note"] = "drawn from a topology without ports: find the cable on site"
     return ticket

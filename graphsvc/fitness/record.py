@@ -63,6 +63,29 @@ def next_marks(
     ]
 
 
+def rejudged(
+    marks: Sequence[Mark], signs: Iterable[Mark], places: Places, now: float
+) -> list[Mark]:
+    """`signs` are those of judged incidents. Their marks, cleared ones too, move to match."""
+    by_name = {mark.name: mark for mark in marks}
+    for sign in signs:
+        place = places.get(sign.part, Place(sign.part))
+        is_replaced, stands = sign.last < place.installed, False
+        for mark in marks:
+            if mark.sign != sign.sign or mark.cleared_by == _WITHDRAWN:
+                continue
+            same_part = mark.part == sign.part or is_replaced  # a mark follows its device
+            if sign.fitness != "fit" and mark.kind == sign.kind and same_part:
+                by_name[mark.name], stands = replace(mark, fitness=sign.fitness), True
+            else:
+                until = mark.until or now
+                by_name[mark.name] = replace(mark, until=until, cleared_by=_WITHDRAWN, counts=False)
+        if sign.fitness != "fit" and place.hosts and not (stands or is_replaced):
+            placed = replace(sign, device=place.device)
+            by_name[placed.name] = placed
+    return list(by_name.values())
+
+
 def place_of(mark: Mark, places: Places) -> Place:
     """A device that another has replaced is nowhere."""
     place = places.get(mark.part, Place(mark.part))

@@ -1,12 +1,13 @@
 """Judges the hosts after each diagnosis, and writes only what changed."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import chain
 
+from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.fitness.marks import INCIDENT, Mark, Order, Place
 from graphsvc.fitness.readings import Readings
-from graphsvc.fitness.record import REMEMBERED_S, next_marks
+from graphsvc.fitness.record import REMEMBERED_S, next_marks, rejudged
 from graphsvc.fitness.signs import finding_signs, incident_signs
 from graphsvc.fitness.store import FitnessStore
 from graphsvc.fitness.verdicts import judge_hosts
@@ -14,7 +15,7 @@ from graphsvc.graph.database import Database
 from graphsvc.graph.joined import Joined
 from graphsvc.model.findings import Finding
 from graphsvc.model.fitness import UNFIT, HostFitness
-from graphsvc.model.report import Report
+from graphsvc.model.report import Incident, Report
 from graphsvc.scoring.observations import Observations
 
 # A fault that goes on has a newer sign at every diagnosis. That alone is saved this seldom.
@@ -68,6 +69,23 @@ class FitnessRecorder:
         self._store.save_hosts(h for name, h in hosts.items() if h is not self._hosts.get(name))
         self._hosts = hosts
         return sorted((h for h in hosts.values() if h.fitness in UNFIT), key=lambda h: h.order)
+
+    def rejudge(self, judged: Sequence[Incident], now: float) -> None:
+        """Moves the marks of incidents that people have judged. `record` saves them."""
+        if signs := list(incident_signs(judged, (), CATALOGUE, now)):
+            places = self._store.places({sign.part for sign in signs})
+            self._marks = rejudged(self._marks, signs, places, now)
+
+    def rejudge_snapshot(self, judged: Incident, now: float) -> None:
+        """A snapshot has no next diagnosis, so its hosts are judged again from what is stored."""
+        self.rejudge([judged], now)
+        self._save_marks()
+        places = self._store.places({mark.part for mark in self._marks})
+        own = (mark for mark in self._marks if mark.sign == INCIDENT + judged.id)
+        touched = {host for mark in own if mark.part in places for host in places[mark.part].hosts}
+        watched = self._store.watched(touched)
+        hosts = judge_hosts(touched, watched, self._marks, places, (), self._hosts, now)
+        self._store.save_hosts(hosts[name] for name in touched)
 
     def _excuse(
         self,

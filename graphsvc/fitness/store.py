@@ -29,6 +29,10 @@ class FitnessStore:
         ]
         self._write("save_hosts", rows)
 
+    def watched(self, hosts: Collection[str]) -> set[str]:
+        """Those whose every GPU has been scored."""
+        return {row["name"] for row in self._read("watched", hosts=[*hosts])}
+
     def marks(self, since: float) -> list[Mark]:
         nodes = (row["mark"] for row in self._read("marks", since=since))
         return [restored(Mark(**_fields_of(Mark, node)), node) for node in nodes]

@@ -12,7 +12,6 @@ from graphsvc.model import names
 
 # An imported fault this close to a diagnosed one of the same host is the ticket for it.
 _SAME_FAULT_S = 3600.0
-_ON_A_HOST = ("host", "gpu", "nic", "dpu", "disk", "nvswitch")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ class Fault:
 
     @property
     def host(self) -> str | None:
-        on_a_host = names.kind_of(self.part) in _ON_A_HOST
+        on_a_host = names.kind_of(self.part) in names.IN_A_HOST
         return names.host(names.owner_of(self.part)) if on_a_host else None
 
 

@@ -27,6 +27,7 @@ class IncidentHistory:
         self._waiting: dict[tuple[str, str], float] = {}
         rows = database.read("read/recent_incidents", cluster=cluster, since=now - REOPEN_WITHIN_S)
         self._tracked = [tracked_from(row["incident"], now) for row in rows]
+        self._judged: list[Tracked] = []
 
     @property
     def open(self) -> list[Incident]:
@@ -37,6 +38,11 @@ class IncidentHistory:
     def opened(self) -> dict[str, float]:
         """By id."""
         return {each.incident.id: each.opened for each in self._tracked}
+
+    @property
+    def newly_judged(self) -> list[Incident]:
+        """Those, however old, whose judgements the last `update` found."""
+        return [each.incident for each in self._judged]
 
     @property
     def held(self) -> frozenset[tuple[str, str]]:
@@ -53,24 +59,28 @@ class IncidentHistory:
         is_seen: Callable[[str], bool] = lambda _part: True,
     ) -> list[Change]:
         """`links_of` gives the names of the findings and events that an incident explains."""
+        self._take_up_judgements(now)
+        changes: list[Change] = [("judged", each.incident) for each in self._judged]
         by_hand = self._resolved_by_hand()
-        changes: list[Change] = [("resolved", each.incident) for each in by_hand]
+        changes += [("resolved", each.incident) for each in by_hand]
         rows: list[Row] = []
         lingering: set[str] = set()
         for incident, tracked in zip(diagnosed, self._match(diagnosed, now, is_seen), strict=True):
-            is_news = tracked is None or tracked.incident.root != incident.root
+            is_news = tracked is None or not (
+                tracked.incident.judgement or tracked.incident.root == incident.root
+            )
             if is_news and self._must_wait(incident, diagnosed, jobs, now, tracked is None):
                 lingering.update([tracked.incident.id] if tracked else [])
                 continue
             if tracked is None:
                 tracked = Tracked(replace(incident, id=self._new_id(incident, now)), now, now)
                 self._tracked.append(tracked)
-                changes.append(("opened", tracked.incident))
+                changes.append(_noted("opened", tracked, now))
             elif tracked.fades_into(incident):
                 lingering.add(tracked.incident.id)
                 continue
             elif transition := tracked.go_on(incident, now):
-                changes.append((transition, tracked.incident))
+                changes.append(_noted(transition, tracked, now))
             tracked.note_harm(jobs)
             if _shows_onset(fresh := series_of(tracked.incident), tracked):
                 tracked.series = fresh
@@ -82,7 +92,7 @@ class IncidentHistory:
             absent = tracked.until is None and tracked.incident.id not in lingering
             if absent and _is_over(tracked, jobs, now):
                 tracked.resolve(tracked.last_seen)
-                changes.append(("resolved", tracked.incident))
+                changes.append(_noted("resolved", tracked, now))
                 rows.append(row_of(tracked, set()))
         causes = {(incident.root, incident.kind) for incident in diagnosed}
         self._waiting = {key: time for key, time in self._waiting.items() if key in causes}
@@ -99,6 +109,22 @@ class IncidentHistory:
             for row in self._database.write("fleet/charge_incidents", **scope):
                 tracked = over[row["id"]]
                 tracked.incident = replace(tracked.incident, gpu_hours_lost=row["lost"])
+
+    def heed_judgements(self) -> None:
+        """Until this is called, each `update` finds them again, so a failure loses none."""
+        if rows := [{"id": t.incident.id, "judgements": t.judgements} for t in self._judged]:
+            self._database.write("write/heed_judgements", cluster=self._cluster, rows=rows)
+
+    def _take_up_judgements(self, now: float) -> None:
+        rows = self._database.read("read/newly_judged", cluster=self._cluster)
+        judged = {row["incident"]["id"]: tracked_from(row["incident"], now) for row in rows}
+        for tracked in self._tracked:
+            if stored := judged.get(tracked.incident.id):
+                tracked.incident, tracked.worst = stored.incident, stored.worst
+                tracked.judgements = stored.judgements
+                if tracked.until is not None and stored.until is None:  # its end was not saved
+                    tracked.until = None
+        self._judged = list(judged.values())
 
     def _resolved_by_hand(self) -> list[Tracked]:
         still_open = {each.incident.id: each for each in self._tracked if each.until is None}
@@ -118,7 +144,11 @@ class IncidentHistory:
             since = tracked.last_seen if tracked.is_dark(incident, is_seen) else now
             return tracked.is_same_harm(incident, since)
 
-        by_cause = {(each.incident.root, each.incident.kind): each for each in self._tracked}
+        # A judged incident also answers to the verdict that it overruled.
+        judged = ((t.incident.judgement, t) for t in self._tracked)
+        by_cause = {(said.root, said.kind): each for said, each in judged if said}
+        for each in sorted(self._tracked, key=lambda each: not each.incident.judgement):
+            by_cause[each.incident.root, each.incident.kind] = each
         matches = [by_cause.get((incident.root, incident.kind)) for incident in diagnosed]
         for position, incident in enumerate(diagnosed):
             if matches[position] is None:
@@ -152,6 +182,11 @@ class IncidentHistory:
 
 def harm_order(incident: Incident) -> tuple[float, float, float]:
     return -incident.gpu_hours_lost_per_hour, -incident.gpu_hours_lost, -incident.confidence
+
+
+def _noted(transition: Transition, tracked: Tracked, now: float) -> Change:
+    tracked.note(transition, now)
+    return transition, tracked.incident
 
 
 def _is_over(tracked: Tracked, jobs: Mapping[str, JobHealth], now: float) -> bool:

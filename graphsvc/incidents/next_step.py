@@ -1,6 +1,6 @@
 """What to do next about each job, as a field that a script can act on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from graphsvc.faults.echoes import ENDINGS
@@ -8,7 +8,7 @@ from graphsvc.faults.spec import Fault
 from graphsvc.model.findings import JobHealth, NextStep
 from graphsvc.model.kinds import Step
 from graphsvc.model.messages import Phrase
-from graphsvc.model.report import Incident
+from graphsvc.model.report import Incident, Report
 from graphsvc.scoring.job.health import JobStanding
 
 # With several causes the most cautious step counts: a restart is no use until the fix is made.
@@ -54,6 +54,18 @@ def job_with_next_step(standing: JobStanding, incidents: Sequence[Incident]) -> 
         step = NextStep("collect", _NO_REASON(), command=_gathering(health.id))
         return replace(health, next_step=step)
     return health
+
+
+def with_judged_steps(report: Report, standings: Mapping[str, JobStanding]) -> Report:
+    """A job's next step follows what people found, where they have overruled a verdict."""
+    overruled = (each for each in report.incidents if each.judgement and each.judgement.overrules)
+    jobs = {
+        job: job_with_next_step(standings[job], [i for i in report.incidents if job in i.jobs])
+        for incident in overruled
+        for job in incident.jobs
+        if job in standings
+    }
+    return replace(report, jobs=[jobs.get(each.id, each) for each in report.jobs])
 
 
 def _gathering(job: str) -> str:

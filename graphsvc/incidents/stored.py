@@ -9,9 +9,9 @@ from graphsvc.graph.database import Row
 from graphsvc.graph.messages import messages_property, restored
 from graphsvc.incidents.story import Tracked, Worst
 from graphsvc.model.findings import NextStep
-from graphsvc.model.report import Alternative, Evidence, Incident, Recovery
+from graphsvc.model.report import Alternative, Evidence, Incident, Judgement, Recovery
 
-_SHOWN = ("root", "kind", "blame", "confidence", "summary", "jobs", "gpu_hours_lost")
+_SHOWN = ("root", "kind", "blame", "confidence", "summary", "jobs")
 
 
 def incident_from(stored: Mapping[str, Any]) -> Incident:
@@ -20,6 +20,7 @@ def incident_from(stored: Mapping[str, Any]) -> Incident:
     fields["alternatives"] = [Alternative(**each) for each in fields["alternatives"]]
     fields["recovery"] = fields["recovery"] and Recovery(**fields["recovery"])
     fields["next_step"] = (step := fields.get("next_step")) and NextStep(**step)
+    fields["judgement"] = (said := fields.get("judgement")) and Judgement(**said)
     fields["gpu_hours_lost"] = stored.get("gpu_hours_lost", fields["gpu_hours_lost"])
     alerts = fields.pop("alerts")  # a storm's are many, and none is a message
     incident = restored(Incident(**{"fault": fields["kind"]} | fields), stored)
@@ -38,33 +39,47 @@ def tracked_from(stored: Mapping[str, Any], now: float) -> Tracked:
         json.loads(stored["series"]),
         {job: {"job": job, "from": incident.since} for job in stored["harming"]},
         worst=restored(Worst(**worst), stored),
+        judgements=stored.get("judgements", 0),
+        transitions=list(stored.get("transitions", ())),
     )
 
 
-def row_of(tracked: Tracked, links: set[str]) -> Row:
-    """For `write/save_incidents`. `links` are the findings and events to join to it."""
+def verdict_properties(tracked: Tracked) -> Row:
+    """Those that a judgement replaces."""
     incident = tracked.incident
     # `asdict` would copy a storm's alerts one by one.
     told = replace(incident, alerts=[], explains=[])
     detail = asdict(told) | {"alerts": incident.alerts}
     del detail["explains"]
+    if not incident.judgement:
+        del detail["judgement"]
+    return {name: detail[name] for name in _SHOWN} | {
+        "caption": incident.kind.replace("_", " "),
+        "detail": json.dumps(detail, default=lambda scalar: scalar.item()),
+        "worst": json.dumps(asdict(tracked.worst), default=lambda scalar: scalar.item()),
+        **messages_property(told, tracked.worst),
+    }
+
+
+def row_of(tracked: Tracked, links: set[str]) -> Row:
+    """For `write/save_incidents`. `links` are the findings and events to join to it."""
+    incident = tracked.incident
     properties = {
         "name": f"incident/{incident.id}",
         "id": incident.id,
-        "caption": incident.kind.replace("_", " "),
         "status": "open" if tracked.until is None else "resolved",
         "from": incident.since,
         "until": tracked.until,
         "opened": tracked.opened,
         "last_seen": tracked.last_seen,
         "harming": [job for job, harm in tracked.harms.items() if not harm.get("until")],
-        "detail": json.dumps(detail, default=lambda scalar: scalar.item()),
+        "gpu_hours_lost": incident.gpu_hours_lost,
         "series": json.dumps(tracked.series),
-        "worst": json.dumps(asdict(tracked.worst), default=lambda scalar: scalar.item()),
-        **messages_property(told, tracked.worst),
+        "transitions": tracked.transitions,
     }
     return {
-        "properties": properties | {name: detail[name] for name in _SHOWN},
+        "properties": properties | verdict_properties(tracked),
+        "judgements": tracked.judgements,
         "harms": list(tracked.harms.values()),
         "findings": [name for name in links if name.startswith("finding/")],
         "events": [name for name in links if name.startswith("event/")],

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Row
+from graphsvc.incidents.deeds import GRAPHSVC, Deed
+from graphsvc.incidents.judgement import continued, speaks_for
 from graphsvc.model.findings import JobHealth
 from graphsvc.model.report import Evidence, Incident
 
@@ -15,8 +17,9 @@ RESOLVE_AFTER_S = 90.0
 SAME_HARM_S = 600.0
 # Under this share of its worst loss, a fault is mending, and its signs fade one by one.
 _MENDING = 0.75
+_MOST_TRANSITIONS = 100
 
-Transition = Literal["opened", "revised", "reopened", "resolved"]
+Transition = Literal["opened", "revised", "reopened", "resolved", "judged"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Tracked:
     harms: dict[str, Row] = field(default_factory=dict)  # by job
     linked: set[str] = field(default_factory=set)  # the findings and events already joined to it
     worst: Worst = field(default_factory=Worst)
+    judgements: int = 0  # how many people have made; the last stands
+    transitions: list[str] = field(default_factory=list)  # the diagnosis's deeds
 
     def is_same_harm(self, incident: Incident, now: float) -> bool:
         earlier = self.incident
@@ -46,6 +51,8 @@ class Tracked:
             return False
         if self.fades_into(incident) and now - self.last_seen > SAME_HARM_S:
             return False  # what is left after so long is another incident
+        if earlier.judgement:  # a verdict that nobody has looked at is news, and no revision
+            return speaks_for(earlier, incident) or self.fades_into(incident)
         near = abs((earlier.since or 0) - (incident.since or 0)) <= SAME_HARM_S
         unexplained = UNEXPLAINED.kind in (earlier.kind, incident.kind)
         return near or earlier.root == incident.root or unexplained
@@ -55,9 +62,13 @@ class Tracked:
         earlier = self.incident
         if (earlier.root, earlier.kind) == (incident.root, incident.kind):
             return False
+        if speaks_for(earlier, incident):
+            return False
         less = incident.gpu_hours_lost_per_hour < _MENDING * self.worst.gpu_hours_lost_per_hour
         # A job that ends loses nothing more, and its last lines may name the cause at last.
         mending = less and incident.gpu_hours_lost_per_hour > 0
+        if earlier.judgement and earlier.judgement.overrules:
+            return mending
         return _vagueness(incident) > _vagueness(earlier) or (mending and not _vagueness(earlier))
 
     def is_dark(self, incident: Incident, is_seen: Callable[[str], bool]) -> bool:
@@ -67,6 +78,7 @@ class Tracked:
 
     def go_on(self, incident: Incident, now: float) -> Transition | None:
         earlier, was_resolved = self.incident, self.until is not None
+        incident = continued(earlier, incident)
         revised = (earlier.root, earlier.kind) != (incident.root, incident.kind)
         lost = incident.gpu_hours_lost + earlier.gpu_hours_lost
         if self.until is None or now - self.last_seen < RESOLVE_AFTER_S:  # or resolved by hand
@@ -89,6 +101,11 @@ class Tracked:
         self.last_seen, self.until = now, None
         self.worst = Worst() if revised else self.worst
         return "reopened" if was_resolved else "revised" if revised else None
+
+    def note(self, transition: Transition, now: float) -> None:
+        cause = f"{self.incident.kind} on {self.incident.root}"
+        deed = Deed(now, GRAPHSVC, transition, "" if transition == "resolved" else cause)
+        self.transitions = [*self.transitions, deed.to_text()][-_MOST_TRANSITIONS:]
 
     def note_harm(self, jobs: Mapping[str, JobHealth]) -> None:
         incident, slowdowns = self.incident, dict(self.worst.slowdowns)

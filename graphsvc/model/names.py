@@ -20,6 +20,7 @@ LABELS = {
     "job": "Job",
     "rank": "Rank",
 }
+IN_A_HOST = ("host", "gpu", "nic", "dpu", "disk", "nvswitch")
 
 _IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 _PCI = re.compile(r"(?:PCI:)?(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}):([0-9a-f]{2})(?:\.\d)?", re.I)

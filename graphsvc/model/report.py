@@ -1,12 +1,14 @@
 """What a diagnosis says. `Report.to_json` is the documented output of `diagnose --json`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from graphsvc.model.findings import JobHealth, NextStep
 from graphsvc.model.fitness import HostFitness
 from graphsvc.model.kinds import Blame
 from graphsvc.model.times import iso
+
+Outcome: TypeAlias = Literal["confirmed", "rejected", "corrected"]
 
 
 @dataclass(slots=True)
@@ -28,6 +30,24 @@ class Recovery:
     advice: Literal["restart", "wait"]
     reason: str
     exclude_hosts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What a person said of a verdict. `root` to `summary` are that verdict, as it was made."""
+
+    outcome: Outcome
+    by: str
+    at: float
+    root: str
+    kind: str
+    confidence: float
+    summary: str
+    note: str = ""
+
+    @property
+    def overrules(self) -> bool:
+        return self.outcome != "confirmed"
 
 
 @dataclass(slots=True)
@@ -55,6 +75,7 @@ class Incident:
     fault: str = ""  # its name in the catalogue, which is finer than its kind
     next_step: NextStep | None = None
     explains: list[tuple[str, str]] = field(default_factory=list)  # `Finding.key`s
+    judgement: Judgement | None = None  # with one, the verdict above is the person's
 
 
 @dataclass(slots=True)
@@ -86,5 +107,5 @@ def public_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {
         name: iso(value) if name in ("since", "at") and value is not None else value
         for name, value in fields
-        if name != "explains"
+        if name != "explains" and (name != "judgement" or value)
     }

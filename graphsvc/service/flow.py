@@ -16,6 +16,7 @@ from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
 from graphsvc.incidents.evidence import evidence_series
 from graphsvc.incidents.history import Change, IncidentHistory
+from graphsvc.incidents.next_step import with_judged_steps
 from graphsvc.ingest.collect.clocks.arrivals import Arrivals
 from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
@@ -138,10 +139,12 @@ class Flow:
         self._readings.record(seen, joined)
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
-        report = replace(report, incidents=history.open)
+        report = with_judged_steps(replace(report, incidents=history.open), standings)
+        fitness.rejudge(history.newly_judged, now)
         report.hosts = fitness.record(
             seen, assessment.scores.findings, report, history.opened, joined, seen_parts
         )
+        history.heed_judgements()
         self._stores = findings, history, fitness
         return Tick(report, assessment, changes)
 

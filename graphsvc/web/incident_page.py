@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from graphsvc.model.errors import NotFoundError
+from graphsvc.model.errors import InputError, NotFoundError
+from graphsvc.service import judging
 from graphsvc.service.remediation import Action, Breaker, Caller, RefusedError, Remediation
 from graphsvc.web.incident_view import incident_view
 from graphsvc.web.routing import PageRoute
@@ -41,8 +42,30 @@ def silence(visit: Visit, incident_id: str, seconds: Annotated[float, Form()]) -
 
 @router.post("/note")
 def annotate(visit: Visit, incident_id: str, text: Annotated[str, Form()] = "") -> Response:
-    visit.views.annotate(incident_id, visit.actor(), text.replace("\r\n", "\n"))
+    visit.views.annotate(incident_id, visit.actor(), text)
     return go_to(visit.links.incident(incident_id) + "#notes")
+
+
+@router.post("/judge")
+def judge(
+    visit: Visit,
+    incident_id: str,
+    outcome: Annotated[str, Form()],
+    shown_root: Annotated[str, Form()],
+    shown_kind: Annotated[str, Form()],
+    root: Annotated[str, Form()] = "",
+    kind: Annotated[str, Form()] = "",
+    note: Annotated[str, Form()] = "",
+) -> Response:
+    typed = {"root": root, "kind": kind, "note": note}
+    by, shown = visit.actor(), (shown_root, shown_kind)
+    try:
+        if outcome == "confirmed" and (root.strip() or kind):
+            raise InputError("to name another cause, press Correct; to confirm, name none")
+        judging.judge(visit.views, incident_id, by, outcome, shown=shown, **typed)
+    except (InputError, NotFoundError) as error:
+        return _page(visit, incident_id, refused=typed | {"why": str(error)})
+    return go_to(visit.links.incident(incident_id))
 
 
 @router.post("/resolve")
@@ -89,7 +112,9 @@ def set_breaker(visit: Visit, incident_id: str, tripped: Annotated[bool, Form()]
     return go_to(visit.links.incident(incident_id) + "#actions")
 
 
-def _page(visit: PageVisit, incident_id: str, note: str = "") -> Response:
+def _page(
+    visit: PageVisit, incident_id: str, note: str = "", refused: dict[str, str] | None = None
+) -> Response:
     view = incident_view(visit.views, incident_id, visit.links)
     remedy = None
     if live := visit.views.live:
@@ -97,6 +122,10 @@ def _page(visit: PageVisit, incident_id: str, note: str = "") -> Response:
         remedy = Remedy(source.actions(incident_id), source.breaker(), source.dry_run, note)
     return visit.show(
         "incident.html",
+        400 if refused else 200,
+        refused=refused or {},
+        kinds=judging.KINDS,
+        history=visit.views.histories([incident_id])[incident_id],
         view=view,
         now=visit.views.now(),
         browser=visit.views.browser_link(view.incident),

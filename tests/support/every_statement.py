@@ -11,6 +11,7 @@ from graphsvc.graph import clusters
 from graphsvc.ingest.past_faults import PastFault
 from graphsvc.model.records import CableEnd, GpuRecord, HostRecord, Records
 from graphsvc.series.window import Window
+from graphsvc.service import judging
 from graphsvc.service.doctor import examine
 from graphsvc.service.fleet import Fleet
 from graphsvc.service.flow import Flow
@@ -60,6 +61,7 @@ def live_through(database, cluster, troubled, racks):
     _explore(database, cluster)
     _report_on_the_fleet(Fleet(views), now)
     _act(Remediation(database, cluster, ActionSettings(), lambda: now), views)
+    _judge(views)
     _change(_started(database, cluster, sources), now + 2)
     _call_the_rest(database, cluster, now)
     clusters.prune_incidents(database, cluster, now)
@@ -128,6 +130,13 @@ def _act(remediation, views):
     remediation.trip_breaker(PERSON)
 
 
+def _judge(views):
+    incident = views.incidents(root=ROOTS["gpu"]).items[0].id
+    judging.judge(views, incident, "on-call", "corrected", root=NIC, kind="link_errors")
+    judging.track_record(views)
+    views.histories([incident])
+
+
 def _change(flow, now):
     """After a restart, a job comes and goes, a cable is moved and a GPU changes hosts."""
     flow.tick(now)
@@ -148,6 +157,7 @@ def _call_the_rest(database, cluster, now):
     for name, parameters in {
         "walk/earlier_victims": {"gpu": ROOTS["gpu"], "kind": "sdc", "jobs": [], "at": now},
         "actions/trunks": {},
+        "fitness/watched": {"hosts": [HOST]},
         "fleet/charge_incidents": {"ids": [], "now": now},
         "actions/host": {"name": HOST},
         "actions/unfit_hosts": {"fitness": ["faulty"]},

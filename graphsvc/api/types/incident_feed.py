@@ -20,7 +20,7 @@ _MOST_WAITING = 1000
 Transition = enum_of(
     "Transition",
     ("already_open", *get_args(story.Transition)),
-    "`revised` is a new root or kind for the same harm.",
+    "`revised` is a new root or kind for the same harm. `judged` is a person's word on it.",
 )
 
 

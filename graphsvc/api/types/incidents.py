@@ -1,6 +1,6 @@
 """Incidents, and what people add to them."""
 
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 import strawberry
 
@@ -9,13 +9,52 @@ from graphsvc.api.types.causes import Cause
 from graphsvc.api.types.jobs import Job, load_job
 from graphsvc.api.types.paging import After, Connection, First, connection
 from graphsvc.api.types.parts import Part, load_part, load_parts
-from graphsvc.api.types.scalars import Blame, IncidentStatus, JobState, Time
+from graphsvc.api.types.scalars import Blame, IncidentStatus, JobState, Time, enum_of
 from graphsvc.api.types.series import Series
-from graphsvc.service import views
+from graphsvc.model import report
+from graphsvc.service import judging, views
 from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
 
 _Incident: TypeAlias = strawberry.Parent[views.StoredIncident]
+
+Outcome = enum_of("Outcome", get_args(report.Outcome), "What a person made of a verdict.")
+
+
+@strawberry.type(description="`root`, `kind`, `confidence` and `summary` are the verdict judged.")
+class Judgement:
+    outcome: str = strawberry.field(graphql_type=Outcome)
+    by: str
+    at: Time
+    note: str
+    root: str
+    kind: str
+    confidence: float
+    summary: str
+
+
+@strawberry.input(description="The verdict that a person looked at.")
+class ShownVerdict:
+    root: str
+    kind: str
+
+
+@strawberry.type(description="One entry of an incident's history.")
+class Deed:
+    time: Time
+    by: str = strawberry.field(description="A token's or a user's name, or `graphsvc`.")
+    event: str = strawberry.field(description="Such as `silenced` or `action_approved`.")
+    text: str
+
+
+@strawberry.type(description="How the verdicts of one kind were judged.")
+class KindRecord:
+    kind: str = strawberry.field(description="As graphsvc diagnosed it.")
+    confirmed: int
+    corrected: int
+    rejected: int
+    unjudged: int
+    right: float | None = strawberry.field(description="The share confirmed, of those judged.")
 
 
 @strawberry.type
@@ -63,9 +102,13 @@ class Incident(Cause):
     victims: list[Victim]
     acknowledged_by: str | None
     acknowledged_at: Time | None
+    silenced_by: str | None
     silenced_until: Time | None
     resolved_by: str | None = strawberry.field(description="Only if it was resolved by hand.")
     notes: list[Note]
+    judgement: Judgement | None = strawberry.field(
+        description="With one, `root`, `kind` and the rest of the verdict are the person's."
+    )
     cypher: str = strawberry.field(description="Draws the incident in Neo4j Browser.")
 
     @strawberry.field(graphql_type=Part | None)
@@ -85,6 +128,13 @@ class Incident(Cause):
     @staticmethod
     async def series(incident: _Incident, info: Info) -> object:
         return await info.context.load(incident.cluster, Views.evidence_series, incident.id)
+
+    @strawberry.field(
+        graphql_type=list[Deed], description="Who did what to it and to its actions, oldest first."
+    )
+    @staticmethod
+    async def history(incident: _Incident, info: Info) -> object:
+        return await info.context.load(incident.cluster, Views.histories, incident.id)
 
     @strawberry.field(description="Those that the live service still holds, oldest first.")
     @staticmethod
@@ -136,9 +186,46 @@ class IncidentQueries:
         )
         return connection(page)
 
+    @strawberry.field(
+        graphql_type=list[KindRecord],
+        description="How often graphsvc was right, by kind, of the incidents opened since a time.",
+    )
+    async def track_record(
+        self, info: Info, since: Time | None = None, cluster: Cluster = None
+    ) -> object:
+        return await info.context.read(cluster, judging.track_record, since)
+
 
 @strawberry.type
 class IncidentMutations:
+    @strawberry.mutation(
+        graphql_type=Incident,
+        description="Confirms, rejects or corrects its verdict. A correction gives `trueRoot`, "
+        "`trueKind` or both. With `shown`, it is refused if the verdict has changed since.",
+    )
+    async def judge_incident(
+        self,
+        info: Info,
+        id: str,
+        outcome: Outcome,
+        true_root: str = "",
+        true_kind: str = "",
+        note: str = "",
+        shown: ShownVerdict | None = None,
+        cluster: Cluster = None,
+    ) -> object:
+        return await info.context.read(
+            cluster,
+            judging.judge,
+            id,
+            info.context.caller.name,
+            str(outcome),
+            root=true_root,
+            kind=true_kind,
+            note=note,
+            shown=(shown.root, shown.kind) if shown else None,
+        )
+
     @strawberry.mutation(graphql_type=Incident, description="Says that the caller is on it.")
     async def acknowledge_incident(self, info: Info, id: str, cluster: Cluster = None) -> object:
         return await info.context.read(cluster, Views.acknowledge, id, info.context.caller.name)

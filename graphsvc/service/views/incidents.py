@@ -2,22 +2,23 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from graphsvc.faults.catalogue import BLAME
 from graphsvc.graph.connection import browser_link
 from graphsvc.graph.database import Row
+from graphsvc.incidents.deeds import GRAPHSVC, Deed, checked_note
 from graphsvc.incidents.stored import incident_from
 from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.findings import Alert
 from graphsvc.model.report import Incident
+from graphsvc.model.times import duration
 from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 from graphsvc.service.views.subgraph import subgraph_cypher
 
-LONGEST_NOTE = 4000
 MOST_NOTES = 200
 LONGEST_SILENCE_S = 30 * 86_400
 
@@ -53,6 +54,7 @@ class StoredIncident(Incident):
     victims: list[Victim] = field(default_factory=list)
     acknowledged_by: str | None = None
     acknowledged_at: float | None = None
+    silenced_by: str | None = None
     silenced_until: float | None = None
     resolved_by: str | None = None  # only if by hand
     notes: list[Note] = field(default_factory=list)
@@ -130,22 +132,24 @@ class IncidentViews(Scope):
         return browser_link(address, incident.cypher) if address.browser else None
 
     def acknowledge(self, incident_id: str, by: str) -> StoredIncident:
-        return self._mark(incident_id, {"acknowledged_by": by, "acknowledged_at": self._clock()})
+        deed = Deed(self.clock(), by, "acknowledged")
+        return self._mark(incident_id, deed, {"acknowledged_by": by, "acknowledged_at": deed.time})
 
     def silence(self, incident_id: str, by: str, seconds: float) -> StoredIncident:
         """It sends no notification for that long. 0 ends a silence."""
         if not 0 <= seconds <= LONGEST_SILENCE_S:
             raise InputError(f"a silence lasts 0 to {LONGEST_SILENCE_S} seconds")
-        until = self._clock() + seconds if seconds else None
-        return self._mark(incident_id, {"silenced_by": by, "silenced_until": until})
+        now = self.clock()
+        did = ("silenced", f"for {duration(seconds)}") if seconds else ("unsilenced",)
+        marks = {"silenced_by": by, "silenced_until": now + seconds if seconds else None}
+        return self._mark(incident_id, Deed(now, by, *did), marks)
 
     def annotate(self, incident_id: str, by: str, text: str) -> StoredIncident:
-        if not 0 < len(text.strip()) <= LONGEST_NOTE:
-            raise InputError(f"a note has 1 to {LONGEST_NOTE} characters")
+        deed = Deed(self.clock(), by, "noted", checked_note(text))
         if len(self.incident(incident_id).notes) >= MOST_NOTES:
             raise LimitError(f"an incident holds {MOST_NOTES} notes at most")
-        note = json.dumps({"by": by, "time": self._clock(), "text": text.strip()})
-        return self._mark(incident_id, {}, [note])
+        note = json.dumps({"by": by, "time": deed.time, "text": deed.text})
+        return self._mark(incident_id, deed, {}, [note])
 
     def resolve(self, incident_id: str, by: str) -> StoredIncident:
         """If the next diagnosis still finds its cause, it is open again."""
@@ -154,20 +158,53 @@ class IncidentViews(Scope):
             return incident
         now = self.now()
         marks = {"status": "resolved", "until": now, "resolved_by": by, "resolved_at": now}
-        return self._mark(incident_id, marks)
+        return self._mark(incident_id, Deed(self.clock(), by, "resolved"), marks)
 
-    def _clock(self) -> float:
+    def histories(self, ids: Iterable[str]) -> dict[str, list[Deed]]:
+        """Who did what to each incident and to its actions, oldest first."""
+        return {row["id"]: _history(row) for row in self._read("histories", keys=list(ids))}
+
+    def is_snapshot(self) -> bool:
+        return not self.live and self._state()["mode"] == "snapshot"
+
+    def clock(self) -> float:
         return self.live.clock() if self.live else time.time()
 
-    def _mark(self, incident_id: str, marks: Row, notes: Iterable[str] = ()) -> StoredIncident:
+    def _mark(
+        self, incident_id: str, deed: Deed, marks: Row, notes: Sequence[str] = ()
+    ) -> StoredIncident:
         self.database.write(
-            "write/mark_incident",
+            "write/add_to_incident",
             cluster=self.cluster,
             id=incident_id,
             marks=marks,
             notes=list(notes),
+            entries=[] if notes else [deed.to_text()],  # a note is its own entry, and is kept
+            **deed.parameters(),
         )
         return self.incident(incident_id)
+
+
+def _history(row: Row) -> list[Deed]:
+    stored = row["incident"]
+    deeds = [*map(Deed.from_text, stored["transitions"] or ())]
+    deeds += map(Deed.from_text, stored["deeds"] or ())
+    # An incident that was stored without a history still says this much.
+    for event, by, at in (
+        ("opened", GRAPHSVC, stored["opened"]),
+        ("acknowledged", stored["acknowledged_by"], stored["acknowledged_at"]),
+        ("resolved", stored["resolved_by"] or GRAPHSVC, stored["until"]),
+    ):
+        if at is not None and all(each.event != event for each in deeds):
+            deeds.append(Deed(at, by, event))
+    for note in map(json.loads, stored["notes"] or ()):
+        deeds.append(Deed(note["time"], note["by"], "noted", note["text"]))
+    for action in map(json.loads, row["actions"]):
+        for entry in action["log"]:
+            said = entry["event"] != "proposed" and entry["text"]
+            text = f"{action['summary']}: {said}" if said else action["summary"]
+            deeds.append(Deed(entry["at"], entry["who"], f"action_{entry['event']}", text))
+    return sorted(deeds, key=lambda each: each.time)
 
 
 def _stored(row: Row) -> StoredIncident:
@@ -181,6 +218,7 @@ def _stored(row: Row) -> StoredIncident:
         **{each.name: getattr(verdict, each.name) for each in fields(Incident)},
         **{name: stored[name] for name in ("cluster", "status", "opened", "last_seen", *marks)},
         victims=[Victim(stored["cluster"], **each) for each in row["victims"]],
+        silenced_by=stored["silenced_by"] if stored["silenced_until"] else None,
         resolved_by=stored["resolved_by"] if by_hand else None,
         notes=[Note(**json.loads(each)) for each in stored["notes"] or ()],
     )

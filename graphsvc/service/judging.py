@@ -1,0 +1,76 @@
+"""People's judgements of verdicts, and how often graphsvc was right, for every surface."""
+
+from dataclasses import dataclass
+
+from graphsvc.actions.model import SERVICE
+from graphsvc.faults.catalogue import BLAME
+from graphsvc.faults.unknown import UNEXPLAINED
+from graphsvc.fitness.recorder import FitnessRecorder
+from graphsvc.incidents import judging
+from graphsvc.service.remediation import Remediation
+from graphsvc.service.views import StoredIncident, Views
+
+# What a correction may name, by blame.
+KINDS = {
+    blame: sorted(kind for kind in BLAME if BLAME[kind] == blame and kind != UNEXPLAINED.kind)
+    for blame in dict.fromkeys(BLAME.values())
+}
+
+
+@dataclass(frozen=True, slots=True)
+class KindRecord:
+    kind: str  # as graphsvc diagnosed it
+    confirmed: int
+    corrected: int
+    rejected: int
+    unjudged: int
+
+    @property
+    def judged(self) -> int:
+        return self.confirmed + self.corrected + self.rejected
+
+    @property
+    def right(self) -> float | None:
+        return self.confirmed / self.judged if self.judged else None
+
+
+def judge(
+    views: Views,
+    incident_id: str,
+    by: str,
+    outcome: str,
+    *,
+    root: str = "",
+    kind: str = "",
+    note: str = "",
+    shown: tuple[str, str] | None = None,
+) -> StoredIncident:
+    """A live cluster's hosts, listeners and notifications follow at its next diagnosis."""
+    database, cluster, now = views.database, views.cluster, views.clock()
+    judging.judge(
+        database,
+        cluster,
+        incident_id,
+        outcome,
+        by,
+        now,
+        root=root,
+        kind=kind,
+        note=note,
+        shown=shown,
+    )
+    incident = views.incident(incident_id)
+    remediation = views.live.remediation if views.live else Remediation(database, cluster)
+    waiting = remediation.actions(incident_id, ("proposed", "rehearsed"))
+    if any((each.root, each.kind) != (incident.root, incident.kind) for each in waiting):
+        remediation.propose(incident_id, SERVICE)  # which withdraws those
+    if views.is_snapshot():
+        at = views.now()
+        FitnessRecorder(database, cluster, at).rejudge_snapshot(incident, at)
+    return incident
+
+
+def track_record(views: Views, since: float | None = None) -> list[KindRecord]:
+    """The most judged kind first."""
+    rows = views.database.read("read/track_record", cluster=views.cluster, since=since)
+    return [KindRecord(**row) for row in rows]
