@@ -17,7 +17,7 @@ from measuring import Stopwatch, in_a_new_process, load_average, neo4j_peak_mb, 
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.connection import connect
 from graphsvc.graph.writer import TopologyWriter
-from graphsvc.service import assess, flow, snapshot
+from graphsvc.service import assess, snapshot
 from graphsvc.service.flow import Flow
 from graphsvc.sim import Fault, reference_scenario, write_incident
 
@@ -27,7 +27,7 @@ STAGES = [
     (TopologyWriter, "update", "load the graph"),
     (Flow, "ingest", "fill the window"),
     (Flow, "observe", "read the placement"),
-    (flow, "score", "score"),
+    (assess, "score", "score"),
     (assess, "diagnose", "diagnose"),
     (FleetRecorder, "record", "book the ledger"),
     (Flow, "judge", "fold and save"),

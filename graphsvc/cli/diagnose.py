@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config", type=Path, metavar="FILE", help="take faults, metrics and timezone from it"
     )
     parser.add_argument(
-        "--dask-scheduler", metavar="ADDRESS", help="parse and score on this Dask cluster"
+        "--dask-scheduler", metavar="ADDRESS", help="parse the files on this Dask cluster"
     )
 
 

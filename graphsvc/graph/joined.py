@@ -27,10 +27,6 @@ class Joined:
         self.unjoined = unjoined
         self.changed = changed
 
-    def buildings(self) -> dict[str, str]:
-        """By host; "" where no inventory says."""
-        return {name: host.building for name, host in self._hardware.hosts.items()}
-
     def racks(self) -> dict[str, str]:
         """By host, in full names. A host that no inventory places is left out."""
         hardware = self._hardware

@@ -24,11 +24,13 @@ _ROSE = Phrase(
 )
 
 
-def score_errors(seen: Observations) -> list[Finding]:
+def score_errors(seen: Observations, signal: str) -> list[Finding]:
+    series = seen.series(signal)
+    if series is None or len(seen.times) < 2:
+        return []
     findings = []
     for fault, rule in ((f.name, rule) for f in seen.catalogue.values() for rule in f.counters):
-        series = seen.series(rule.signal)
-        if series is None or len(seen.times) < 2:
+        if rule.signal != signal:
             continue
         recent = seen.times >= seen.times[-1] - max(rule.quiet_s, 3 * seen.step)
         rows = np.flatnonzero((series.values[:, np.argmax(recent) :] > 0).any(axis=1))

@@ -1,8 +1,8 @@
-"""Every detector. A new one is one line here, and then runs on Dask workers too."""
+"""Every detector. A new one is one line here, and then runs on shards too."""
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from graphsvc.model.findings import Finding
 from graphsvc.model.kinds import JobState
@@ -24,15 +24,13 @@ from graphsvc.scoring.job.transport import score_transport
 from graphsvc.scoring.numerics.corruption import score_job_numbers
 from graphsvc.scoring.observations import Observations
 
-Detect = Callable[[Observations], list[Finding]]
-
 STOPPED = ("hung", "failed")
 NOT_STOPPED = tuple(state for state in get_args(JobState) if state not in STOPPED)
 
 
 @dataclass(frozen=True, slots=True)
 class JobDetector:
-    """Looks at one job. A worker gives it the job's records, its GPUs' series and all events."""
+    """Looks at one job. A shard gives it the job's records, its GPUs' series and all events."""
 
     detect: Callable[[JobGpus, JobStanding], list[Finding]]
     states: Container[str] = get_args(JobState)
@@ -40,16 +38,16 @@ class JobDetector:
 
 @dataclass(frozen=True, slots=True)
 class PartDetector:
-    """Looks at the series of parts. A worker gives it the signals that it `reads`, and no jobs."""
+    """Looks at one signal of every part, for each that it `reads`. A shard gives it no jobs."""
 
-    detect: Detect
+    detect: Callable[[Observations, str], list[Finding]]
     reads: Sequence[str] | Callable[[str], bool]
-    # A task for each "building" suits only a detector that needs no peers.
-    task_for_each: Literal["cluster", "building", "signal"] = "cluster"
 
     def signals(self, seen: Observations) -> Sequence[str]:
-        reads = self.reads
-        return list(filter(reads, seen.window.signal_names())) if callable(reads) else reads
+        reads, present = self.reads, seen.window.signal_names()
+        if callable(reads):
+            return list(filter(reads, present))
+        return [signal for signal in dict.fromkeys(reads) if signal in present]
 
 
 def _stop(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
@@ -76,13 +74,13 @@ JOB_DETECTORS = (
     JobDetector(_numbers),
 )
 PART_DETECTORS = (
-    PartDetector(counters.score_errors, counters.READS, "building"),
+    PartDetector(counters.score_errors, counters.READS),
     PartDetector(cable_ends.score_fabric, cable_ends.READS),
     PartDetector(storage.score_storage, storage.READS),
-    PartDetector(throttling.score_throttling, throttling.READS, "building"),
-    PartDetector(gauges.score_drift, gauges.reads, "signal"),
+    PartDetector(throttling.score_throttling, throttling.READS),
+    PartDetector(gauges.score_drift, gauges.reads),
 )
-# These see everything, and never run on a worker.
+# These see every job and event. What scans a whole signal, they run `beside` it.
 CLUSTER_DETECTORS: tuple[Callable[[Observations, Sequence[JobStanding]], list[Finding]], ...] = (
     score_events,
     score_silent_gpus,

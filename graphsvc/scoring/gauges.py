@@ -29,7 +29,7 @@ _UNUSUAL = Phrase(
 
 
 def reads(signal: str) -> bool:
-    return signal in (*_rules(CATALOGUE), "utilization") or signal not in BUILT_IN
+    return signal in _rules(CATALOGUE) or signal not in BUILT_IN
 
 
 def _rules(catalogue: Catalogue) -> dict[str, tuple[str, Gauge]]:
@@ -39,14 +39,10 @@ def _rules(catalogue: Catalogue) -> dict[str, tuple[str, Gauge]]:
     return {rule.signal: (fault, rule) for fault, rule in rules if rule.effect}
 
 
-def score_drift(seen: Observations) -> list[Finding]:
-    findings, rules = [], _rules(seen.catalogue)
-    for name in seen.window.signal_names():
-        signal = seen.signals[name]
-        rule = rules.get(name) or _rule_for_users_signal(seen, signal)
-        if rule is not None:
-            findings += _score(seen, signal, *rule)
-    return findings
+def score_drift(seen: Observations, name: str) -> list[Finding]:
+    signal = seen.signals[name]
+    rule = _rules(seen.catalogue).get(name) or _rule_for_users_signal(seen, signal)
+    return [] if rule is None else _score(seen, signal, *rule)
 
 
 def _rule_for_users_signal(seen: Observations, signal: Signal) -> tuple[str, Gauge] | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,9 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.scoring.stats.shifts import Floats, Held
+from graphsvc.series.remote_rows import copy_of
 from graphsvc.series.resampling import Resampled
+from graphsvc.series.split import SplitWindow
 from graphsvc.series.window import Series, Window
 
 # A part that has said nothing for this many slots is no longer seen.
@@ -24,7 +26,7 @@ _RECENT_S = 180.0  # of slow scrapes, only the newest say how a part is now
 
 
 class Samples(Protocol):
-    """A window, or the excerpt of one that a worker is sent."""
+    """A window, or the excerpt of one that a task on a shard reads."""
 
     step: float
 
@@ -76,15 +78,24 @@ class Observations:
         return self._samples.times[self._samples.times < self.now + self.step]
 
     def series(self, signal: str) -> Series | None:
+        """To read all its rows, go to where it is held, with `partitioning.beside`."""
         if signal not in self._series:
-            whole, slots = self._samples.get(signal), len(self.times)
-            if whole is not None and whole.parts and slots:
-                values = whole.values[:, :slots]
-                whole = Series(signal, whole.parts, whole.row_of, self.times, values, whole.totals)
-                self._series[signal] = whole
-            else:
-                self._series[signal] = None
+            self._series[signal] = self._read(signal)
         return self._series[signal]
+
+    def _read(self, signal: str) -> Series | None:
+        window, slots = self.window, len(self.times)
+        far = window if isinstance(window, SplitWindow) and window.is_elsewhere(signal) else None
+        whole = (far or self._samples).get(signal)
+        if whole is None or not whole.parts or not slots:
+            return None
+        values = whole.values
+        if far:
+            cut = partial(_cut, self.now, self.as_stored, signal)
+            values = far.rows(signal, (len(whole.parts), slots), cut)
+        elif values.shape[1] > slots:
+            values = values[:, :slots]
+        return Series(signal, whole.parts, whole.row_of, self.times, values, whole.totals)
 
     def matrix(self, signal: str, parts: Sequence[str]) -> Floats | None:
         """One row a part, NaN for those without the signal. None if no part has it."""
@@ -155,3 +166,15 @@ class Observations:
             if job := names.job_of(event.part):
                 found.setdefault(job, []).append(event)
         return found
+
+
+def shared_by_readers(window: SplitWindow, now: float, as_stored: bool) -> Observations:
+    """A shard resamples each of its signals once, however many ask for it."""
+    seen = Observations(now, window, signals=window.signals, as_stored=as_stored)
+    shared: Observations = window.memo.setdefault((now, as_stored), seen)
+    return shared
+
+
+def _cut(now: float, as_stored: bool, signal: str, index: Any, window: SplitWindow) -> Any:
+    series = shared_by_readers(window, now, as_stored).series(signal)
+    return copy_of(series.values, index) if series else None

@@ -1,161 +1,179 @@
-"""Cuts scoring into tasks for other machines. Each runs the detectors that one process runs.
+"""Runs work where the samples are. In one process that is here, and nothing is copied.
 
-A task holds every peer that its detector compares with, so no statistic is put together from
-pieces, and the findings are those of one process, in the same order.
+A shard holds its signals whole, so a task sees every peer and no statistic is put together from
+pieces. What a task reads of other signals, its shard fetches from their holders.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from graphsvc.model import names
-from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
-from graphsvc.model.tasks import Spread
-from graphsvc.scoring.detectors import PART_DETECTORS, PartDetector
-from graphsvc.scoring.isolation import FAILED, alone
-from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.score import ScoredJob, Scores, gather, score_job
+from graphsvc.scoring.observations import Observations, shared_by_readers
+from graphsvc.scoring.stats.shifts import Rows
+from graphsvc.series.split import ShardLostError, SplitWindow
 from graphsvc.series.window import Series
 
-# A job that is throttled throughout is measured against the clocks of all other GPUs.
-_YARDSTICK = "clock"
+T = TypeVar("T")
+
+# Enough for the shards to end together, and few enough for each to be worth its messages.
+_BATCHES_A_SHARD = 4
+_JOB_COSTS_AS_GPUS = 200
 
 
-@dataclass
-class _Share:
-    """What one task found."""
+@dataclass(frozen=True, slots=True)
+class Task:
+    """`work(seen, *arguments)`. On a shard, `seen` has no jobs, steps or events unless `given`."""
 
-    jobs: list[ScoredJob]
-    findings: list[Finding]
-    detector: int | None = None  # its place among the detectors of parts
+    work: Callable[..., Any]
+    arguments: tuple[Any, ...] = ()
+    signal: str | None = None  # it runs where this is held; or else on any shard that is free
+    given: Mapping[str, Any] = field(default_factory=dict)
+    gpus: Sequence[str] | None = None  # if it reads no other GPU's series
 
 
-@dataclass
+def beside(seen: Observations, signals: Sequence[str], work: Callable[..., T], *more: Any) -> T:
+    """`work(seen, *more)`, where the first of these signals that has samples is held."""
+    present = seen.window.signal_names()
+    signal = next((each for each in signals if each in present), "")
+    result: T = run(seen, [Task(work, more, signal)])[0]
+    return result
+
+
+def run(seen: Observations, tasks: Sequence[Task]) -> list[Any]:
+    """Their results, in their order. All shards work at once."""
+    window = _split_window(seen)
+    if window is None:
+        return [task.work(seen, *task.arguments) for task in tasks]
+    placed: dict[str | None, list[int]] = defaultdict(list)
+    for place, task in enumerate(tasks):
+        if task.signal is not None:
+            placed[window.holder_of(task.signal)].append(place)
+    free = deque(place for place, task in enumerate(tasks) if task.signal is None)
+    results: dict[int, Any] = {}
+    common = {name: getattr(seen, name) for name in ("open_findings", "catalogue")}
+
+    def keep_busy(holder: str) -> None:
+        for places in _turns(placed.get(holder, []), free):
+            work = partial(_run_here, seen.now, seen.as_stored, common, [tasks[n] for n in places])
+            results.update(zip(places, window.ask(holder, work), strict=True))
+
+    holders = _holders(window) if free else list(filter(None, placed))
+    try:
+        with ThreadPoolExecutor(max(1, len(holders)), "graphsvc-shard") as pool:
+            list(pool.map(keep_busy, holders))
+    except ShardLostError:
+        seen = replace(seen)  # which then has no series
+    return [
+        results[place] if place in results else task.work(seen, *task.arguments)
+        for place, task in enumerate(tasks)
+    ]
+
+
+def job_tasks(seen: Observations, work: Callable[..., Any]) -> list[Task]:
+    """Each is `work(seen, jobs)`, and the largest comes first."""
+    window = _split_window(seen)
+    if window is None or not (holders := _holders(window)):
+        return [Task(work, (seen.jobs,))]
+    total = sum(len(job.gpus) + _JOB_COSTS_AS_GPUS for job in seen.jobs)
+    batches: list[list[PlacedJob]] = []
+    room = 0.0
+    for job in sorted(seen.jobs, key=lambda job: -len(job.gpus)):
+        if room <= 0:
+            batches.append([])
+            room = total / len(holders) / _BATCHES_A_SHARD
+        batches[-1].append(job)
+        room -= len(job.gpus) + _JOB_COSTS_AS_GPUS
+    # Of the other jobs, a job is told only whether any has GPUDirect.
+    others = PlacedJob("", "", None, None, seen.now)
+    others.gpudirect_ranks = sum(job.gpudirect_ranks for job in seen.jobs)
+    return [_job_task(seen, work, jobs, others) for jobs in batches]
+
+
+def _job_task(
+    seen: Observations, work: Callable[..., Any], jobs: list[PlacedJob], others: PlacedJob
+) -> Task:
+    ids = {job.id for job in jobs}
+    given = {
+        "jobs": [*jobs, others],
+        "steps": {job: seen.steps[job] for job in ids if job in seen.steps},
+        "events": seen.events,
+        "collectives": [record for record in seen.collectives if record.job in ids],
+        "communicators": {key: ranks for key, ranks in seen.communicators.items() if key[0] in ids},
+    }
+    return Task(work, (jobs,), None, given, [gpu for job in jobs for gpu in job.gpus])
+
+
+def _turns(own: list[int], free: deque[int]) -> Iterator[list[int]]:
+    """The largest free tasks begin at once, and the smaller ones fill the time at the end."""
+    for turn in range(len(free) + 2):
+        if turn == 1 and own:
+            yield own
+        try:
+            yield [free.popleft()]
+        except IndexError:
+            continue
+
+
+def _holders(window: SplitWindow) -> list[str]:
+    return sorted(filter(None, set(map(window.holder_of, window.signal_names()))))
+
+
+def _split_window(seen: Observations) -> SplitWindow | None:
+    window = seen.window.whole.window if isinstance(seen.window, _Excerpt) else seen.window
+    return window if isinstance(window, SplitWindow) else None
+
+
+def _run_here(
+    now: float, as_stored: bool, common: dict[str, Any], tasks: list[Task], window: SplitWindow
+) -> list[Any]:
+    whole = shared_by_readers(window, now, as_stored)
+    plain = Observations(now, _Excerpt(whole), signals=whole.signals, as_stored=as_stored, **common)
+    results = []
+    for task in tasks:
+        seen = plain
+        if task.given or task.gpus is not None:
+            seen = replace(plain, window=_Excerpt(whole, task.gpus), **task.given)
+        results.append(task.work(seen, *task.arguments))
+    if window.lost:
+        raise ShardLostError(window.lost)
+    return results
+
+
 class _Excerpt:
-    """Some of a window's series."""
+    """A shard's view of all series. Given some GPUs, it fetches their rows a signal at a time."""
 
-    step: float
-    times: NDArray[np.float64]
-    series: dict[str, Series]
-    withheld: Collection[str]
+    def __init__(self, whole: Observations, gpus: Sequence[str] | None = None) -> None:
+        self.whole, self.step, self.times = whole, whole.step, whole.times
+        self._gpus = None if gpus is None else list(dict.fromkeys(gpus))
+        self._chosen: list[tuple[list[str], tuple[Rows, list[str], dict[str, int]]]] = []
 
     def signal_names(self) -> list[str]:
-        return sorted(self.series)
+        return self.whole.window.signal_names()
 
     def get(self, signal: str) -> Series | None:
-        # To answer None would pass a signal off as missing, and could change a verdict.
-        if signal in self.withheld:
-            raise LookupError(f"a detector reads {signal}, which its task was not given")
-        return self.series.get(signal)
+        series = self.whole.series(signal)
+        if series is None or self._gpus is None or self.whole.signals[signal].part != "gpu":
+            return series
+        if 2 * len(self._gpus) > len(series.parts):
+            return replace(series, values=np.asarray(series.values))
+        rows, parts, row_of = self._rows(series, self._gpus)
+        # Laid out as in the window, so that sums are taken in the same order and round alike.
+        values = np.asfortranarray(series.values[rows])
+        totals = None if series.totals is None else series.totals[rows]
+        return Series(signal, parts, row_of, series.times, values, totals)
 
-
-def score_in_shares(spread: Spread, buildings: Mapping[str, str], seen: Observations) -> Scores:
-    """Gives what `score` gives. `buildings` are by host; all other parts count as one more."""
-    shares = list(spread(chain(_job_tasks(seen, buildings), _part_tasks(seen, buildings))))
-    jobs = {
-        standing.placed.id: (standing, found) for each in shares for standing, found in each.jobs
-    }
-    findings: list[Finding] = []
-    for place, detector in enumerate(PART_DETECTORS):
-        found = [finding for each in shares if each.detector == place for finding in each.findings]
-        if detector.task_for_each == "building":
-            found.sort(key=partial(_place_in_window, seen, detector.signals(seen)))
-        findings += found
-    return gather(seen, [jobs[job.id] for job in seen.jobs], findings)
-
-
-def _job_tasks(seen: Observations, buildings: Mapping[str, str]) -> Iterator[Callable[[], _Share]]:
-    """One for the jobs of each building, and one for each job that spans several."""
-    groups: dict[tuple[str, str], list[PlacedJob]] = {}
-    for job in seen.jobs:
-        homes = {buildings.get(host, "") for host in set(job.hosts)}
-        key = ("building", homes.pop()) if len(homes) == 1 else ("job", job.id)
-        groups.setdefault(key, []).append(job)
-    signals = [name for name in seen.window.signal_names() if seen.signals[name].part == "gpu"]
-    for jobs in groups.values():
-        ids = {job.id for job in jobs}
-        gpus = list(dict.fromkeys(gpu for job in jobs for gpu in job.gpus))
-        share = replace(
-            _excerpt(seen, {name: None if name == _YARDSTICK else gpus for name in signals}),
-            jobs=seen.jobs,
-            steps={job: rows for job, rows in seen.steps.items() if job in ids},
-            events=seen.events,
-            collectives=[record for record in seen.collectives if record.job in ids],
-            communicators={
-                key: ranks for key, ranks in seen.communicators.items() if key[0] in ids
-            },
-        )
-        yield partial(_score_jobs, share, jobs)
-
-
-def _part_tasks(seen: Observations, buildings: Mapping[str, str]) -> Iterator[Callable[[], _Share]]:
-    for place, detector in enumerate(PART_DETECTORS):
-        for wanted in _pieces(seen, detector, buildings):
-            yield partial(_score_parts, place, _excerpt(seen, wanted))
-
-
-def _pieces(
-    seen: Observations, detector: PartDetector, buildings: Mapping[str, str]
-) -> Sequence[Mapping[str, Sequence[str] | None]]:
-    """What each of a detector's tasks is given, as `_excerpt` takes it."""
-    signals = detector.signals(seen)
-    if detector.task_for_each == "cluster":
-        return [dict.fromkeys(signals)]
-    if detector.task_for_each == "signal":
-        return [{signal: None} for signal in signals]
-    by_building: dict[str, dict[str, list[str]]] = {}
-    for signal in dict.fromkeys(signals):
-        for part in series.parts if (series := seen.series(signal)) else ():
-            building = buildings.get(names.owner_of(part), "")
-            if building not in by_building:
-                by_building[building] = {name: [] for name in signals}
-            by_building[building][signal].append(part)
-    return list(by_building.values())
-
-
-def _score_jobs(seen: Observations, jobs: list[PlacedJob]) -> _Share:
-    return _Share([score_job(seen, job) for job in jobs], [])
-
-
-def _score_parts(detector: int, seen: Observations) -> _Share:
-    return _Share([], alone(PART_DETECTORS[detector].detect)(seen), detector)
-
-
-def _excerpt(seen: Observations, wanted: Mapping[str, Sequence[str] | None]) -> Observations:
-    """Of each signal, the parts that are listed; or all of them, for None."""
-    kept = {
-        signal: _rows(series, parts)
-        for signal, parts in wanted.items()
-        if (series := seen.series(signal))
-    }
-    withheld = set(seen.window.signal_names()) - wanted.keys()
-    return Observations(
-        seen.now,
-        _Excerpt(seen.step, seen.times, kept, withheld),
-        open_findings=dict(seen.open_findings),
-        catalogue=seen.catalogue,
-        signals=dict(seen.signals),
-    )
-
-
-def _rows(series: Series, parts: Sequence[str] | None) -> Series:
-    if parts is not None:
-        known = [part for part in parts if part in series.row_of]
-        rows = np.array([series.row_of[part] for part in known], np.intp)
-        row_of = {part: row for row, part in enumerate(known)}
-        series = replace(series, parts=known, row_of=row_of, values=series.values[rows])
-        series.totals = None if series.totals is None else series.totals[rows]
-    # Laid out as in the window, so that sums are taken in the same order and round alike.
-    return replace(series, values=np.asfortranarray(series.values))
-
-
-def _place_in_window(seen: Observations, signals: Sequence[str], found: Finding) -> tuple[int, int]:
-    if found.signal == FAILED:
-        return -1, 0
-    series = seen.series(found.signal)
-    return signals.index(found.signal), series.row_of[found.part] if series else 0
+    def _rows(self, series: Series, gpus: list[str]) -> tuple[Rows, list[str], dict[str, int]]:
+        for listed, chosen in self._chosen:
+            if listed is series.parts:
+                return chosen
+        parts = [gpu for gpu in gpus if gpu in series.row_of]
+        rows = np.array([series.row_of[part] for part in parts], np.intp)
+        chosen = rows, parts, {part: row for row, part in enumerate(parts)}
+        self._chosen.append((series.parts, chosen))
+        return chosen

@@ -1,6 +1,8 @@
 """Runs every detector, and carries open findings over from one pass to the next."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from graphsvc.scoring.job.health import JobStanding, judge_job
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.stretching import settle_by_traffic
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+from graphsvc.scoring.partitioning import Task, job_tasks, run
 
 _BY_RECORDERS = Phrase(
     "basis_flight_recorders",
@@ -28,6 +31,7 @@ _BY_RECORDERS = Phrase(
 _BY_LOSS = Phrase("basis_loss", "its loss; its pace is not known", "损失值；其速度未知")
 
 ScoredJob = tuple[JobStanding, list[Finding]]
+_NOT_SENT_BACK = PlacedJob("", "", None, None, 0.0)
 
 
 @dataclass
@@ -49,11 +53,33 @@ class Scores:
 
 
 def score(seen: Observations) -> Scores:
-    jobs = [score_job(seen, job) for job in seen.jobs]
-    return gather(seen, jobs, [f for each in PART_DETECTORS for f in alone(each.detect)(seen)])
+    of_jobs, signals = job_tasks(seen, _score_jobs), seen.window.signal_names()
+    of_parts = [
+        Task(_score_parts, (place, signal), signal)
+        for place, detector in enumerate(PART_DETECTORS)
+        for signal in detector.signals(seen)
+    ]
+    of_coverage = [Task(_fresh_rows, (signal,), signal) for signal in signals]
+    results = iter(run(seen, [*of_jobs, *of_parts, *of_coverage]))
+    scored = {each[0].health.id: each for _ in of_jobs for each in next(results)}
+    jobs = [(replace(scored[job.id][0], placed=job), scored[job.id][1]) for job in seen.jobs]
+    scores = _gather(seen, jobs, [finding for _ in of_parts for finding in next(results)])
+    _note_coverage(seen, scores, dict(zip(signals, results, strict=True)))
+    return scores
 
 
-def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
+def _score_jobs(seen: Observations, jobs: Sequence[PlacedJob]) -> list[ScoredJob]:
+    scored = [score_job(seen, job) for job in jobs]
+    for standing, _ in scored:
+        standing.placed = _NOT_SENT_BACK
+    return scored
+
+
+def _score_parts(seen: Observations, detector: int, signal: str) -> list[Finding]:
+    return alone(PART_DETECTORS[detector].detect)(seen, signal)
+
+
+def _gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
     """`jobs` are in the order of `seen.jobs`."""
     scores = Scores()
     for job, (standing, findings) in zip(seen.jobs, jobs, strict=True):
@@ -74,7 +100,6 @@ def gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -
     wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
     unique = {f.key: f for f in sorted(wanted, key=lambda finding: finding.score)}
     scores.findings = [_continued(f, seen.open_findings.get(key)) for key, f in unique.items()]
-    _note_coverage(seen, scores)
     return scores
 
 
@@ -138,13 +163,17 @@ def _ranks_with_records(seen: Observations, job: PlacedJob) -> list[str]:
     return [names.rank(job.id, rank) for rank in fresh if rank >= 0]
 
 
-def _note_coverage(seen: Observations, scores: Scores) -> None:
+def _fresh_rows(seen: Observations, signal: str) -> Any:
+    series = seen.series(signal)
+    return np.isfinite(series.values[:, -FRESH_SLOTS:]).any(axis=1) if series else None
+
+
+def _note_coverage(seen: Observations, scores: Scores, fresh_rows: Mapping[str, Any]) -> None:
     covered: list[list[str]] = []
-    for signal in seen.window.signal_names():
+    for signal, fresh in fresh_rows.items():
         series = seen.series(signal)
-        if series is None:
+        if series is None or fresh is None:
             continue
-        fresh = np.isfinite(series.values[:, -FRESH_SLOTS:]).any(axis=1)
         scores.coverage[signal] = int(fresh.sum())
         # A device's signals mostly list the same parts, and comparing is cheaper than hashing.
         if not fresh.all():

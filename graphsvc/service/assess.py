@@ -1,7 +1,7 @@
 """Scores, diagnoses and folds one moment. It reads the graph and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphsvc.diagnosis.case import case_of
@@ -35,10 +35,9 @@ def assess(
     seen: Observations,
     alerts: Sequence[Alert] = (),
     held: frozenset[tuple[str, str]] = frozenset(),
-    scorer: Callable[[Observations], Scores] = score,
 ) -> Assessment:
     seen = with_ended_jobs(seen)
-    scores = scorer(seen)
+    scores = score(seen)
     diagnosis = diagnose(case_of(database, cluster, seen, scores), held)
     standings, incidents = diagnosis.standings, []
     for incident, reach in zip(diagnosis.report.incidents, diagnosis.reach, strict=True):

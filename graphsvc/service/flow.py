@@ -4,7 +4,6 @@ import json
 import threading
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.fitness.recorder import FitnessRecorder
@@ -25,11 +24,8 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
-from graphsvc.model.tasks import Spread
 from graphsvc.readings.recorder import ReadingRecorder
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.partitioning import score_in_shares
-from graphsvc.scoring.score import score
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
 from graphsvc.service.journal import Journal
@@ -65,7 +61,6 @@ class Flow:
         self.window_lock = threading.Lock()  # held while the window changes
         self.journal = Journal()
         self._arrivals = Arrivals()
-        self.spread: Spread | None = None  # with one, scoring is done by workers
         self._live = window is not None
         self._writer = TopologyWriter(database, cluster)
         self._fleet = FleetRecorder(database, cluster, live=self._live)
@@ -112,11 +107,8 @@ class Flow:
         }
         seen = replace(seen, steps=steps, open_findings=findings.open)
         alerts = list(self.journal.alerts.values())
-        spread, joined = self.spread, self.joined
-        scorer = (
-            partial(score_in_shares, spread, joined.buildings()) if spread and joined else score
-        )
-        assessment = assess(self.database, self.cluster, seen, alerts, history.held, scorer)
+        joined = self.joined
+        assessment = assess(self.database, self.cluster, seen, alerts, history.held)
         report, standings = assessment.report, assessment.scores.standings
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 

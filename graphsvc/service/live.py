@@ -93,7 +93,6 @@ class LiveService:
             folder = _claim(folder or live_folder(self.cluster), self.cluster, cleanup)
             self._workers = Workers(config.dask_scheduler) if config.dask_scheduler else None
             if self._workers:
-                self.flow.spread = self._workers
                 cleanup.callback(self._workers.close)
             begin_live(database, self.cluster)
             self._intake = Intake(config, folder)

@@ -75,7 +75,6 @@ def diagnose_paths(
         cluster=cluster,
         job=job,
         extra_metrics=extra_metrics,
-        spread=spread,
         catalogue=catalogue,
     )
 
@@ -87,7 +86,6 @@ def diagnose_snapshot(
     cluster: str | None,
     job: str | None,
     extra_metrics: Sequence[Metric],
-    spread: Spread | None,
     catalogue: Catalogue,
     now: float | None = None,
 ) -> Diagnosed:
@@ -95,7 +93,6 @@ def diagnose_snapshot(
     database = database if isinstance(database, Database) else database()
     name = cluster or snapshot.name
     flow = Flow(database, name, signals=signals_with(extra_metrics), catalogue=catalogue)
-    flow.spread = spread
     flow.feed("files", snapshot.records)
     with _turn_at(name):
         begin_snapshot(database, name)

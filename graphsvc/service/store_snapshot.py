@@ -101,7 +101,6 @@ def diagnose_store(
         cluster=cluster,
         job=fetched.job,
         extra_metrics=extra_metrics,
-        spread=spread,
         catalogue=catalogue,
     )
     # That a GPU was lost shows only after its job has ended, and that it was slow only before.

@@ -8,14 +8,12 @@ import pytest
 from graphsvc.cli.main import main
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model.errors import ConfigError
-from graphsvc.scoring.partitioning import score_in_shares
 from graphsvc.scoring.score import score
 from graphsvc.service.config import load_config
 from graphsvc.service.live import LiveService
 from graphsvc.sim import Fault, write_incident
 from support.samples import observed
 from support.simulated import diagnose_scenario, two_jobs
-from support.two_buildings import through_pickles
 
 
 @pytest.fixture
@@ -65,7 +63,6 @@ def test_a_site_changes_its_own_catalogue_only(site):
     assert (tuple(built_in), added.pattern) == (CATALOGUE["pcie"].signatures, r"riser \d")
 
 
-@pytest.mark.parametrize("scorer", [score, lambda seen: score_in_shares(through_pickles, {}, seen)])
 @pytest.mark.parametrize(
     ("text", "found"),
     [
@@ -75,10 +72,10 @@ def test_a_site_changes_its_own_catalogue_only(site):
         ("[faults.link_errors.limits]\nreceived_light = -5", {"link_errors", "received_light"}),
     ],
 )
-def test_limits_and_switches_hold_here_and_on_workers(site, scorer, text, found):
+def test_limits_and_switches_hold(site, text, found):
     seen = observed(link_errors={"a": [1.0] * 40}, received_light={"a": [-6.0] * 40})
     seen = replace(seen, catalogue=load_config(site(text)).catalogue)
-    assert {finding.signal for finding in scorer(seen).findings} == found
+    assert {finding.signal for finding in score(seen).findings} == found
 
 
 def test_drops_past_a_sites_limit_can_still_stop_a_job(site):

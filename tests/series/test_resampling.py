@@ -139,7 +139,7 @@ def appearing(signal, kind, *values):
 )
 def test_a_counter_that_appears_counts_from_zero(totals, found):
     seen = observe(traffic("port", 30), appearing("link_downs", "port", *totals))
-    assert [(each.part, each.value) for each in score_errors(seen)] == found
+    assert [(each.part, each.value) for each in score_errors(seen, "link_downs")] == found
 
 
 @pytest.mark.parametrize(

@@ -13,42 +13,11 @@ from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.saved import dump_records
 from graphsvc.model.errors import ConfigError, InputError
-from graphsvc.scoring import partitioning
-from graphsvc.scoring.detectors import PartDetector
-from graphsvc.scoring.fabric import cable_ends
-from graphsvc.scoring.partitioning import score_in_shares
-from graphsvc.scoring.score import score
 from graphsvc.service.config import load_config
-from graphsvc.service.snapshot import diagnose_paths
-from graphsvc.sim import Fault, Simulation
+from graphsvc.sim import Simulation
 from support import FIXTURES
 from support.prometheus import ORIGIN
-from support.two_buildings import SPANNING, through_pickles, two_buildings, write_two_buildings
-
-FAULTS = {
-    "peers": [Fault("gpu_clock", job=SPANNING), Fault("uplink_speed", job=SPANNING), Fault("disk")],
-    "counters": [Fault("spine_switch", job=SPANNING), Fault("pcie"), Fault("fading_optics")],
-    "logs": [Fault("hang_flight_recorder", job=SPANNING), Fault("cooling", onset=-600, job="2")],
-}
-
-
-@pytest.mark.parametrize("faults", FAULTS)
-def test_scores_are_those_of_one_process(faults, database, cluster, tmp_path, monkeypatch):
-    write_two_buildings(tmp_path / "case", *FAULTS[faults], series="full")
-    diagnosed = diagnose_paths([tmp_path / "case"], database, cluster=cluster)
-    buildings = diagnosed.flow.joined.buildings()
-    seen = diagnosed.tick.assessment.seen
-    assert [{buildings[host] for host in job.hosts} for job in seen.jobs] == [{"b1", "b2"}, {"b2"}]
-    for still_open in ({}, {finding.key: finding for finding in score(seen).findings}):
-        seen = replace(seen, open_findings=still_open)
-        whole, shared = score(seen), score_in_shares(through_pickles, buildings, seen)
-        assert len(whole.findings) > 2
-        assert repr(shared) == repr(whole)
-
-    forgetful = PartDetector(cable_ends.score_fabric, list(set(cable_ends.READS) - {"sent_bytes"}))
-    monkeypatch.setattr(partitioning, "PART_DETECTORS", [forgetful])
-    with pytest.raises(LookupError, match="its task was not given"):
-        score_in_shares(through_pickles, buildings, seen)
+from support.two_buildings import through_pickles, two_buildings
 
 
 def test_files_are_read_alike_whether_they_are_sent_or_too_large(tmp_path, monkeypatch):

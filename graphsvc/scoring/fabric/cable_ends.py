@@ -50,7 +50,7 @@ _NEGLIGIBLE = {
 }
 # Below these an end is held back for under about 1% of the time, which is too little to slow a job.
 _BRIEF = {"send_wait": 1e6} | dict.fromkeys(("pauses_received", "pauses_sent"), 30.0)
-READS = (*_NEGLIGIBLE, "sent_bytes", "link_speed", "link_up")
+READS = (*_NEGLIGIBLE, "link_speed", "link_up", "sent_bytes")
 GROWTH = 2.0
 # Healthy ports differ tenfold among themselves, so much more is asked where there is no onset.
 OVER_PEERS = 14.0
@@ -86,9 +86,9 @@ def sees_pressure(coverage: Collection[str]) -> bool:
     return any(signal in coverage for signal in BLOCKED)
 
 
-def score_fabric(seen: Observations) -> list[Finding]:
-    findings = [finding for signal in _NEGLIGIBLE for finding in _pressure(seen, signal)]
-    return findings + _lost_speed(seen) + _down(seen) + _overloaded(seen)
+def score_fabric(seen: Observations, signal: str) -> list[Finding]:
+    others = {"link_speed": _lost_speed, "link_up": _down, "sent_bytes": _overloaded}
+    return others[signal](seen) if signal in others else _pressure(seen, signal)
 
 
 def _pressure(seen: Observations, signal: str) -> list[Finding]:

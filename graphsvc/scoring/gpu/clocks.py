@@ -12,6 +12,8 @@ from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import MORE_LOAD, JobGpus, doubt
+from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
     Floats,
@@ -189,12 +191,10 @@ def _at_thermal_limit(gpus: JobGpus) -> set[int]:
 
 def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
     """With neither healthy peers nor a healthy past, the other jobs' GPUs are the yardstick."""
-    clocks, own = gpus.seen.series("clock"), gpus.working("clock")
-    if clocks is None or own is None:
+    own = gpus.working("clock")
+    if own is None:
         return []
-    others = np.ones(len(clocks.parts), dtype=np.bool_)
-    others[[clocks.row_of[name] for name in gpus.names if name in clocks.row_of]] = False
-    usual = quantile(latest(sample(clocks.values[others])), 0.7)
+    usual = beside(gpus.seen, ["clock"], _clock_of_others, gpus.names)
     findings = []
     for row in rows:
         deficit = float(np.log(usual / max(quantile(own[row, -8:]), 1)))
@@ -203,6 +203,14 @@ def _throttled_from_the_start(gpus: JobGpus, rows: list[int]) -> list[Finding]:
             costs = round(-COMPUTING * np.expm1(-deficit), 4)
             findings.append(finding.knowing(whole_job=True, costs=costs))
     return findings
+
+
+def _clock_of_others(seen: Observations, gpus: list[str]) -> float:
+    if (clocks := seen.series("clock")) is None:
+        return np.nan
+    others = np.ones(len(clocks.parts), dtype=np.bool_)
+    others[[clocks.row_of[name] for name in gpus if name in clocks.row_of]] = False
+    return quantile(latest(sample(clocks.values[others])), 0.7)
 
 
 def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> dict[int, Shift]:

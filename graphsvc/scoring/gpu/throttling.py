@@ -13,8 +13,8 @@ READS = ("clock_events",)
 _SCORE = 0.8
 
 
-def score_throttling(seen: Observations) -> list[Finding]:
-    series = seen.series("clock_events")
+def score_throttling(seen: Observations, signal: str) -> list[Finding]:
+    series = seen.series(signal)
     if series is None:
         return []
     findings = []
@@ -27,7 +27,7 @@ def score_throttling(seen: Observations) -> list[Finding]:
             findings.append(
                 Finding(
                     series.parts[row],
-                    "clock_events",
+                    signal,
                     "trend",
                     seen.onset_time(slot),
                     says(),

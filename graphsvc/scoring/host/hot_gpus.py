@@ -11,6 +11,7 @@ from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.gpu.clocks import COMPUTING
 from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, quantile
 
 _PAST_LIMIT_C = 5.0  # the limit warns, and throttling begins about this far above it
@@ -34,11 +35,9 @@ _SAYS_BRAKE = Phrase("says_slowdown", "it reports a hardware slowdown", "它报�
 
 def hot_gpus(witnesses: Witnesses) -> Iterator[Finding]:
     seen = witnesses.seen
-    series = seen.series("temperature") or seen.series("clock_events")
-    if series is None or GPU_THERMAL.name not in seen.catalogue:
+    if GPU_THERMAL.name not in seen.catalogue:
         return
-    samples = np.isfinite(series.values).sum(axis=1)
-    parts = [series.parts[row] for row in np.flatnonzero((samples > 0) & (samples < PERSISTENCE))]
+    parts = beside(seen, ("temperature", "clock_events"), _with_few_samples)
     heat, clock, reasons = (
         _reading(seen, s, parts) for s in ("temperature", "clock", "clock_events")
     )
@@ -79,6 +78,14 @@ def hot_gpus(witnesses: Witnesses) -> Iterator[Finding]:
             ),
         )
         yield witnesses.with_job(finding)
+
+
+def _with_few_samples(seen: Observations) -> list[str]:
+    series = seen.series("temperature") or seen.series("clock_events")
+    if series is None:
+        return []
+    samples = np.isfinite(series.values).sum(axis=1)
+    return [series.parts[row] for row in np.flatnonzero((samples > 0) & (samples < PERSISTENCE))]
 
 
 def _reading(seen: Observations, signal: str, parts: list[str]) -> Floats:

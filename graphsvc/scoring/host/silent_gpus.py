@@ -9,9 +9,10 @@ from graphsvc.faults.gpu import GPU_FAILURE, GPU_MISSING
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.gpu.frozen import frozen_gpus
+from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+from graphsvc.scoring.partitioning import beside
 
 _FEWEST_GPUS, _NEARLY_ALL = 4, 0.75
 
@@ -44,7 +45,12 @@ _STUCK_EXPORTER = Phrase(
 
 
 def score_silent_gpus(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
-    return _vanished(seen) + _frozen(seen, standings) + _never_reported(seen)
+    vanished, frozen, missing = beside(seen, ("power", "temperature", "utilization"), _scan)
+    return vanished + _frozen(seen, standings, frozen) + missing
+
+
+def _scan(seen: Observations) -> tuple[list[Finding], dict[str, Frozen], list[Finding]]:
+    return _vanished(seen), frozen_gpus(seen), _never_reported(seen)
 
 
 def _never_reported(seen: Observations) -> list[Finding]:
@@ -73,8 +79,9 @@ def _never_reported(seen: Observations) -> list[Finding]:
     ]
 
 
-def _frozen(seen: Observations, standings: Sequence[JobStanding]) -> list[Finding]:
-    frozen = frozen_gpus(seen)
+def _frozen(
+    seen: Observations, standings: Sequence[JobStanding], frozen: dict[str, Frozen]
+) -> list[Finding]:
     jobs = {gpu: each for each in (standings if frozen else ()) for gpu in each.placed.gpus}
     working = {gpu for gpu, each in jobs.items() if each.health.state in ("healthy", "slow")}
     stops = {gpu: each.stopped for gpu, each in jobs.items()}

@@ -18,6 +18,7 @@ from graphsvc.scoring.host.hot_gpus import hot_gpus
 from graphsvc.scoring.host.witnesses import Witnesses, data_start
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.quotes import quoted
 
 _HELD_MIB = 1024
@@ -83,7 +84,7 @@ def _bad_states(
             if kind != "port_down":
                 yield finding, state.certainty, not kind.startswith("pod_")
             # A port that is down on every host was never cabled.
-            elif (usual := _is_usually_up(seen, event.part)) is not False:
+            elif (usual := beside(seen, ["link_up"], _is_usually_up, event.part)) is not False:
                 yield finding, _DOWN_ALONE if usual else 0.0, bool(usual)
 
 

@@ -9,6 +9,7 @@ from graphsvc.faults.xids import UNKNOWN, XIDS
 from graphsvc.model.findings import Event, Finding
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.series.first_errors import was_watched
 from graphsvc.series.window import Series
 
@@ -23,25 +24,25 @@ _LONE_SEQUEL = Phrase(
 
 def xid_gauge_changes(seen: Observations) -> list[Event]:
     """Only a change is news, and only if no log has told of it."""
-    shown = _changes(seen, seen.series("last_xid"))
+    shown, counted = (beside(seen, [each], _changes, each) for each in ("last_xid", "fatal_xid"))
+    logged = {(event.part, event.code) for event in seen.events if event.time is not None}
     told = {(event.part, event.code) for event in shown}
-    counted = _changes(seen, seen.series("fatal_xid"))
-    return shown + [event for event in counted if (event.part, event.code) not in told]
+    changes = shown + [event for event in counted if (event.part, event.code) not in told]
+    return [event for event in changes if (event.part, event.code) not in logged]
 
 
-def _changes(seen: Observations, series: Series | None) -> list[Event]:
-    if series is None:
+def _changes(seen: Observations, signal: str) -> list[Event]:
+    if (series := seen.series(signal)) is None:
         return []
     rows = np.flatnonzero(np.fmax.reduce(series.values, 1) > np.fmin.reduce(series.values, 1))
     changes = _appearances(seen, series)
     for row in rows.tolist():
         slots = np.flatnonzero(np.isfinite(series.values[row]))
         changes += [(row, slot) for slot in slots[1:][np.diff(series.values[row, slots]) != 0]]
-    logged = {(event.part, event.code) for event in seen.events if event.time is not None}
     return [
         Event("xid", series.parts[row], seen.onset_time(slot), code)
         for row, slot in changes
-        if (code := int(series.values[row, slot])) and (series.parts[row], code) not in logged
+        if (code := int(series.values[row, slot]))
     ]
 
 

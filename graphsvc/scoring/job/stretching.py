@@ -10,6 +10,7 @@ from graphsvc.model import names
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import WAITING
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import PERSISTENCE, mean, quantile, sample
 
 _ALIKE = np.log(1.15)
@@ -18,10 +19,10 @@ _RECENT_SLOTS = 12
 
 
 def settle_by_traffic(seen: Observations, standing: JobStanding) -> None:
-    """It reads the NICs, which a worker that scores a job is not given."""
+    """It reads the NICs, and so runs where their traffic is held."""
     pace = standing.pace
     if standing.doubt == "no_steps" and pace and pace.slow:
-        is_stretched = _is_stretched(seen, standing)
+        is_stretched = beside(seen, ["sent_bytes"], _is_stretched, standing)
         standing.waits_unmeasured = is_stretched is None
         if is_stretched:
             standing.doubt = "wander" if pace.may_be_wander else None

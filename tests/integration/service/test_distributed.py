@@ -57,43 +57,17 @@ def test_a_fault_in_the_aggregation_layer_is_one_incident(
     assert all(count > before[worker] for worker, count in dask.tasks_run().items())
 
 
-def test_a_gpu_is_compared_with_its_peers_in_the_other_building(dask, database, cluster, tmp_path):
-    """All the job's GPUs in the second building were always slow, so only the first can tell."""
-    faults = [
-        Fault("gpu_clock", 0.3, onset=-86_400, job=SPANNING, near=f"gpu/n{host:04}/{index}")
-        for host in range(9, 13)
-        for index in range(8)
-    ]
-    write_two_buildings(tmp_path / "case", *faults)
-    reports = []
-    with closing(Workers(dask.address)) as workers:
-        for spread in (workers, None):
-            diagnosed = diagnose_paths(
-                [tmp_path / "case"], database, cluster=cluster, spread=spread
-            )
-            findings = diagnosed.tick.assessment.scores.findings
-            assert {each.part for each in findings if each.signal == "clock"} == {
-                fault.near for fault in faults
-            }
-            reports.append(diagnosed.report.to_json())
-        assert workers.trouble is None
-    assert reports[0] == reports[1]
-
-
 def test_a_worker_that_is_killed_in_a_task_loses_no_verdict(
     dask, aggregation_fault, database, cluster, tmp_path
 ):
     killed = tmp_path / "killed"
-    # The first task of scoring kills the worker that runs it, once.
+    # The first task kills the worker that runs it, once.
     once = f"[ -e {killed} ] || {{ touch {killed}; kill -KILL $PPID; }}"
 
     def with_a_killing(tasks):
-        tasks = list(tasks)
-        if tasks[0].func.__name__ == "_score_jobs":
-            results = workers([partial(subprocess.call, ["sh", "-c", once]), *tasks])
-            assert next(results) == 0
-            return results
-        return workers(tasks)
+        results = workers([partial(subprocess.call, ["sh", "-c", once]), *tasks])
+        assert next(results) == 0
+        return results
 
     diagnose = partial(diagnose_paths, [aggregation_fault[0]], database, cluster=cluster)
     with closing(Workers(dask.address)) as workers:
