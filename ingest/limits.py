@@ -7,6 +7,7 @@ MAX_DOCUMENT_BYTES = 2 * GIB  # a file that is read whole, once unzipped
 MAX_LOG_BYTES = 64 * GIB  # a log, which streams
 MAX_LINE_BYTES = 1 * MIB  # a longer line of a log is skipped and reported
 MAX_NESTING = 200  # XML and YAML; the JSON parser has its own limit of 1,024
+MAX_NAME_BYTES = 1000  # of a job, a host or any other name; a key of Neo4j's holds four
 MAX_HOSTS = 200_000  # names that one host list, or one topology, expands to
 MAX_FILES = 500_000  # in one folder or archive
 MAX_ARCHIVE_BYTES = 64 * GIB  # all the members of one archive

@@ -10,6 +10,7 @@ from graphsvc.ingest.jobs.output.reader import OUTPUT_FORMAT, OutputReader
 from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.lines import Lines
 from graphsvc.ingest.source import LineReader, Origin, Parsed, Source
+from graphsvc.ingest.storable import storable
 from graphsvc.ingest.text import clean
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
@@ -27,6 +28,7 @@ class UnrecognisedError(InputError):
 def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
     source = _recognise(document, registry.sources(extra_metrics))
     parsed = source.parse(document) if source else _parse_log(document)
+    parsed.records = storable(parsed.records, document.origin.file)
     problems = document.remarks() + parsed.records.problems
     parsed.records.problems = _capped(problems, document.origin.file)
     return parsed

@@ -8,7 +8,7 @@ import neo4j
 from neo4j.exceptions import AuthError, ClientError, DriverError, Neo4jError
 
 from graphsvc.cypher import statement
-from graphsvc.model.errors import DatabaseError
+from graphsvc.model.errors import DatabaseError, RejectedError
 
 Row: TypeAlias = dict[str, Any]
 
@@ -78,7 +78,8 @@ class Database:
         if isinstance(error, AuthError):
             return DatabaseError(f"Neo4j at {uri} refused the user or password")
         if isinstance(error, Neo4jError):
-            return DatabaseError(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}")
+            kind = DatabaseError if error.is_retryable() else RejectedError
+            return kind(f"Neo4j at {uri} failed: {' '.join(str(error.message).split())}")
         return DatabaseError(f"Neo4j at {uri} cannot be reached")
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ GraphsvcError
 ├── ConfigError       the configuration is wrong
 ├── NotFoundError     no such cluster, job, part or incident
 └── DatabaseError     Neo4j cannot be started, reached or used
+    └── RejectedError it is there, and will not take what a statement gave it
 """
 
 
@@ -46,4 +47,8 @@ class NotFoundError(GraphsvcError):
 
 
 class DatabaseError(GraphsvcError):
+    pass
+
+
+class RejectedError(DatabaseError):
     pass

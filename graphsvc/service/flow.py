@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
@@ -79,6 +80,17 @@ class Flow:
 
     def drop_source(self, source: str) -> None:
         self._sources.pop(source, None)
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block fails, what it fed is withdrawn, and may be fed again."""
+        before = dict(self._sources)
+        try:
+            yield
+        except Exception:
+            self.journal.drop_events(self._unsaved)
+            self._sources, self._unread, self._unsaved, self._placed = before, [], [], None
+            raise
 
     def tick(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
         """If Neo4j fails midway, nothing that was fed is lost: the next tick takes it up."""

@@ -43,6 +43,10 @@ class Journal:
         self._events.update(dict.fromkeys(news, now))
         return news
 
+    def drop_events(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._events.pop(event, None)
+
     def forget(self, before: float, keep_firing_from: float) -> None:
         for job, rows in list(self.steps.items()):
             old = rows["time"] < before

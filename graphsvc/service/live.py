@@ -21,6 +21,7 @@ from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.prometheus import SETTLING
 from graphsvc.ingest.collect.pushed import PushKind
 from graphsvc.ingest.metrics.table import signals_with
+from graphsvc.ingest.storable import storable
 from graphsvc.model.errors import BusyError, ConfigError, DatabaseError, InputError
 from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Incident, Report
@@ -98,6 +99,7 @@ class LiveService:
             self._intake = Intake(config, folder)
             cleanup.callback(self._intake.close)
             self._cleanup = cleanup.pop_all()
+        self.quarantine = self._intake.quarantine
         self._notifier = Notifier(database, self.cluster, config.notifications)
         self.remediation = Remediation.configured(config, database, clock=clock)
         self._acting = threading.Lock()
@@ -189,9 +191,8 @@ class LiveService:
         stores = [source for source in self.config.sources if source.kind == "prometheus"]
         with self._past:
             fetched = past.fetch_once(stores, site, at + site.step_s * SETTLING, failures)
-            records = together(
-                [self._intake.archive.read(at - site.window_s, at), *fetched.values()]
-            )
+            kept = self._intake.archive.read(at - site.window_s, at)
+            records = storable(together([kept, *fetched.values()]), "")
             with self.lock:
                 seen, journal = past.observe_past(self.flow, records, site, at)
             report = past.diagnose_past(self.flow, seen, journal, job_id)
@@ -210,20 +211,20 @@ class LiveService:
             self._intake.store(now)
             begin_live(self.database, self.cluster)  # fails before anything is taken from disk
             self._intake.feed(self.flow, now)
-            self.flow.ingest(now)
             self._gc_tuning.fit(self._window.series_count())
             self._intake.settle(self.flow, now)
             failing = {status.name for status in self.sources() if not status.healthy}
             cut_off = self._intake.cut_off(failing, now)
-            self.latest = self.flow.judge(now, self._blind_spots(), cut_off)
+            self.latest = self.flow.judge(now, self._blind_spots(now), cut_off)
             if self._failure:
                 log.info("diagnoses are made again")
             self._failure = None
             return self.latest
 
-    def _blind_spots(self) -> list[str]:
+    def _blind_spots(self, now: float) -> list[str]:
         spots = [status.blind_spot for status in self.sources()]
         spots.append(self._workers.trouble if self._workers else None)
+        spots += self.quarantine.blind_spots(now - self.config.window_s)
         if self._intake.trouble:
             spots.append(_NOT_STORED(cause=self._intake.trouble))
         failing = dict(self._notifier.failing)

@@ -12,6 +12,7 @@ from graphsvc.ingest.collect.newest import newest_time
 from graphsvc.ingest.collect.post_mortem import LONGEST_S, RECENT_S
 from graphsvc.ingest.collect.settings import LokiSource
 from graphsvc.ingest.collect.store.directory import Period
+from graphsvc.ingest.storable import storable
 from graphsvc.model.errors import SourceError
 from graphsvc.model.records import Records
 
@@ -25,7 +26,7 @@ def add_logs(known: Records, sources: Sequence[LokiSource], period: Period, site
     for source in sources:
         with closing(LokiCollector(source, site)) as collector:
             try:
-                added.extend(collector.collect(period.end))
+                added.extend(storable(collector.collect(period.end), source.name))
             except SourceError as error:
                 raise SourceError(f"{source.url} {error}") from None
     known.extend(added)

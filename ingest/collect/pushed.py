@@ -1,7 +1,7 @@
 """Reads what is pushed to the service: Alertmanager's webhook, step records and agents' reports."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from graphsvc.ingest.collect.collector import Site
@@ -15,8 +15,9 @@ from graphsvc.ingest.hosts.agent_report import ReportParser
 from graphsvc.ingest.jobs import step_lines, step_records
 from graphsvc.ingest.limits import MIB
 from graphsvc.ingest.metrics.alerts import parse_alerts
+from graphsvc.ingest.storable import Screen
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import Problem, Records
+from graphsvc.model.records import Records
 from graphsvc.model.times import duration
 
 PushKind = Literal["alerts", "steps", "agent"]
@@ -45,6 +46,10 @@ class PushReader:
     def check(self, push: Push) -> None:
         """Raises `InputError` if nothing in it can be used. Any thread may call it."""
         records = self._parse(push)
+        if push.kind != "agent":  # a report's host is sound, or it would not have been parsed
+            kept, refused = Screen().sift(records)
+            if refused and not (kept.steps or kept.events or kept.alerts or kept.communicators):
+                raise InputError(str(refused[0]), push.kind)
         with self._keeping:
             if self._kept_bytes + len(push.body) <= _MOST_KEPT_BYTES:
                 self._kept_bytes += len(push.body)
@@ -66,7 +71,9 @@ class PushReader:
         _check_clock(records, push)
         return records
 
-    def read(self, pushes: Iterable[Push], now: float) -> dict[str, Records]:
+    def read(
+        self, pushes: Iterable[Push], now: float, set_aside: Callable[[Push, Exception], None]
+    ) -> dict[str, Records]:
         """By source. Each host's agent is one, since a report describes its own host only."""
         sources: dict[str, Records] = {}
         read: dict[PushKind, list[Records]] = {"alerts": [], "steps": []}
@@ -75,8 +82,9 @@ class PushReader:
         for push in pushes:
             try:
                 records = kept.pop(push) if push in kept else self._parse(push)
-            except InputError as error:  # It was taken under another configuration.
-                records = Records(problems=[Problem(push.kind, error.cause)])
+            except Exception as error:  # It was taken by another version or configuration.
+                set_aside(push, error)
+                continue
             if push.kind != "agent":
                 read[push.kind].append(records)
             elif records.hosts:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from graphsvc.ingest.collect.collector import Site
@@ -11,11 +12,14 @@ from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.limits import MIB
-from graphsvc.model.errors import BusyError
+from graphsvc.model.errors import BusyError, InputError
 from graphsvc.model.records import JobRecord, Records
 from graphsvc.service.config import Config
+from graphsvc.service.culprits import cause_of, drain, without_culprits
 from graphsvc.service.flow import Flow
 from graphsvc.service.intake.inbox import Inbox
+from graphsvc.service.intake.quarantine import Quarantine
+from graphsvc.service.intake.screening import RETRIED, Screening
 from graphsvc.service.stores.archive import Archive
 
 log = logging.getLogger(__name__)
@@ -39,6 +43,8 @@ class Intake:
         )
         self.inbox = Inbox(folder, config.pushes)
         self.archive = Archive(folder, config.retention)
+        self.quarantine = Quarantine(folder)
+        self._screening = Screening(self.quarantine)
         self.trouble: str | None = None  # why samples cannot be stored
         self._config = config
         self._kinds = {source.name: source.kind for source in config.sources}
@@ -50,11 +56,13 @@ class Intake:
         self._heard: dict[str, float] = {}  # of the sources that push
         self._taken = 0  # the last push that the flow has been fed
         self._unkept: dict[str, Records] = {}
-        self._restored = False
+        self._restored = self._retrying = False
         self._turned_away = 0.0  # the last time that a push could not be kept
 
-    def deliver(self, source: str, records: Records) -> None:
-        records = self.archive.without_kept_steps(source, records)
+    def deliver(self, source: str, records: Records, now: float) -> None:
+        records = self.archive.without_kept_steps(
+            source, self._screening.sift(source, records, now)
+        )
         with self._lock:
             self._listed[source] = records.jobs
             _add(self._arrived, source, records)
@@ -62,18 +70,28 @@ class Intake:
     def push(self, kind: PushKind, body: bytes, now: float) -> None:
         most = int(self._config.pushes.max_body_mb * MIB)
         push = Push(kind, now, document_from_bytes(body, self.site.origin(kind, now), most).raw())
-        self._pushes.check(push)
+        try:
+            self._pushes.check(push)
+        except InputError:
+            raise
+        except Exception as error:
+            log.exception("a push could not be read")
+            raise InputError(f"cannot be read ({cause_of(error)})", kind) from error
         try:
             self.inbox.put(push)
         except BusyError:
-            self._turned_away = now
+            self.turn_away(now)
             raise
+
+    def turn_away(self, now: float) -> None:
+        self._turned_away = now
 
     def store(self, now: float) -> None:
         """Needs no database. While that is away, memory holds a window of samples at most."""
         if not self._restored:
             kept = self.archive.read(now - self._config.window_s, now + self._config.interval_s)
-            self._unfed[_RESTORED] = replace(only(kept, SAMPLES), communicators=kept.communicators)
+            kept = replace(only(kept, SAMPLES), communicators=kept.communicators)
+            self._unfed[_RESTORED] = self._screening.sift(_RESTORED, kept, now)
             self._restored, self._heard[_RESTORED], self._turned_away = True, now, now
         with self._lock:
             arrived, self._arrived = self._arrived, {}
@@ -93,15 +111,15 @@ class Intake:
         )
 
     def feed(self, flow: Flow, now: float) -> None:
+        """Has the flow take in all that has come, but for what it cannot."""
         # More pushes are taken only once those before them are safe in the graph and on disk.
         if not self._unkept:
-            pushes, self._taken = self.inbox.after(self._taken)
-            self._unkept = self._pushes.read(pushes, now)
-            self._unfed |= self._unkept
+            said = self._take_pushes(now)
+            self._unkept = {name: self._screening.sift(name, said[name], now) for name in said}
+            for source, records in self._unkept.items():
+                _add(self._unfed, source, records)
             self._heard |= dict.fromkeys(self._unkept, now)
-        unfed, self._unfed = self._unfed, {}
-        for source, records in unfed.items():
-            flow.feed(source, records)
+        self._screening.ingest(flow, self._unfed, now)
 
     def settle(self, flow: Flow, now: float) -> None:
         """After the flow has taken in what it was fed."""
@@ -109,30 +127,70 @@ class Intake:
             self._unkept = {}
             try:
                 self.inbox.discard(self._taken, now)
+                if self._retrying:
+                    self.quarantine.end_retries()
+                    self._retrying = False
             except BusyError as error:
                 self._note(str(error))
         for source, heard in list(self._heard.items()):
             if now - heard > self._config.window_s:
                 del self._heard[source]
                 flow.drop_source(source)
+                self._screening.forget(source)
 
     def cut_off(self, failing: set[str], now: float) -> set[str]:
         """The jobs whose steps may not be reaching us: from a failing source, or by a push."""
         if self._unkept or now - self._turned_away < 2 * self._config.interval_s:
             failing = failing | {STEPS_SOURCE}
-        return (
-            self.archive.jobs_with_steps_from(failing, now - self._config.window_s)
-            if failing
-            else set()
-        )
+        start = now - self._config.window_s
+        of_failing = self.archive.jobs_with_steps_from(failing, start) if failing else set()
+        return of_failing | self._screening.jobs_with_lost_steps(start)
 
     def close(self) -> None:
         self.inbox.close()
         self.archive.close()
+        self.quarantine.close()
+
+    def _take_pushes(self, now: float) -> dict[str, Records]:
+        """By source, with what is to be tried again."""
+        try:
+            pushes, retried = self.quarantine.take_retries()
+        except BusyError:  # `settle` reports a disk that is full
+            pushes, retried = [], []
+        said: dict[str, Records] = {}
+        if pushes or retried:
+            self._retrying = True
+            self._screening.release()
+        # A listing that was set aside is out of date. Its source will give it again.
+        for source, records in retried:
+            _add(said, RETRIED + source, only(records, SAMPLES))
+        waiting, last = self.inbox.after(self._taken)
+        said |= self._read(pushes + waiting, now)
+        self._taken = last
+        return said
+
+    def _read(self, pushes: list[Push], now: float) -> dict[str, Records]:
+        try:
+            return self._pushes.read(pushes, now, self.quarantine.add_push)
+        except Exception:
+            log.exception("the pushes could not be read together")
+        said: dict[str, Records] = {}
+
+        def read_afresh(some: list[Push]) -> None:
+            nonlocal said
+            self._pushes = PushReader(self.site)
+            said = self._pushes.read(some, now, self.quarantine.add_push)
+
+        for culprits, error in without_culprits(pushes, read_afresh):
+            for push in culprits:
+                self.quarantine.add_push(push, error)
+        return said
 
     def _keep(self, sources: dict[str, Records], now: float) -> bool:
         try:
-            self.archive.keep(sources, now)
+            for source, failure in drain(dict(sources), partial(self.archive.keep, now=now)):
+                self._screening.set_aside(source, only(sources[source], SAMPLES), failure, now)
+            self.quarantine.save()
         except BusyError as error:
             self._note(str(error))
             return False

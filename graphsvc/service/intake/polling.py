@@ -63,7 +63,7 @@ class Poller:
         self,
         settings: SourceSettings,
         site: Site,
-        deliver: Callable[[str, Records], None],
+        deliver: Callable[[str, Records, float], None],
     ) -> None:
         self.settings = settings
         self.tried = threading.Event()
@@ -89,7 +89,7 @@ class Poller:
         self._busy_since = time.monotonic()
         try:
             records = self._collector.collect(now)
-            self._deliver(self.settings.name, records)
+            self._deliver(self.settings.name, records, now)
         except Exception as error:
             self._failed(error, now)
         else:
