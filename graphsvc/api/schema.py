@@ -23,6 +23,7 @@ from graphsvc.api.types.jobs import JobQueries
 from graphsvc.api.types.overview import OverviewQueries
 from graphsvc.api.types.part_kinds import PART_TYPES
 from graphsvc.api.types.parts import PartQueries
+from graphsvc.api.types.quarantine import QuarantineMutations, QuarantineQueries
 from graphsvc.api.types.reach import ReachQueries
 from graphsvc.api.types.scalars import SCALARS
 
@@ -36,8 +37,15 @@ QUERIES = (
     FleetQueries,
     ActionQueries,
     FitnessQueries,
+    QuarantineQueries,
 )
-MUTATIONS = (IncidentMutations, ActionMutations, AssistantMutations, FitnessMutations)
+MUTATIONS = (
+    IncidentMutations,
+    ActionMutations,
+    AssistantMutations,
+    FitnessMutations,
+    QuarantineMutations,
+)
 
 COMMITTED = Path(__file__).with_name("schema.graphql")
 

@@ -33,6 +33,7 @@ COMMANDS = {
     "power": "show draw by job, rack and building, against budgets",
     "plan": "count the racks and GPUs needed for a number of active GPUs",
     "cluster": "list or drop the stored clusters",
+    "quarantine": "list the records that the service could not use, and try them again",
     "backup": "write the graph and the stored samples to one file",
     "restore": "put a backup back",
     "db": "start, stop or check the local Neo4j",
@@ -41,7 +42,7 @@ _FOLDERS = {
     **dict.fromkeys(("demo", "init", "mcp", "serve"), "serving."),
     **dict.fromkeys(("compare", "goodput", "plan", "power", "reliability", "spares"), "fleet."),
     **dict.fromkeys(("hosts", "maintenance"), "fleet."),
-    **dict.fromkeys(("backup", "capture", "cluster", "db", "restore"), "data."),
+    **dict.fromkeys(("backup", "capture", "cluster", "db", "quarantine", "restore"), "data."),
 }
 
 

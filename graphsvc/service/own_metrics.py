@@ -32,6 +32,8 @@ class OwnMetrics:
         waiting = self._gauge("waiting_push_bytes", "Pushes that the graph has yet to take in")
         waiting.set_function(lambda: intake.inbox.waiting_bytes)
         self._gauge("stored_bytes", "Samples on our own disk").set_function(intake.archive.size)
+        quarantined = self._gauge("quarantined_records", "Records that could not be used")
+        quarantined.set_function(lambda: sum(each.count for each in intake.quarantine.entries()))
 
     def watch(self, poller: Poller) -> None:
         name = poller.settings.name

@@ -17,6 +17,7 @@ from graphsvc.ingest.collect.owners import name_jobs, unname_job
 from graphsvc.ingest.collect.post_mortem import Fetched, fetch
 from graphsvc.ingest.collect.settings import LokiSource, PrometheusSource
 from graphsvc.ingest.metrics.metric import Metric
+from graphsvc.ingest.storable import storable
 from graphsvc.model.messages import Phrase
 from graphsvc.model.records import JobRecord, Records
 from graphsvc.model.report import Report
@@ -89,7 +90,7 @@ def diagnose_store(
         jobs = [each for each in fetched.records.jobs if fetched.job in (None, each.job)]
         name_jobs([known, Records(jobs=jobs)], fetched.job or snapshot.name)
     known.jobs = _in_sight(known, fetched)
-    known.extend(fetched.records)
+    known.extend(storable(fetched.records, source.name))
     add_logs(known, logs, fetched.period, Site(timezone=timezone, catalogue=catalogue))
     # A job may have started since the last scrape.
     starts = (each.start or 0 for each in known.jobs if each.job == fetched.job)
