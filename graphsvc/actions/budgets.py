@@ -1,5 +1,6 @@
 """How much may be done, and how often. A person can override these."""
 
+from collections.abc import Iterator
 from math import floor
 
 from graphsvc.actions.model import MOVES_A_JOB, TAKES_HOSTS, Action
@@ -11,7 +12,7 @@ HOUR_S = 3600.0
 
 
 def over_budget(action: Action, ledger: Ledger, budgets: Budgets, now: float, dry: bool) -> str:
-    """Which budget the action would break, or "". A dry run counts its last hour as real."""
+    """The budgets that it would break, or "". A dry run counts its last hour as real."""
     if not action.disruptive:
         return ""
     spent = [
@@ -21,7 +22,8 @@ def over_budget(action: Action, ledger: Ledger, budgets: Budgets, now: float, dr
         and each.id != action.id
         and (each.took_effect or (dry and each.state == "rehearsed" and _age(each, now) < HOUR_S))
     ]
-    return _too_often(action, spent, budgets, now) or _too_many(action, spent, ledger, budgets)
+    broken = [*_too_often(action, spent, budgets, now), *_too_many(action, spent, ledger, budgets)]
+    return "; ".join(broken)
 
 
 def _age(action: Action, now: float) -> float:
@@ -34,9 +36,9 @@ def _targets(action: Action) -> set[str]:
     return {f"job {action.job}" if action.verb in MOVES_A_JOB else action.root}
 
 
-def _too_often(action: Action, spent: list[Action], budgets: Budgets, now: float) -> str:
+def _too_often(action: Action, spent: list[Action], budgets: Budgets, now: float) -> Iterator[str]:
     if sum(_age(each, now) < HOUR_S for each in spent) >= budgets.per_hour:
-        return f"the budget of {budgets.per_hour} actions an hour is spent"
+        yield f"the budget of {budgets.per_hour} actions an hour is spent"
     for target in sorted(_targets(action)):
         ages = [
             _age(each, now)
@@ -47,26 +49,24 @@ def _too_often(action: Action, spent: list[Action], budgets: Budgets, now: float
             and not (each.holding and each.verb in TAKES_HOSTS)
         ]
         if any(age < budgets.cooldown_s for age in ages):
-            return f"{target} had the same action less than {duration(budgets.cooldown_s)} ago"
+            yield f"{target} had the same action less than {duration(budgets.cooldown_s)} ago"
         # A large job meets many faults a day, and that says nothing against restarting it.
         if action.verb not in MOVES_A_JOB and sum(a < DAY_S for a in ages) >= budgets.tries_per_day:
-            return f"{target} has had the same action {budgets.tries_per_day} times in a day"
-    return ""
+            yield f"{target} has had the same action {budgets.tries_per_day} times in a day"
 
 
-def _too_many(action: Action, spent: list[Action], ledger: Ledger, budgets: Budgets) -> str:
+def _too_many(
+    action: Action, spent: list[Action], ledger: Ledger, budgets: Budgets
+) -> Iterator[str]:
     if action.verb not in TAKES_HOSTS:
-        return ""
+        return
     out = [each for each in spent if each.verb in TAKES_HOSTS and not each.released] + [action]
     hosts = {host for each in out for host in each.hosts}
     share = max(1, floor(budgets.fleet_share * ledger.fleet)) if budgets.fleet_share else 0
     allowed = min(budgets.fleet_hosts, share)
     if len(hosts) > allowed:
-        return f"{len(hosts)} hosts would be out of service, and the fleet's budget is {allowed}"
+        yield f"{len(hosts)} hosts would be out of service, and the fleet's budget is {allowed}"
     for domain in action.blast.domains:
         lost = {host for each in out for host in each.blast.domains.get(domain, ())}
         if len(lost) > budgets.domain_hosts:
-            return (
-                f"{domain} would lose {len(lost)} hosts, and its budget is {budgets.domain_hosts}"
-            )
-    return ""
+            yield f"{domain} would lose {len(lost)} hosts, and its budget is {budgets.domain_hosts}"

@@ -88,10 +88,18 @@ class Action:
     finished: float | None = None
     log: list[Entry] = field(default_factory=list)
     revision: int = 0
+    # These depend on the moment and on the configuration, so they are filled in when it is read.
+    terms: str = ""  # of approving it or, if it is holding, of returning its part to service
+    limits: str = ""  # the breaker and the budgets that stand in its way
+    undo_commands: list[str] = field(default_factory=list)
 
     @property
     def waiting(self) -> bool:
         return self.state in ("proposed", "rehearsed")
+
+    @property
+    def can_be_retried(self) -> bool:
+        return self.state in ("rejected", "failed", "interrupted")
 
     @property
     def answers_a_host(self) -> bool:

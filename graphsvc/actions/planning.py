@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from graphsvc.actions.model import Action, Proposal, Verb
+from graphsvc.actions.model import Action, Blast, Proposal, Verb
 from graphsvc.actions.settings import PLACEHOLDER, Hook
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Row
@@ -34,6 +34,22 @@ def plan(incident: Incident, context: Row, hooks: list[Hook]) -> Proposal:
     own = [each for hook in hooks for each in _hooked(incident, context, hook, hosts, removals)]
     actions = removals + moves + own
     return Proposal(incident.id, actions, _note(incident, hosts, actions))
+
+
+def resume_of(held: Action) -> Action:
+    what = held.root if held.hook else listed(held.hosts)
+    return Action(
+        held.incident,
+        held.root,
+        held.kind,
+        "resume",
+        f"Return {what} to service",
+        hosts=held.hosts,
+        disruptive=False,
+        key=digest("resume", held.id),
+        undoes=held.id,
+        blast=Blast(f"Jobs may use {what} again."),
+    )
 
 
 def listed(items: list[str]) -> str:

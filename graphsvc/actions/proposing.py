@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from graphsvc.actions import guards
 from graphsvc.actions.blast import blast_radius
-from graphsvc.actions.model import SERVICE, Action, Blast, Caller, Proposal
-from graphsvc.actions.planning import digest, listed, plan
+from graphsvc.actions.model import SERVICE, Action, Caller, Proposal, RefusedError
+from graphsvc.actions.planning import digest, plan, resume_of
 from graphsvc.actions.runner import Runner
 from graphsvc.actions.store import Case, Ledger, OvertakenError
 
@@ -36,20 +36,20 @@ def propose(
 
 
 def propose_resume(runner: Runner, held: Action, caller: Caller, ledger: Ledger) -> Action:
-    what = held.root if held.hook else listed(held.hosts)
-    action = Action(
-        held.incident,
-        held.root,
-        held.kind,
-        "resume",
-        f"Return {what} to service",
-        hosts=held.hosts,
-        disruptive=False,
-        key=digest("resume", held.id),
-        undoes=held.id,
-        blast=Blast(f"Jobs may use {what} again."),
+    return stored(runner, resume_of(held), runner.store.answers([held.incident]), caller, ledger)
+
+
+def propose_again(runner: Runner, ended: Action, caller: Caller, ledger: Ledger) -> Action:
+    """This one alone: the incident's other actions stay as they are."""
+    if not ended.can_be_retried:
+        raise RefusedError(f"action {ended.id} is {ended.state}, and cannot be tried again")
+    case, answers = runner.store.case(ended.incident), runner.store.answers([ended.incident])
+    if reason := runner.obsolete(ended, case, answers):
+        raise RefusedError(f"action {ended.id} cannot be tried again: {reason}")
+    fresh = replace(
+        ended, state="proposed", result="", released=False, started=None, finished=None, log=[]
     )
-    return stored(runner, action, runner.store.answers([held.incident]), caller, ledger)
+    return stored(runner, fresh, answers, caller, ledger)
 
 
 def _withdraw(runner: Runner, case: Case, planned: list[Action], answers: list[Action]) -> None:
@@ -78,5 +78,5 @@ def stored(
 
 def _comes_again(last: Action, caller: Caller) -> bool:
     """Only a person reopens what was rejected, went wrong, or was put back into service."""
-    ended = last.state in ("rejected", "failed", "interrupted") or last.released
+    ended = last.can_be_retried or last.released
     return last.state == "expired" or (ended and caller.channel == "person")

@@ -10,10 +10,11 @@ from graphsvc.actions.effects import Deadline, EffectError, Effector
 from graphsvc.actions.hooks import SiteHook
 from graphsvc.actions.kubernetes import Kubernetes
 from graphsvc.actions.model import SERVICE, Action, Caller, RefusedError, State
-from graphsvc.actions.planning import listed, plan
+from graphsvc.actions.planning import plan
 from graphsvc.actions.settings import ActionSettings
 from graphsvc.actions.slurm import HealthCheck, Slurm
 from graphsvc.actions.store import Case, Ledger, OvertakenError, Store
+from graphsvc.actions.terms import changed, grown
 
 _CLAIM_TRIES = 20
 
@@ -47,10 +48,18 @@ class Runner:
             return str(error)
         return ""
 
-    def run(self, action_id: str, caller: Caller, *, override: bool = False) -> Action:
+    def refresh(self, action: Action, ledger: Ledger) -> str:
+        """Brings its blast radius and its commands up to date, or says why it can have none."""
+        if action.verb != "resume":
+            action.blast = blast_radius(self.store, action, ledger.at)
+        return self.describe(action)
+
+    def run(
+        self, action_id: str, caller: Caller, *, override: bool = False, terms: str | None = None
+    ) -> Action:
         for _ in range(_CLAIM_TRIES):
             with suppress(OvertakenError):
-                action, claimed = self._claim(action_id, caller, override)
+                action, claimed = self._claim(action_id, caller, override, terms)
                 break
         else:
             raise RefusedError("too many actions are starting at once; try again")
@@ -69,14 +78,18 @@ class Runner:
         """Finishes an action whose process died, if it is safe to repeat and still called for."""
         hook = self.settings.hook(self._subject(action).hook)
         case, answers = self.store.case(action.incident), self.store.answers([action.incident])
+        blast, commands = action.blast, action.commands
         doubt = (
             ("its hook is not repeatable" if hook and not hook.repeatable else "")
             or ("this is a dry run" if self.is_dry(ledger) else "")
             or ("the breaker is tripped" if ledger.breaker.tripped is not None else "")
-            or self._obsolete(action, case, answers)
-            or self._danger(action, case, answers, ledger)
+            or self.obsolete(action, case, answers)
+            or self.danger(action, case, answers, ledger)
+            or grown(blast, action.blast)
+            or ("its commands have changed since" if action.commands != commands else "")
         )
         if doubt:
+            action.commands = commands
             self.finish(action, SERVICE, "interrupted", f"its process died, and {doubt}")
             return
         action.started = self.clock()
@@ -85,14 +98,18 @@ class Runner:
         self._carry_out(action, SERVICE)
 
     def limit(self, action: Action, case: Case, ledger: Ledger, caller: Caller) -> str:
-        """The limits that a person may override."""
-        if action.verb == "resume" and caller.channel == "person":
-            return ""
+        """All the limits in its way, since a person's override passes them all."""
+        stop = ""
         if ledger.breaker.tripped is not None:
-            return f"the breaker is tripped: {ledger.breaker.reason}"
-        if caller.channel != "person" and breaker.is_backlog(case, ledger):
-            return "the fault is from before the breaker was reset, so a person must approve"
-        return over_budget(action, ledger, self.settings.budgets, self.clock(), self.is_dry(ledger))
+            stop = f"the breaker is tripped: {ledger.breaker.reason}"
+        elif caller.channel != "person" and breaker.is_backlog(case, ledger):
+            stop = "the fault is from before the breaker was reset, so a person must approve"
+        if stop and caller.channel != "person":
+            return stop
+        spent = over_budget(
+            action, ledger, self.settings.budgets, self.clock(), self.is_dry(ledger)
+        )
+        return "; ".join(filter(None, (stop, spent)))
 
     def block(self, action: Action, caller: Caller, reason: str) -> None:
         """The policy tries on every tick, and is logged only when its reason is new."""
@@ -115,7 +132,9 @@ class Runner:
         action.note(self.clock(), caller, "released", how)
         self.store.save(action)
 
-    def _claim(self, action_id: str, caller: Caller, override: bool) -> tuple[Action, bool]:
+    def _claim(
+        self, action_id: str, caller: Caller, override: bool, terms: str | None
+    ) -> tuple[Action, bool]:
         now = self.clock()
         ledger, action = self.store.ledger(now), self.store.action(action_id)
         if action.state in ("rejected", "expired", "failed", "interrupted"):
@@ -123,13 +142,18 @@ class Runner:
         if not action.waiting:
             return action, False
         case, answers = self.store.case(action.incident), self.store.answers([action.incident])
-        if reason := self._obsolete(action, case, answers):
+        if reason := self.obsolete(action, case, answers):
             self.finish(action, caller, "expired", reason)
             return action, False
         breaker.watch(self.store, ledger, self.settings.breaker, now)
-        reason = self._ungranted(action, case, caller)
-        reason = reason or self._danger(action, case, answers, ledger)
+        stored_blast = action.blast
+        danger = self.danger(action, case, answers, ledger)
         limit = self.limit(action, case, ledger, caller)
+        if terms is None:
+            unseen = grown(stored_blast, action.blast)
+        else:
+            unseen = changed(terms, action, self.is_dry(ledger), limit if override else "")
+        reason = self.ungranted(action, case, caller) or unseen or danger
         if reason := reason or ("" if override else limit):
             self.block(action, caller, reason)
             return action, False
@@ -142,12 +166,12 @@ class Runner:
         self.store.save(action, ledger.turn)
         return action, True
 
-    def _ungranted(self, action: Action, case: Case, caller: Caller) -> str:
+    def ungranted(self, action: Action, case: Case, caller: Caller) -> str:
         if self.settings.grants(caller.channel, action, case.incident.confidence):
             return ""
         return f"no policy lets the {caller.channel} channel do this, so a person must approve"
 
-    def _obsolete(self, action: Action, case: Case, answers: list[Action]) -> str:
+    def obsolete(self, action: Action, case: Case, answers: list[Action]) -> str:
         if action.answers_a_host:
             return guards.obsolete_for_host(action, case, answers)
         context = self.store.read("context", incidents=[action.incident])[0]
@@ -155,18 +179,15 @@ class Runner:
         planned = plan(case.incident, context, hooks).actions
         return guards.obsolete(action, case, planned, answers, hooks)
 
-    def _danger(self, action: Action, case: Case, answers: list[Action], ledger: Ledger) -> str:
-        shown, dry = action.blast, self.is_dry(ledger)
-        if action.verb != "resume":
-            action.blast = blast_radius(self.store, action, ledger.at)
-        if more := sorted(set(action.blast.interrupted_jobs) - set(shown.interrupted_jobs)):
-            return f"the blast radius has grown by job {listed(more)}; look again"
+    def danger(self, action: Action, case: Case, answers: list[Action], ledger: Ledger) -> str:
+        """The checks that nobody can override. It refreshes the action first."""
+        indescribable, dry = self.refresh(action, ledger), self.is_dry(ledger)
         needs_evidence = action.verb != "resume" and not guards.is_repair(action, answers)
         return (
             guards.stale(
                 case if needs_evidence else None, ledger, self.settings.evidence_age_s, self.clock()
             )
-            or self.describe(action)
+            or indescribable
             or guards.out_of_order(action, answers, dry)
             or guards.unsafe(self.store, action, ledger, dry)
         )

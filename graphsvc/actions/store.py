@@ -81,13 +81,14 @@ class Store:
         return _actions(row["page"]), row["total"]
 
     def ledger(self, now: float) -> Ledger:
-        rows = self.read("ledger")
-        if not rows:
-            raise NotFoundError(f"there is no cluster named {self.cluster!r}")
+        breaker, standing = self._standing()
         # Read after the turn, so that no action of that turn is missed.
         actions = _actions(self.read("unsettled", since=now - DAY_S))
-        breaker = _BREAKER.validate_json(rows[0].pop("breaker"))
-        return Ledger(**rows[0], breaker=breaker, actions=actions)
+        return Ledger(**standing, breaker=breaker, actions=actions)
+
+    def breaker(self) -> Breaker:
+        """Cheaper than the whole ledger."""
+        return self._standing()[0]
 
     def add(self, action: Action) -> Action:
         """Gives the stored action, which is another's if they proposed the same first."""
@@ -107,6 +108,12 @@ class Store:
         if not self._write("save_breaker", breaker=breaker, turn=ledger.turn):
             raise OvertakenError("the breaker was changed meanwhile; look at it again")
         ledger.turn += 1
+
+    def _standing(self) -> tuple[Breaker, Row]:
+        rows = self.read("ledger")
+        if not rows:
+            raise NotFoundError(f"there is no cluster named {self.cluster!r}")
+        return _BREAKER.validate_json(rows[0].pop("breaker")), rows[0]
 
     def _write(self, name: str, /, **parameters: object) -> list[Row]:
         return self.database.write(f"actions/{name}", cluster=self.cluster, **parameters)

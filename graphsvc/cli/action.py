@@ -47,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reject.add_argument("id")
     resume = verb(_resume, "resume", "return to service what an action took out")
     resume.add_argument("target", help="a host, a part, or the action's id")
+    for each in (approve, resume):
+        each.add_argument("--terms", help="those that `show` printed: run only what was shown")
     breaker = verb(_breaker, "breaker", "show, trip or reset the breaker that stops all action")
     breaker.add_argument("change", nargs="?", choices=("trip", "reset"))
     for each in (reject, breaker):
@@ -88,7 +90,8 @@ def _approve(remediation: Remediation, arguments: argparse.Namespace) -> int:
     asks = action.waiting and sys.stdin.isatty() and not (arguments.yes or dry_run)
     if asks and not _confirmed(action):
         return _DID_NOT_RUN
-    action = remediation.approve(action.id, _caller(), override=arguments.override)
+    terms = action.terms if asks and arguments.terms is None else arguments.terms
+    action = remediation.approve(action.id, _caller(), override=arguments.override, terms=terms)
     lines = text.details(action)
     if dry_run and action.state == "rehearsed":
         lines.append("To act, give --config a live cluster's file with [actions] dry_run = false.")
@@ -101,7 +104,7 @@ def _reject(remediation: Remediation, arguments: argparse.Namespace) -> int:
 
 
 def _resume(remediation: Remediation, arguments: argparse.Namespace) -> int:
-    actions = remediation.resume(arguments.target, _caller())
+    actions = remediation.resume(arguments.target, _caller(), arguments.terms)
     lines = [line for action in actions for line in text.details(action)]
     return _print(arguments, [each.to_json() for each in actions], lines) or _status(actions)
 

@@ -37,6 +37,9 @@ def details(action: Action) -> list[str]:
         ("Effect", action.blast.summary),
         *(("Runs", command) for command in action.commands),
         ("Blocked", action.blocked),
+        ("Limits", action.limits if action.limits != action.blocked else ""),
+        *(("To undo", command) for command in action.undo_commands),
+        ("Terms", action.terms),
         ("Result", action.result),
         ("Recovery", action.recovery.replace("_", " ")),
     ]

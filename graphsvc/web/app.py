@@ -11,7 +11,15 @@ from starlette.types import Scope
 from graphsvc.api.app import create_api
 from graphsvc.model.errors import NotFoundError
 from graphsvc.service.live import LiveService
-from graphsvc.web import ask_page, fleet_page, incident_page, login, pages, quarantine_page
+from graphsvc.web import (
+    action_page,
+    ask_page,
+    fleet_page,
+    incident_page,
+    login,
+    pages,
+    quarantine_page,
+)
 from graphsvc.web.routing import error_page
 
 
@@ -19,7 +27,8 @@ def create_app(live: LiveService) -> FastAPI:
     """It neither starts nor stops `live`. Raises ConfigError if the tokens will not do."""
     app = create_api(live)
     app.state.live = live
-    for module in (pages, incident_page, fleet_page, ask_page, login, quarantine_page):
+    reading = (pages, fleet_page, quarantine_page)
+    for module in (*reading, incident_page, action_page, ask_page, login):
         app.include_router(module.router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))
     app.exception_handler(404)(_no_such_page)

@@ -1,13 +1,13 @@
 """The page of an incident, and what people do on it."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.service import judging
-from graphsvc.service.remediation import Action, Breaker, Caller, RefusedError, Remediation
+from graphsvc.service.remediation import Action, Breaker, Caller
 from graphsvc.web.incident_view import incident_view
 from graphsvc.web.routing import PageRoute
 from graphsvc.web.visit import PageVisit, Visit, go_to
@@ -77,38 +77,9 @@ def resolve(visit: Visit, incident_id: str) -> Response:
 @router.post("")
 def propose(visit: Visit, incident_id: str) -> Response:
     """Why there is no action is not stored, so the answer is the page itself."""
-    proposal = _remediation(visit).propose(incident_id, Caller(visit.actor()))
+    proposal = visit.remediation().propose(incident_id, Caller(visit.actor()))
     if proposal.note:
         return _page(visit, incident_id, proposal.note)
-    return go_to(visit.links.incident(incident_id) + "#actions")
-
-
-@router.post("/actions")
-def decide(
-    visit: Visit,
-    incident_id: str,
-    action: Annotated[str, Form()],
-    decision: Annotated[Literal["approve", "override", "reject", "resume"], Form()],
-) -> Response:
-    caller, remediation = Caller(visit.actor()), _remediation(visit)
-    if remediation.action(action).incident != incident_id:
-        raise NotFoundError(f"incident {incident_id} has no action {action!r}")
-    if decision == "reject":
-        remediation.reject(action, caller)
-    elif decision == "resume":
-        remediation.resume(action, caller)
-    else:
-        remediation.approve(action, caller, override=decision == "override")
-    return go_to(visit.links.incident(incident_id) + "#actions")
-
-
-@router.post("/breaker")
-def set_breaker(visit: Visit, incident_id: str, tripped: Annotated[bool, Form()]) -> Response:
-    caller, remediation = Caller(visit.actor()), _remediation(visit)
-    if tripped:
-        remediation.trip_breaker(caller)
-    else:
-        remediation.reset_breaker(caller)
     return go_to(visit.links.incident(incident_id) + "#actions")
 
 
@@ -132,9 +103,3 @@ def _page(
         remedy=remedy,
         blind_spots=visit.views.overview().blind_spots if view.incident.status == "open" else [],
     )
-
-
-def _remediation(visit: PageVisit) -> Remediation:
-    if (live := visit.views.live) is None:
-        raise RefusedError(f"this service acts only on its own cluster, {visit.live.cluster}")
-    return live.remediation

@@ -1,5 +1,6 @@
 """One request for a page: whose it is, which cluster it is about, and how it is answered."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -7,8 +8,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from graphsvc.api.access import COOKIE
 from graphsvc.api.tokens import Caller
+from graphsvc.model.errors import DatabaseError, NotFoundError
 from graphsvc.service.live import LiveService
-from graphsvc.service.remediation import RefusedError
+from graphsvc.service.remediation import Breaker, RefusedError, Remediation
 from graphsvc.service.views import Views
 from graphsvc.web.links import Links
 from graphsvc.web.templating import render
@@ -42,6 +44,11 @@ class PageVisit:
             raise RefusedError("this needs a token with the act right")
         return self.caller.name
 
+    def remediation(self) -> Remediation:
+        if self.views.live is None:
+            raise RefusedError(f"this service acts only on its own cluster, {self.live.cluster}")
+        return self.live.remediation
+
     @property
     def pulse(self) -> str:
         """Changes when there is a new diagnosis to show."""
@@ -57,10 +64,18 @@ class PageVisit:
             cluster=self.views.cluster,
             diagnosed=tick.report.at if tick and self.views.live else None,
             trouble=self.live.not_ready() if self.views.live and self.caller else None,
+            breaker=self._breaker() if status == 200 else None,
             signed_in=self.caller is not None and COOKIE in self.request.cookies,
             **context,
         )
         return HTMLResponse(page, status, _HEADERS)
+
+    def _breaker(self) -> Breaker | None:
+        if self.views.live and self.caller and "read" in self.caller.rights:
+            # The page that waits for the first diagnosis needs no database.
+            with suppress(DatabaseError, NotFoundError):
+                return self.live.remediation.breaker()
+        return None
 
 
 Visit = Annotated[PageVisit, Depends(PageVisit)]

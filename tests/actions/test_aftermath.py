@@ -80,3 +80,12 @@ def test_the_job_is_watched_afterwards(site, hosts, state, outcome, said):
     remediation.attend()
     requeue = remediation.action(requeue.id)
     assert (requeue.recovery, requeue.log[-1].text) == (outcome, said)
+
+
+def test_a_crashed_action_is_not_repeated_with_other_commands(site):
+    drain = proposed(site.remediation(), site.fault("gpu/n1/0"))[0]
+    crash(site.remediation(), drain, "_carry_out")
+    site.tick(100)
+    site.remediation(slurm={"scontrol": site.recorder()}).attend()
+    assert "commands have changed" in site.remediation().action(drain.id).result
+    assert site.recorded == []

@@ -47,12 +47,18 @@ def test_from_proposal_to_resume(site, command):
     assert "No new job starts on n1 (2 GPUs)" in command("propose")
     drain, requeue = (each["id"] for each in command("propose", incident, "--json")[0]["actions"])
     assert "must be done first" in command("approve", requeue, status=3)
-    assert command("approve", drain, "--json")["holding"]
+    terms = command("show", drain, "--json")["terms"]
+    assert terms in command("show", drain)
+    assert "are not an action's terms" in command("approve", drain, "--terms", "", status=2)
+    rehearsal = site.remediation(dry_run=True).action(drain).terms
+    assert "shown as a dry run" in command("approve", drain, "--terms", rehearsal, status=3)
+    assert command("approve", drain, "--terms", terms, "--json")["holding"]
     assert "Drain n1 (still out of service)" in command("list")
     command("reject", requeue, "--reason", "[bold]not\x1b[2J now")
     assert "rejected: [bold]not?[2J now" in command("show", requeue)
     assert [each["id"] for each in command("list", "--state", "done", "--json")] == [drain]
     site.heal()
+    assert "has changed" in command("resume", "n1", "--terms", terms, status=3)
     assert "n1 is resumed" in command("resume", "n1")
     assert "no action 'x'" in command("show", "x", status=2)
     assert "no cluster named" in command("list", served=f"{site.cluster}-not", status=2)
@@ -74,6 +80,20 @@ def test_a_terminal_shows_the_blast_radius_and_asks(
     monkeypatch.setattr("sys.stdin", terminal)
     assert "Left running there: job 1" in command("approve", drain.id, status=status)
     assert site.drained == drained
+
+
+def test_a_terminal_approves_only_what_it_showed(site, command, monkeypatch):
+    drain = site.remediation().propose(site.fault("gpu/n1/0"), PERSON).actions[0]
+
+    class Pondering(io.StringIO):
+        def isatty(self):
+            site.move("2", ("n1", "n6"))
+            site.tick(1)
+            return True
+
+    monkeypatch.setattr("sys.stdin", Pondering("y\n"))
+    assert "what was approved has changed" in command("approve", drain.id, status=3)
+    assert site.drained == []
 
 
 def test_another_clusters_configuration_runs_nothing(site, command):
@@ -106,7 +126,9 @@ def test_graphql_reads_with_one_right_and_acts_with_another(site, monkeypatch):
             f'mutation {{ x: approveAction(id: "{drain}") {{ state holding log {{ who }} }} }}'
         )
         assert (ask(approve, "viewer"), site.drained) == ("FORBIDDEN", [])
-        assert ask(approve) == {"state": "done", "holding": True, "log": [{"who": "operator"}] * 3}
+        other = ask(f'{{ x: action(id: "{requeue}") {{ terms }} }}')["terms"]
+        assert ask(approve.replace(")", f', terms: "{other}")'))["state"] == "proposed"
+        assert ask(approve) == {"state": "done", "holding": True, "log": [{"who": "operator"}] * 4}
         fields = "{ totalCount pageInfo { endCursor } nodes { verb blast { gpus } } }"
         first = ask(f"{{ x: actions(first: 1) {fields} }}", "viewer")
         second = ask(f'{{ x: actions(after: "{first["pageInfo"]["endCursor"]}") {fields} }}')
@@ -119,7 +141,9 @@ def test_graphql_reads_with_one_right_and_acts_with_another(site, monkeypatch):
         assert ask('mutation { x: tripBreaker(reason: "drill") { reason } }') == {"reason": "drill"}
         assert ask("mutation { x: resetBreaker { tripped } }") == {"tripped": None}
         site.heal()
-        assert ask('mutation { x: returnToService(target: "n1") { state } }') == [{"state": "done"}]
+        resume = 'mutation { x: returnToService(target: "n1") { state } }'
+        assert ask(resume.replace(")", f', terms: "{other}")')) == [{"state": "proposed"}]
+        assert ask(resume) == [{"state": "done"}]
         assert (ask("{ x: dryRun }"), ask('{ x: action(id: "x") { id } }')) == (False, "NOT_FOUND")
     finally:
         live.stop()

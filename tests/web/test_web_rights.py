@@ -1,7 +1,6 @@
 import pytest
 
 from graphsvc.service.views import Views
-from support.action_site import ActionSite
 from support.api import Api, app_of
 from support.web import Html, page, pushed_cluster, step_records, token_settings
 
@@ -61,6 +60,8 @@ def test_a_reader_sees_no_controls_and_cannot_act(guarded, cable):
     form = {"text": "x", "seconds": "60", "action": "x", "decision": "approve", "tripped": "true"}
     for deed in ("", "/acknowledge", "/silence", "/note", "/resolve", "/actions", "/breaker"):
         assert guarded.post(address + deed, data=form).status_code == 403, deed
+    for deed in ("/actions", "/breaker"):
+        assert guarded.post(deed, data=form).status_code == 403, deed
 
 
 def test_marks_are_kept_under_the_tokens_name(database, cluster, tmp_path):
@@ -86,34 +87,3 @@ def test_marks_are_kept_under_the_tokens_name(database, cluster, tmp_path):
 def test_an_incident_with_nothing_to_run_says_why(web, cable):
     response = web.post(f"/incidents/{cable.id}")
     assert "hook" in Html(response.text).text
-
-
-def test_actions_are_approved_stopped_and_undone_from_the_page(database, cluster, tmp_path):
-    with pushed_cluster(database, cluster, tmp_path / "data") as service:
-        site = ActionSite(database, cluster, tmp_path)
-        service.remediation = site.remediation()
-        address = f"/incidents/{site.fault('gpu/n1/0')}"
-        web = Api(app_of(service))
-        web.post(address)
-        actions = {each.verb: each for each in service.remediation.actions()}
-
-        def decide(verb, decision):
-            form = {"action": actions[verb].id, "decision": decision}
-            return Html(web.post(f"{address}/actions", data=form, follow_redirects=True).text).text
-
-        assert f"Blast radius: {actions['drain'].blast.summary}" in page(web, address).text
-        web.post(f"{address}/breaker", data={"tripped": "true"})
-        assert "Not run" in decide("drain", "approve") and site.drained == []
-        web.post(f"{address}/breaker", data={"tripped": "false"})
-        assert service.remediation.breaker().tripped is None
-
-        site.heal()
-        address = f"/incidents/{site.fault('gpu/n2/0', job='2')}"
-        web.post(address)
-        actions = {each.verb: each for each in service.remediation.actions() if "n2" in each.root}
-        assert "Return to service" in decide("drain", "approve") and site.drained == ["n2"]
-        assert "rejected by local" in decide("requeue", "reject")
-        assert "is still open" in decide("drain", "resume") and site.drained == ["n2"]
-        site.heal()
-        decide("drain", "resume")
-        assert site.drained == []

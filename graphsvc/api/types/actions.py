@@ -55,7 +55,15 @@ class Action:
     blast: ActionBlast
     commands: list[str] = strawberry.field(description="For reading; no shell ever sees them.")
     state: ActionState
-    blocked: str = strawberry.field(description="Why the last attempt to run it was refused.")
+    blocked: str = strawberry.field(
+        description="Why the last attempt to run it was refused, while that cause lasts."
+    )
+    limits: str = strawberry.field(description="What an override would pass.")
+    terms: str = strawberry.field(
+        description="Stands for the action as it is shown here, and for whether this is a dry run. "
+        "Give it to `approveAction` or, if the action is holding, to `returnToService`."
+    )
+    undo_commands: list[str] = strawberry.field(description="What `returnToService` would run.")
     result: str
     recovery: str = strawberry.field(
         description="Empty, or watching, recovered, not_recovered or unknown."
@@ -132,13 +140,20 @@ class ActionMutations:
     @strawberry.mutation(
         graphql_type=Action,
         description="Checks it and runs it; see `state` and `blocked`. `override` passes the "
-        "budgets and the breaker, and nothing else.",
+        "budgets and the breaker, and nothing else. With `terms`, it runs only as it was shown.",
     )
     async def approve_action(
-        self, info: Info, id: str, override: bool = False, cluster: Cluster = None
+        self,
+        info: Info,
+        id: str,
+        override: bool = False,
+        cluster: Cluster = None,
+        terms: str | None = None,
     ) -> object:
         caller = _caller(info)
-        return await _call(info, cluster, lambda each: each.approve(id, caller, override=override))
+        return await _call(
+            info, cluster, lambda each: each.approve(id, caller, override=override, terms=terms)
+        )
 
     @strawberry.mutation(graphql_type=Action)
     async def reject_action(
@@ -148,10 +163,13 @@ class ActionMutations:
 
     @strawberry.mutation(
         graphql_type=list[Action],
-        description="Undoes our own actions on a host or a part, or one action by its id.",
+        description="Undoes our own actions on a host or a part, or one action by its id. "
+        "The breaker stops it too.",
     )
-    async def return_to_service(self, info: Info, target: str, cluster: Cluster = None) -> object:
-        return await _call(info, cluster, lambda each: each.resume(target, _caller(info)))
+    async def return_to_service(
+        self, info: Info, target: str, cluster: Cluster = None, terms: str | None = None
+    ) -> object:
+        return await _call(info, cluster, lambda each: each.resume(target, _caller(info), terms))
 
     @strawberry.mutation(graphql_type=Breaker)
     async def trip_breaker(self, info: Info, reason: str = "", cluster: Cluster = None) -> object:
