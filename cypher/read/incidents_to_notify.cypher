@@ -1,8 +1,14 @@
-// The incidents that are open or lately resolved, oldest first, with who has been told of each.
+// The incidents that are open, lately resolved or named, oldest first, with the jobs that they have
+// harmed. `notified` is who was told before the outbox kept that record.
 MATCH (incident:Incident {cluster: $cluster}) WHERE incident.name IS NOT NULL
-  AND (incident.until IS NULL OR incident.until >= $since)
-RETURN incident.detail AS detail,
-       incident {.opened, .until, told: coalesce(incident.notified, []),
-                 silenced: incident.maintenance IS NOT NULL
-                   OR coalesce(incident.silenced_until, 0) > coalesce(incident.until, $now)} AS case
+  AND (incident.until IS NULL OR incident.until >= $since OR incident.id IN $ids)
+RETURN incident {.detail, .opened, .until, .notified} AS incident,
+       incident.maintenance IS NOT NULL
+         OR coalesce(incident.silenced_until, 0) > coalesce(incident.until, $now) AS silenced,
+       COLLECT { MATCH (incident)-[:HARMS]->(job:Job) RETURN [job.id, job.user] } AS jobs,
+       COLLECT {
+         MATCH (incident)-[:CAUSED_BY]->(:Rank)-[on:RUNS_ON|PLACED_ON]->(place)
+         WHERE on.from <= incident.opened
+         RETURN place.name ORDER BY on.from DESC LIMIT 1
+       } AS rank_places
 ORDER BY incident.opened

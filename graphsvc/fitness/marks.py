@@ -70,7 +70,10 @@ class Order:
     def name(self) -> str:
         return f"order/{self.verb}/{self.part}/{self.since:.3f}"
 
-    def excuses(self, sign: Mark, place: Place) -> bool:
+    def spans(self, sign: Mark) -> bool:
+        """Whether it is a maintenance window at the time of the sign, wherever that is."""
         end = self.until + (_SETTLES_S if self.since <= sign.since <= self.until else 0.0)
-        is_within = self.since <= sign.last <= end
-        return self.verb == "maintenance" and is_within and self.part in place.above
+        return self.verb == "maintenance" and self.since <= sign.last <= end
+
+    def excuses(self, sign: Mark, place: Place) -> bool:
+        return self.spans(sign) and self.part in place.above

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import chain
 
 from graphsvc.faults.catalogue import CATALOGUE
-from graphsvc.fitness.marks import INCIDENT, Mark, Order, Place
+from graphsvc.fitness.excuses import excused_incidents
+from graphsvc.fitness.marks import INCIDENT, Mark, Order
 from graphsvc.fitness.readings import Readings
 from graphsvc.fitness.record import REMEMBERED_S, next_marks, rejudged
 from graphsvc.fitness.signs import finding_signs, incident_signs
@@ -61,7 +62,7 @@ class FitnessRecorder:
             {each.part for each in chain[Mark | Order](signs, self._marks, windows)},
             {mark.device for mark in self._marks if mark.device},
         )
-        self._excuse(signs, opened, places, orders)
+        self._excuse(excused_incidents(self._store, signs, orders, report, opened, seen))
         self._marks = next_marks(self._marks, signs, places, orders, readings)
         self._save_marks()
         known = watched | {test.part for test in readings.passed_tests}
@@ -87,26 +88,7 @@ class FitnessRecorder:
         hosts = judge_hosts(touched, watched, self._marks, places, (), self._hosts, now)
         self._store.save_hosts(hosts[name] for name in touched)
 
-    def _excuse(
-        self,
-        signs: list[Mark],
-        opened: Mapping[str, float],
-        places: dict[str, Place],
-        orders: list[Order],
-    ) -> None:
-        def is_excused(sign: Mark) -> bool:
-            # Its cause may be older than the window, which was then opened to mend it.
-            at_opening = replace(
-                sign, last=max(sign.last, opened[sign.sign.removeprefix(INCIDENT)])
-            )
-            place = places[sign.part]
-            return any(o.excuses(sign, place) or o.excuses(at_opening, place) for o in orders)
-
-        excused = {
-            sign.sign: is_excused(sign)
-            for sign in signs
-            if orders and sign.sign.startswith(INCIDENT) and sign.part in places
-        }
+    def _excuse(self, excused: dict[str, bool]) -> None:
         self._store.excuse(dict(excused.items() - self._excused.items()))
         self._excused = excused
 

@@ -77,5 +77,7 @@ class Joined:
         return [
             Alert(a.fingerprint, a.name, part or "", a.start, a.end, a.firing, a.summary)
             for a in records
+            # Alertmanager sends our own verdicts back, and they are no evidence.
+            if not a.name.startswith(("GraphsvcIncident", "GraphsvcHostFaulty"))
             for part in [self._nearest(a.part) if a.part else None]
         ]

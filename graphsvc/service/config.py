@@ -1,6 +1,7 @@
 """The service's one configuration file. `config.toml`, beside this module, is its template."""
 
 import logging
+import socket
 import tomllib
 from collections import Counter
 from dataclasses import fields
@@ -37,6 +38,7 @@ from graphsvc.ingest.text import UTF8, decode, encoding_of, encoding_remark
 from graphsvc.ingest.timestamps import parse_timezone
 from graphsvc.model.errors import ConfigError, GraphsvcError
 from graphsvc.service.fault_settings import FaultSettings, site_catalogue
+from graphsvc.service.notification_settings import Notification
 from graphsvc.service.runtime.dask_workers import checked_address
 
 DAY_S = 86_400.0
@@ -56,6 +58,21 @@ class Server(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=8400, ge=0, le=65_535)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    public_url: Url | None = None
+
+    @field_validator("public_url")
+    @classmethod
+    def _takes_a_path(cls, url: str | None) -> str | None:
+        if url and ("?" in url or "#" in url):
+            raise ValueError("must be an address such as https://graphsvc.example.org")
+        return url
+
+    @property
+    def url(self) -> str:
+        """Where people's browsers reach the service."""
+        host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
+        own = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        return (self.public_url or own).rstrip("/")
 
 
 class Token(Section):
@@ -92,22 +109,6 @@ class Pushes(Section):
     max_body_mb: _Positive = 32
     max_waiting_mb: _Positive = 1024
     min_free_mb: float = Field(default=256, ge=0, le=1e9, strict=True)
-
-
-class Notification(Credentials):
-    name: Name
-    kind: Literal["webhook", "slack", "alertmanager"]
-    url: Url | None = None
-    url_file: Place | None = None
-    url_env: str = ""
-    timeout_s: Seconds = 10
-    user_crashes: bool = False
-
-    @model_validator(mode="after")
-    def _one_address(self) -> Self:
-        if sum(map(bool, (self.url, self.url_file, self.url_env))) != 1:
-            raise ValueError("set one of url, url_file and url_env")
-        return self
 
 
 class LanguageModel(Credentials):

@@ -39,6 +39,7 @@ from graphsvc.service.runtime.gc_tuning import GcTuning
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.stores.sqlite import LOCK, live_folder
 from graphsvc.service.stores.tick_cache import TickCache
+from graphsvc.service.verdict_metrics import VerdictMetrics
 
 __all__ = ["LiveService", "SourceStatus"]
 
@@ -98,13 +99,15 @@ class LiveService:
             begin_live(database, self.cluster)
             self._intake = Intake(config, folder)
             cleanup.callback(self._intake.close)
+            self._notifier = Notifier(config, database, folder, clock)
+            cleanup.callback(self._notifier.close)
             self._cleanup = cleanup.pop_all()
         self.quarantine = self._intake.quarantine
-        self._notifier = Notifier(database, self.cluster, config.notifications)
         self.remediation = Remediation.configured(config, database, clock=clock)
         self._acting = threading.Lock()
-        self._metrics = OwnMetrics(self._intake)
+        self._metrics = OwnMetrics(self._intake, self._notifier)
         self.registry = self._metrics.registry
+        self.registry.register(VerdictMetrics(database, self._current_report))
         site = replace(self._intake.site, spread=self._workers)
         self._pollers = [Poller(source, site, self._intake.deliver) for source in config.sources]
         for poller in self._pollers:
@@ -118,6 +121,7 @@ class LiveService:
             every = poller.settings.interval_s
             schedule.repeat(partial(self._poll, poller), every, interval * SETTLING)
         schedule.repeat(self._scheduled_tick, interval, interval / 2)
+        schedule.repeat(self._notifier.send, interval, 0)  # also while diagnoses fail
         schedule.start()
 
     def stop(self) -> None:
@@ -126,7 +130,6 @@ class LiveService:
             self._schedule.stop()
         for poller in self._pollers:
             poller.close()
-        self._notifier.close()
         with self._acting, self.lock:
             self._cleanup.close()
 
@@ -149,11 +152,11 @@ class LiveService:
             about = {"incident": incident.id, "root": incident.root, "kind": incident.kind}
             log.info("incident %s: %s", transition, incident.summary, extra=about)
             _call_each(self._listeners, transition, incident)
+        self._notifier.send()
         if self._schedule:
-            self._schedule.soon(self._notify)
             self._schedule.soon(self._attend)
         else:
-            self._notify()
+            self._notifier.wait()
             _call_each([self._attend])
         if now - self._pruned >= _PRUNE_EVERY_S:
             self._pruned = now
@@ -216,6 +219,7 @@ class LiveService:
             failing = {status.name for status in self.sources() if not status.healthy}
             cut_off = self._intake.cut_off(failing, now)
             self.latest = self.flow.judge(now, self._blind_spots(now), cut_off)
+            self._notifier.queue(now)
             if self._failure:
                 log.info("diagnoses are made again")
             self._failure = None
@@ -227,8 +231,8 @@ class LiveService:
         spots += self.quarantine.blind_spots(now - self.config.window_s)
         if self._intake.trouble:
             spots.append(_NOT_STORED(cause=self._intake.trouble))
-        failing = dict(self._notifier.failing)
-        spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items() if cause]
+        failing = self._notifier.failing
+        spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items()]
         return list(filter(None, spots))
 
     def _poll(self, poller: Poller) -> None:
@@ -254,9 +258,8 @@ class LiveService:
                 self._failure = "the last diagnosis failed; see the service's log"
                 log.exception("the diagnosis failed")
 
-    def _notify(self) -> None:
-        with suppress(DatabaseError):  # the next diagnosis reports that
-            self._notifier.send(self.clock())
+    def _current_report(self) -> Report | None:
+        return self.latest.report if self.latest and not self.not_ready() else None
 
     def _attend(self) -> None:
         schedule = self._schedule
@@ -269,6 +272,7 @@ class LiveService:
         self._intake.archive.prune(now)
         with self.lock:
             prune_incidents(self.database, self.cluster, now - retention.incident_days * DAY_S)
+            self._notifier.outbox.prune(now - retention.incident_days * DAY_S)
             prune(self.database, self.cluster, now - retention.graph_days * DAY_S)
 
 

@@ -1,13 +1,16 @@
 """What the service says of itself at /metrics."""
 
+from functools import partial
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller
+from graphsvc.service.notify.notifier import Notifier
 
 
 class OwnMetrics:
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Intake, notifier: Notifier) -> None:
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.cycle = Histogram(
@@ -34,6 +37,11 @@ class OwnMetrics:
         self._gauge("stored_bytes", "Samples on our own disk").set_function(intake.archive.size)
         quarantined = self._gauge("quarantined_records", "Records that could not be used")
         quarantined.set_function(lambda: sum(each.count for each in intake.quarantine.entries()))
+        up = self._gauge("destination_up", "Whether it took what it was sent", "destination")
+        unsent = self._gauge("waiting_notifications", "Those not yet taken", "destination")
+        for each in notifier.recipients:
+            up.labels(each.name).set_function(partial(notifier.is_up, each.name))
+            unsent.labels(each.name).set_function(partial(notifier.waiting, each.name))
 
     def watch(self, poller: Poller) -> None:
         name = poller.settings.name

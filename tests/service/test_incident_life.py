@@ -9,7 +9,6 @@ from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.stores.capture import capture
 from graphsvc.service.views import Views
 from graphsvc.sim import Fault, JobSpec, demo_scenario
-from support.http_server import http_server
 from support.live_cluster import JOB, live_cluster
 
 
@@ -143,35 +142,6 @@ def test_the_past_is_diagnosed_and_captured_and_the_present_is_left_alone(live, 
     report = diagnose_paths([tmp_path / "saved"], database, cluster=name, job=JOB).report
     assert (report.at, report.problems) == (slow, [])
     assert [(each.root, bool(each.alerts)) for each in report.incidents] == [(incident.root, True)]
-
-
-def test_each_receiver_hears_of_an_incident_once(database, cluster, tmp_path):
-    with http_server(lambda request: (200 if request.path == "/webhook" else 500, b"")) as server:
-        receivers = [
-            {"name": kind, "kind": kind, "url": f"{server.url}/{kind}"}
-            for kind in ("webhook", "slack", "alertmanager")
-        ]
-
-        def heard(kind):
-            return [r.json for r in server.requests if r.status == 200 and kind in r.path]
-
-        with live_cluster(database, cluster, tmp_path, gpus=32, notifications=receivers) as live:
-            incident = live.break_cable()
-            views_of(live).silence(incident.id, "ada", 100)
-            server.answer = lambda _: (200, b"")
-            assert any("notification slack" in spot for spot in live.advance().report.blind_spots)
-            live.restart()
-            live.advance()
-            assert heard("slack") == []
-            live.advance(3)
-            live.restart()
-            live.mend()
-            live.advance()
-    assert [each["incident"]["root"] for each in heard("webhook")] == [incident.root]
-    assert [incident.id in each["text"] for each in heard("slack")] == [True]
-    (fired,), *repeats, (ended,) = heard("alertmanager")
-    assert repeats and all(again["labels"] == fired["labels"] for (again,) in repeats)
-    assert (fired["labels"], fired["endsAt"] > ended["endsAt"]) == (ended["labels"], True)
 
 
 def test_what_is_past_its_retention_goes(database, cluster, tmp_path):

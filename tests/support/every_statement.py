@@ -162,7 +162,7 @@ def _call_the_rest(database, cluster, now):
         "actions/host": {"name": HOST},
         "actions/unfit_hosts": {"fitness": ["faulty"]},
         "read/clusters_by_use": {},
-        "read/incidents_to_notify": {"since": now, "now": now},
+        "read/incidents_to_notify": {"since": now, "now": now, "ids": []},
         "write/set_unjoined": {"unjoined": []},
         "write/update_relationships": {"rows": [[plug["id"], {"until": now}]]},
         "write/erase_layouts": {"rows": [attempt]},

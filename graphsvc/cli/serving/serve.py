@@ -30,6 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.prometheus is not None:
             config = with_store(config, arguments.prometheus)
         listener = cleanup.enter_context(hosting.bound(config.server.host, config.server.port))
+        # Notifications link to the port, which the system may have chosen.
+        server = config.server.model_copy(update={"port": listener.getsockname()[1]})
+        config = config.model_copy(update={"server": server})
         start_logging(config.server.log_level, plain=sys.stderr.isatty())
         live = LiveService(config, cleanup.enter_context(connect()), revive=ensure_running)
         cleanup.callback(live.stop)

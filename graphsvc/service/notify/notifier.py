@@ -1,174 +1,106 @@
-"""Tells each receiver of each incident once. The graph remembers who has been told."""
+"""After each diagnosis, queues what each destination has yet to hear. Sending never blocks it."""
 
 import logging
-import threading
-from dataclasses import dataclass
-from typing import Any
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
 
-from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Database
-from graphsvc.incidents.stored import incident_from
-from graphsvc.ingest.collect.http import Http, StatusError
-from graphsvc.ingest.collect.settings import checked_url, read_secret
-from graphsvc.model.errors import ConfigError, SourceError
-from graphsvc.model.report import Incident, Report
-from graphsvc.model.times import iso
-from graphsvc.service.config import DAY_S, Notification
+from graphsvc.model.errors import BusyError, DatabaseError
+from graphsvc.service.config import Config
+from graphsvc.service.notify.cases import Case, read_cases
+from graphsvc.service.notify.notices import (
+    Notice,
+    ending,
+    heard_in_version_1,
+    next_notice,
+    refreshed,
+)
+from graphsvc.service.notify.outbox import Outbox
+from graphsvc.service.notify.recipient import Recipient
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-# An incident that came and went while its receiver was away is still news for this long.
-_NEWS_FOR_S = 3600.0
-# Alertmanager drops an alert that nobody repeats, unless its end is given.
-_FIRES_FOR_S = 30 * DAY_S
-# It also forgets its alerts when it restarts. A repeat pages nobody, and brings the newest verdict.
-_REPEAT_S = 60.0
-
-
-@dataclass(frozen=True, slots=True)
-class _Case:
-    incident: Incident
-    opened: float
-    until: float | None
-    silenced: bool
-    told: list[str]
+_LAST_ANSWERS_S = 5.0
 
 
 class Notifier:
-    def __init__(self, database: Database, cluster: str, receivers: list[Notification]) -> None:
-        self._database, self._cluster = database, cluster
-        self._receivers = [(each, Http(each, each.timeout_s)) for each in receivers]
-        self._unrecorded: dict[str, list[str]] = {}  # by incident, while Neo4j is away
-        self._fired: dict[tuple[str, str], float] = {}  # when, by Alertmanager and open incident
-        self.failing: dict[str, str] = {}
-        self._sending = threading.Lock()
+    def __init__(
+        self, config: Config, database: Database, folder: Path, clock: Callable[[], float]
+    ) -> None:
+        self._database, self._cluster, self._clock = database, config.cluster, clock
+        self.outbox = Outbox(folder)
+        recipients = (
+            Recipient(each, replica, self.outbox, config.server.url)
+            for each in config.notifications
+            for replica in each.urls or [None]
+        )
+        self.recipients = list({each.name: each for each in recipients}.values())
+        self._trouble = ""
 
-    def send(self, now: float) -> None:
-        """What cannot be sent now is tried again by the next call."""
-        with self._sending:
-            if self._receivers:
-                self._send(now)
+    @property
+    def failing(self) -> dict[str, str]:
+        """The cause, by recipient."""
+        causes = {each.name: self._trouble or each.failure for each in self.recipients}
+        return {name: cause for name, cause in causes.items() if cause}
+
+    def is_up(self, recipient: str) -> bool:
+        return recipient not in self.failing
+
+    def waiting(self, recipient: str) -> float:
+        try:
+            return self.outbox.count(recipient)
+        except BusyError:
+            return math.nan
+
+    def queue(self, now: float) -> None:
+        """Call it between diagnoses: one under way has yet to mark what is beneath a window."""
+        if not self.recipients:
+            return
+        try:
+            still_open = {each: self.outbox.still_open(each.name) for each in self.recipients}
+            ids = {incident for heard in still_open.values() for incident in heard}
+            cases = read_cases(self._database, self._cluster, now, ids)
+            for recipient, heard in still_open.items():
+                self._queue_for(recipient, heard, cases, now)
+            self._trouble = ""
+        except (BusyError, DatabaseError) as error:
+            if str(error) != self._trouble:
+                log.error("notifications cannot be queued: %s", error)
+            self._trouble = str(error)
+
+    def send(self) -> None:
+        """Returns at once."""
+        for recipient in self.recipients:
+            recipient.wake(self._clock)
+
+    def wait(self) -> None:
+        for recipient in self.recipients:
+            recipient.wait()
 
     def close(self) -> None:
-        """Waits for a notification under way, which would be sent again if it went unrecorded."""
-        receivers, self._receivers = self._receivers, []
-        with self._sending:
-            for _, http in receivers:
-                http.close()
+        """Waits a little for a notification under way, which is sent again unless recorded."""
+        deadline = time.monotonic() + _LAST_ANSWERS_S
+        for recipient in self.recipients:
+            recipient.stop()
+        for recipient in self.recipients:
+            recipient.wait(max(deadline - time.monotonic(), 0))
+            recipient.close()
+        self.outbox.close()
 
-    def _send(self, now: float) -> None:
-        self._record()
-        rows = self._database.read(
-            "read/incidents_to_notify", cluster=self._cluster, since=now - _NEWS_FOR_S, now=now
-        )
-        cases = [_Case(incident_from(row), **row["case"]) for row in rows]
-        for receiver, http in self._receivers:
-            failure = self._tell_all(receiver, http, cases, now)
-            if failure and failure != self.failing.get(receiver.name):
-                log.warning("notification %s failed: %s", receiver.name, failure)
-            self.failing[receiver.name] = failure
-
-    def _tell_all(self, receiver: Notification, http: Http, cases: list[_Case], now: float) -> str:
-        """Gives the cause of a failure. One incident that is refused holds up no other."""
-        failure = ""
+    def _queue_for(
+        self, recipient: Recipient, still_open: dict[str, Notice], cases: list[Case], now: float
+    ) -> None:
+        settings, ids = recipient.settings, {case.incident.id for case in cases}
+        stored = still_open | self.outbox.heard(recipient.name, ids - still_open.keys())
+        news = [ending(heard, now) for heard in still_open.values() if heard.id not in ids]
+        known = []
         for case in cases:
-            try:
-                self._tell(receiver, http, case, now)
-            except StatusError as error:
-                failure = str(error)
-            except (SourceError, ConfigError) as error:
-                return str(error)
-        return failure
-
-    def _tell(self, receiver: Notification, http: Http, case: _Case, now: float) -> None:
-        name, incident, ended = receiver.name, case.incident, f"{receiver.name} resolved"
-        if receiver.kind == "alertmanager" and name in case.told and case.until:
-            mark = ended
-        elif receiver.kind == "alertmanager" and name in case.told:
-            if not 0 <= now - self._fired.get((name, incident.id), 0) < _REPEAT_S:
-                self._fire(receiver, http, case, now)
-            return
-        elif (
-            name in case.told
-            or case.silenced
-            or (ended in case.told and case.until)
-            or (_is_users_crash(incident) and not receiver.user_crashes)
-        ):
-            return
-        else:
-            mark = name
-        if receiver.kind == "alertmanager":
-            self._fire(receiver, http, case, now)
-        else:
-            document = self._slack(case) if receiver.kind == "slack" else self._webhook(case)
-            http.post(_address(receiver), document, {"Idempotency-Key": f"graphsvc-{incident.id}"})
-        log.info("notified %s of incident %s", mark, incident.id)
-        case.told[:] = [*(each for each in case.told if each not in (name, ended)), mark]
-        self._unrecorded[incident.id] = case.told
-        self._record()
-
-    def _fire(self, receiver: Notification, http: Http, case: _Case, now: float) -> None:
-        url = _address(receiver).rstrip("/").removesuffix("/api/v2/alerts")
-        http.post(f"{url}/api/v2/alerts", [self._alert(case, now)], {})
-        self._fired[receiver.name, case.incident.id] = now
-        if case.until:
-            del self._fired[receiver.name, case.incident.id]
-
-    def _record(self) -> None:
-        for incident, told in list(self._unrecorded.items()):
-            marks = {"notified": told}
-            self._database.write(
-                "write/mark_incident", cluster=self._cluster, id=incident, marks=marks, notes=[]
-            )
-            del self._unrecorded[incident]
-
-    def _webhook(self, case: _Case) -> dict[str, Any]:
-        (incident,) = Report(self._cluster, None, incidents=[case.incident]).to_json()["incidents"]
-        status = "resolved" if case.until else "open"
-        return {
-            "version": FORMAT_VERSION,
-            "cluster": self._cluster,
-            "status": status,
-            "incident": incident,
-        }
-
-    def _slack(self, case: _Case) -> dict[str, Any]:
-        incident = case.incident
-        lines = [
-            f"[{self._cluster}] {incident.summary}",
-            f"Cause: {incident.root} ({incident.kind}, confidence {incident.confidence:.0%})",
-            f"Do now: {incident.action}",
-            f"Incident {incident.id}" + (f", resolved at {iso(case.until)}" if case.until else ""),
-        ]
-        # Names come from users' jobs, and `<!channel>` would page everyone.
-        text = "\n".join(lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        return {"text": text, "mrkdwn": False}
-
-    def _alert(self, case: _Case, now: float) -> dict[str, Any]:
-        """Its labels are its identity, so what a better verdict may change is an annotation."""
-        incident = case.incident
-        notes = {
-            name: getattr(incident, name) for name in ("summary", "root", "kind", "blame", "action")
-        }
-        return {
-            "labels": {
-                "alertname": "GraphsvcIncident",
-                "cluster": self._cluster,
-                "incident": incident.id,
-            },
-            "annotations": notes | {"jobs": ",".join(incident.jobs)},
-            "startsAt": iso(case.opened),
-            "endsAt": iso(case.until or now + _FIRES_FOR_S),
-        }
-
-
-def _is_users_crash(incident: Incident) -> bool:
-    return incident.fault in CATALOGUE and CATALOGUE[incident.fault].is_users_crash
-
-
-def _address(receiver: Notification) -> str:
-    try:
-        return receiver.url or checked_url(read_secret(receiver.url_file, receiver.url_env))
-    except ValueError as error:
-        raise ConfigError(f"{receiver.url_file or receiver.url_env} {error}") from None
+            heard = stored.get(case.incident.id) or heard_in_version_1(case, settings, now)
+            if notice := next_notice(case, heard, settings, now):
+                news.append(notice)
+            elif heard:
+                is_repeated = settings.kind == "alertmanager" and heard.pages
+                known.append(refreshed(heard, case) if is_repeated else heard)
+        self.outbox.put(recipient.name, news, [n for n in known if n != stored.get(n.id)])
