@@ -1,9 +1,11 @@
 """What the service says of itself at /metrics."""
 
 from functools import partial
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from graphsvc.ingest.collect.pushed import PushKind
 from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller
 from graphsvc.service.notify.notifier import Notifier
@@ -25,6 +27,9 @@ class OwnMetrics:
         self.pushes = Counter(
             "graphsvc_pushes", "Pushes, by their fate", ("kind", "outcome"), registry=registry
         )
+        for kind in get_args(PushKind):  # Prometheus sees no rise in a series that begins at 1
+            for outcome in ("busy", "refused"):
+                self.pushes.labels(kind, outcome)
         self.last_cycle = self._gauge("last_cycle_timestamp_seconds", "The newest diagnosis")
         self.open_incidents = self._gauge("open_incidents", "Incidents that are open")
         self.breaker_tripped = self._gauge("breaker_tripped", "Whether all action is stopped")

@@ -17,17 +17,19 @@ def test_a_job_that_hangs_beneath_a_window_pages_once_that_is_over(
         receivers = [{"name": "pager", "kind": "webhook", "url": pager.url}]
         with idle_hosts(database, cluster, tmp_path, notifications=receivers) as site:
             site.jobs = [job("1", ["n1", "n2"], start=site.now - 3600)]
+            site.silent = set(site.uuids)
             steps = [(step, rank, site.now + step) for step in range(300) for rank in range(4)]
             rows = pd.DataFrame(steps, columns=["step", "rank", "time"]).assign(step_time_s=1.0)
             site.service.flow.feed("steps", Records(steps=[StepTable("1", rows)]))
             site.advance(5)
-            site.hosts.start_maintenance(worked_on, "on-call", site.now + 8 * 60, site.now - 60)
-            site.advance(6)
+            site.hosts.start_maintenance(worked_on, "on-call", site.now + 9 * 60, site.now - 60)
+            site.advance(8.5)
             site.advance(1.5)
             report = site.service.latest.report
-            assert (report.jobs[0].state, report.incidents[0].root) == ("hung", "job/1")
+            assert [job.state for job in report.jobs] == ["hung"]
+            assert [each.root for each in report.incidents] == ["job/1"]
             assert bool(pager.requests) == pages_at_once
-            site.advance(4)
+            site.advance(2.5)
             assert [each.json["event"] for each in pager.requests] == ["opened"]
             site.jobs = [replace(site.jobs[0], status="cancelled", end=site.now + 5)]
             site.advance(1)
