@@ -1,7 +1,8 @@
-// The incidents that are open, lately resolved or named, oldest first, with the jobs that they have
-// harmed. `notified` is who was told before the outbox kept that record.
+// The incidents that are open, lately resolved, lately judged or named, oldest first, with the jobs
+// that they have harmed. `notified` is who was told before the outbox kept that record.
 MATCH (incident:Incident {cluster: $cluster}) WHERE incident.name IS NOT NULL
-  AND (incident.until IS NULL OR incident.until >= $since OR incident.id IN $ids)
+  AND (incident.until IS NULL OR incident.until >= $since OR incident.id IN $ids
+       OR (incident.judgement IS NOT NULL AND incident.last_deed_at >= $since))
 RETURN incident {.detail, .opened, .until, .notified} AS incident,
        incident.maintenance IS NOT NULL
          OR coalesce(incident.silenced_until, 0) > coalesce(incident.until, $now) AS silenced,

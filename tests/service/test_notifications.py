@@ -13,6 +13,7 @@ from graphsvc.model.findings import NextStep
 from graphsvc.model.report import Incident
 from graphsvc.model.times import iso
 from graphsvc.service.config import Config, load_config
+from graphsvc.service.judging import judge
 from graphsvc.service.notify.notifier import Notifier
 from graphsvc.service.views import Views
 from support.components.daemons import eventually
@@ -27,6 +28,7 @@ HOT = Incident(
     next_step=NextStep("restart_without_hosts", "Check the fan.", ["n1"]),
 )
 STALL = replace(HOT, root="host/n2", kind="input_stall", blame="workload", summary="it waits")
+THE_INCIDENT = "MATCH (i:Incident {cluster: $cluster, name: 'incident/a1'})"
 KINDS = ("webhook", "slack", "alertmanager", "pagerduty")
 
 
@@ -168,6 +170,29 @@ def test_a_change_moves_an_incident_out_of_one_filter_and_into_another(desk):
     assert (desk.story("speech"), desk.story("rack")) == (whole, [])
 
 
+def test_a_rejected_verdict_stops_paging_and_a_late_correction_pages_nobody(desk):
+    desk.start(**{kind: {"match": {"blame": "hardware"}} for kind in KINDS})
+    desk.tell(HOT)
+    desk.tell(HOT, resolved=True)
+    desk.tell(HOT)
+    judge(desk.views, "a1", "on-call", "confirmed")
+    desk.tell()
+    judge(desk.views, "a1", "on-call", "rejected")
+    desk.tell()
+    desk.tell(after=120)
+    assert desk.story("webhook")[2:] == [("reopened", "open"), ("rejected", "resolved")]
+    assert "Rejected verdict" in desk.heard("slack")[-1]["text"]
+    assert desk.alerts() == [("gpu_thermal", True), ("gpu_thermal", False)] * 2
+
+    desk.views.resolve("a1", "on-call")
+    desk.tell(after=86_400)
+    judge(desk.views, "a1", "on-call", "corrected", root="gpu/n1/1")
+    desk.tell()
+    assert desk.story("webhook")[4:] == [("changed", "resolved")]
+    assert desk.heard("webhook")[-1]["labels"]["root"] == "gpu/n1/1"
+    assert (desk.events(), len(desk.alerts())) == (["trigger", "resolve"] * 2, 4)
+
+
 def test_the_host_of_a_rank_a_cable_and_a_rack(desk):
     desk.start(webhook={})
     hosts = {"rank/2/0": "n3", "link/leaf:2--n2:mlx5_0": "n2", "rack/r1": "n3,n4", "job/1": ""}
@@ -226,8 +251,8 @@ def test_a_silence_holds_back_pages_but_no_end(desk):
 
 def test_whom_version_1_told_is_not_told_again_and_hears_the_end(desk, database, cluster):
     desk.save(HOT)
-    marks = {"notified": ["webhook", "alertmanager"]}
-    database.write("write/mark_incident", cluster=cluster, id="a1", marks=marks, notes=[])
+    told = {"cluster": cluster, "names": ["webhook", "alertmanager"]}
+    database.run(f"{THE_INCIDENT} SET i.notified = $names", told, write=True)
     desk.start(webhook={}, alertmanager={})
     desk.tell()
     desk.tell(HOT, resolved=True)
@@ -239,8 +264,7 @@ def test_whom_version_1_told_is_not_told_again_and_hears_the_end(desk, database,
 def test_an_incident_that_leaves_the_graph_ends_its_alert(desk, database, cluster):
     desk.start(alertmanager={})
     desk.tell(HOT)
-    gone = "MATCH (i:Incident {cluster: $cluster, name: 'incident/a1'}) DETACH DELETE i"
-    database.run(gone, {"cluster": cluster}, write=True)
+    database.run(f"{THE_INCIDENT} DETACH DELETE i", {"cluster": cluster}, write=True)
     desk.tell()
     assert desk.alerts() == [("gpu_thermal", True), ("gpu_thermal", False)]
 

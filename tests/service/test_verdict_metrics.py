@@ -2,6 +2,7 @@ from dataclasses import replace
 
 from graphsvc.model.records import AlertRecord, Records
 from graphsvc.service import verdict_metrics
+from graphsvc.service.judging import judge
 from graphsvc.service.views import Views
 from support.idle_hosts import idle_hosts, ref
 from support.topology import job
@@ -30,15 +31,23 @@ def test_the_worst_are_kept_and_nothing_stale_or_rejected_is_shown(
 
         ((_, labels, *_),) = samples("incident_info")
         assert labels == {
-            **{"cluster": cluster, "incident": incident.id, "root": "gpu/n3/1", "muted": "false"},
-            **{"kind": "gpu_failure", "blame": "hardware", "hpc_job": "1", "owner": "u" * 200},
-            **{"Hostname": "n3", "gpu": "1", "UUID": "GPU-n3-1"},
+            "cluster": cluster,
+            "incident": incident.id,
+            "root": "gpu/n3/1",
+            "muted": "false",
+            "kind": "gpu_failure",
+            "blame": "hardware",
+            "hpc_job": "1",
+            "owner": "u" * 200,
+            "Hostname": "n3",
+            "gpu": "1",
+            "UUID": "GPU-n3-1",
         }
         ((_, labels, *_),) = samples("host_fitness")
         assert labels == {"cluster": cluster, "Hostname": "n3", "fitness": "faulty"}
         assert [each.value for each in samples("omitted_series")] == [0, 0, 3]
 
-        Views(database, cluster, site.service).judge(incident.id, "on-call", "rejected")
+        judge(Views(database, cluster, site.service), incident.id, "on-call", "rejected")
         site.advance(0.5)
         assert samples("host_fitness") and not samples("incident_info")
         site.now += 3600

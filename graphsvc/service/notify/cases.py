@@ -13,7 +13,6 @@ from graphsvc.model.report import Incident
 
 # After a gap in which nothing could be queued, an incident that has resolved is news for this long.
 _NEWS_FOR_S = 3600.0
-_IN_A_HOST = ("host", "gpu", "nic", "dpu", "disk", "nvswitch")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +23,18 @@ class Case:
     opened: float
     until: float | None = None
     silenced: bool = False  # by a person, or by a maintenance window
-    rejected: bool = False
     device: str = ""  # the UUID or GUID in the root's place
     told_by_version_1: Collection[str] = ()
+
+    @property
+    def rejected(self) -> bool:
+        judgement = self.incident.judgement
+        return judgement is not None and judgement.outcome == "rejected"
+
+    def is_news(self, now: float) -> bool:
+        """To someone who has not heard of it."""
+        is_recent = self.until is None or self.until >= now - _NEWS_FOR_S
+        return is_recent and not (self.silenced or self.rejected)
 
     @property
     def is_users_crash(self) -> bool:
@@ -35,7 +43,7 @@ class Case:
 
 
 def read_cases(database: Database, cluster: str, now: float, ids: Collection[str]) -> list[Case]:
-    """Those that are open or news, and those of `ids`."""
+    """Those that are open, lately resolved or lately judged, and those of `ids`."""
     rows = database.read(
         "read/incidents_to_notify", cluster=cluster, since=now - _NEWS_FOR_S, now=now, ids=[*ids]
     )
@@ -55,7 +63,7 @@ def _case(cluster: str, incident: Incident, row: Row, place: Place) -> Case:
         "root": [incident.root],
         "kind": [incident.kind],
         "blame": [incident.blame],
-        "host": sorted({names.owner_of(p) for p in parts if names.kind_of(p) in _IN_A_HOST}),
+        "host": sorted({names.owner_of(p) for p in parts if names.kind_of(p) in names.IN_A_HOST}),
         "job": sorted({*incident.jobs, *(job for job, _ in row["jobs"])}),
         "owner": sorted(set(owners.values())),
     }

@@ -33,10 +33,10 @@ def webhook(notice: Notice, link: str) -> dict[str, Any]:
         "event": notice.event,
         "time": iso(notice.time),
         "url": link,
-        "action": _action(notice),
+        "action": notice.incident["action"],
         "labels": notice.labels,
         "matches": notice.wanted,
-        "previous": notice.previous if notice.event == "changed" else None,
+        "previous": notice.previous or None,
     }
 
 
@@ -44,12 +44,13 @@ def slack(notice: Notice, link: str) -> dict[str, Any]:
     incident, labels, previous = notice.incident, notice.labels, notice.previous
     cause = f"{incident['root']} ({incident['kind']}, confidence {incident['confidence']:.0%})"
     about = (name for name in ("blame", "host", "job", "owner") if labels.get(name))
+    has_left = notice.is_open and not notice.wanted
     lines = [
         f"[{labels['cluster']}] {_title(notice)}",
-        f"{'Not the cause' if notice.rejected else 'Cause'}: {cause}",
-        f"Before: {previous['root']} ({previous['kind']})" if notice.event == "changed" else "",
-        f"Do now: {_action(notice)}" if notice.pages and _action(notice) else "",
-        "It no longer matches this channel's filter." if notice.is_open > notice.wanted else "",
+        "" if notice.rejected else f"Cause: {cause}",
+        f"Before: {previous['root']} ({previous['kind']})" if previous else "",
+        f"Do now: {incident['action']}" if notice.until is None else "",
+        "It no longer matches this channel's filter." if has_left else "",
         " · ".join(f"{name} {labels[name]}" for name in about),
         f"Incident {notice.id}" + (f", resolved at {iso(notice.until)}" if notice.until else ""),
     ]
@@ -106,15 +107,10 @@ def _title(notice: Notice) -> str:
     return _HEADINGS[notice.event] + str(notice.incident["summary"])
 
 
-def _action(notice: Notice) -> str:
-    return "" if notice.rejected else str(notice.incident["action"])
-
-
 def _notes(notice: Notice, link: str) -> dict[str, str]:
     incident, step = notice.incident, notice.incident["next_step"]
-    return {name: incident[name] for name in ("root", "kind", "blame", "confirm")} | {
-        "action": _action(notice),
-        "next_step": step["do"] if step and not notice.rejected else "",
+    return {name: incident[name] for name in ("root", "kind", "blame", "action", "confirm")} | {
+        "next_step": step["do"] if step else "",
         "confidence": f"{incident['confidence']:.0%}",
         "jobs": ",".join(incident["jobs"]),
         "url": link,

@@ -26,9 +26,8 @@ class Notice:
     until: float | None = None
     rejected: bool = False
     wanted: bool = True  # it passes the destination's filter
-    # The root and kind of the notice before it, and its labels if it paged.
-    previous: dict[str, str] = field(default_factory=dict)
-    paged_as: dict[str, str] = field(default_factory=dict)
+    previous: dict[str, str] = field(default_factory=dict)  # the root and kind that it unsays
+    paged_as: dict[str, str] = field(default_factory=dict)  # the labels of the page that it follows
 
     @property
     def id(self) -> str:
@@ -55,19 +54,22 @@ def next_notice(
         destination.user_crashes or not case.is_users_crash
     )
     if heard is None:
-        is_news = wanted and not (case.silenced or case.rejected)
-        return _notice("opened", case, now) if is_news else None
+        return _notice("opened", case, now) if wanted and case.is_news(now) else None
     event = _event(case, heard, wanted)
     would_page = wanted and case.until is None and not case.rejected
     if event is None or (case.silenced and would_page):
         return None
     notice = replace(_notice(event, case, now), wanted=wanted, **_following(heard))
-    return replace(notice, labels=heard.labels) if event == "resolved" else notice
+    if event in ("changed", "rejected"):
+        notice = replace(notice, previous={key: heard.incident[key] for key in ("root", "kind")})
+    if event in ("resolved", "rejected"):  # an end goes where the page went
+        return replace(notice, labels=heard.labels, wanted=heard.wanted)
+    return notice
 
 
 def ending(heard: Notice, now: float) -> Notice:
     """For an incident that is no longer in the graph."""
-    return replace(heard, event="resolved", time=now, until=now, **_following(heard))
+    return replace(heard, event="resolved", time=now, until=now, previous={}, **_following(heard))
 
 
 def refreshed(heard: Notice, case: Case) -> Notice:
@@ -113,8 +115,4 @@ def _notice(event: Event, case: Case, now: float) -> Notice:
 
 
 def _following(heard: Notice) -> dict[str, Any]:
-    return {
-        "number": heard.number + 1,
-        "previous": {name: heard.incident[name] for name in ("root", "kind")},
-        "paged_as": heard.labels if heard.pages else {},
-    }
+    return {"number": heard.number + 1, "paged_as": heard.labels if heard.pages else {}}

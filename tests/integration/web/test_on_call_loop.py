@@ -22,7 +22,7 @@ def test_a_page_leads_to_the_incident_whose_correction_and_resolution_arrive(
 ):
     # Alertmanager judges an alert's times by the real clock.
     start = time.time() // 30 * 30 - 7200
-    monkeypatch.setattr("support.live_cluster.Simulation", partial(Simulation, start=start))
+    monkeypatch.setattr("support.live_cluster.Simulation", partial(Simulation, start_time=start))
     with (
         http_server() as phone,
         http_server(lambda _: (503, b"")) as tickets,
