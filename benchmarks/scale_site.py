@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from scale_recording import GPUS_A_HOST, JOB, Recording
 
-ALERTS_A_PUSH = 1000
+ALERTS_A_PUSH, SMALL_PUSH_BYTES = 1000, 20_000
 READS = {
     "incidents": "{ incidents(status: open) { nodes { id summary root confidence action path "
     "evidence { part text } victims { job { id state slowdown } } } } }",
@@ -72,7 +72,7 @@ class Site:
         self._ready = {
             name: self._recording.answer(name, now, now) for name in self._script.metrics
         }
-        return now, pushes
+        return now, pushes if count == 1 else _joined(pushes)
 
     def storm(self, count: int) -> list[tuple[str, bytes]]:
         """Alerts about the GPUs that wait for the fault."""
@@ -128,6 +128,19 @@ class Site:
             if b'"errors"' in answer or b'"data"' not in answer:
                 raise RuntimeError(f"{name}: {answer[:300]!r}")
         return reads
+
+
+def _joined(pushes: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    """A small job's past records go in one push, as from a probe that has kept them for us."""
+    by_job: dict[bytes, bytes] = {}
+    others = []
+    for kind, body in pushes:
+        job = body.rpartition(b",")[2]
+        if kind != "steps" or len(body) > SMALL_PUSH_BYTES:
+            others.append((kind, body))
+        else:
+            by_job[job] = by_job[job] + body.partition(b"\n")[2] if job in by_job else body
+    return others + [("steps", body) for body in by_job.values()]
 
 
 def _handler(site: Site) -> type[BaseHTTPRequestHandler]:

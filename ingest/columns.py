@@ -1,6 +1,7 @@
 """The typed columns of a CSV table. Importing this imports NumPy and Arrow."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
@@ -38,6 +39,7 @@ class Table:
         problems: list[Problem],
     ) -> None:
         self._cells, self._origin = cells, origin
+        self._plain: dict[str, NDArray[np.float64] | None] = {}
         self.columns = tuple(cells)
         self.lines = lines  # of each row, in the file
         self.problems = problems
@@ -58,13 +60,24 @@ class Table:
         """Tells an empty cell from one that says NaN."""
         return _flags(pc.is_in(self._cells[column], pa.array(_BLANKS)))
 
+    def is_plain(self, column: str) -> bool:
+        """Whether every cell is a number as a program writes it, with no blank among them."""
+        if column not in self._plain:
+            try:
+                self._plain[column] = _floats(self._cells[column])
+            except pa.ArrowInvalid:
+                self._plain[column] = None
+        return self._plain[column] is not None
+
     def numbers(self, column: str, *, whole: bool = False, unit: str = "") -> NDArray[np.float64]:
         """`whole` says that 1,000 is a thousand. `unit` is a pattern that may end each cell."""
+        if self.is_plain(column) and not self._has_decimal_commas:
+            return np.array(self._plain[column])
         cells = self._cells[column]
         if unit:
             cells = pc.replace_substring_regex(cells, rf"\s*({unit})$", "")
         cells = pc.if_else(pc.is_in(cells, pa.array(_BLANKS)), None, cells)
-        if self._file_mark != ",":
+        if not self._has_decimal_commas:
             try:
                 return _floats(cells)
             except pa.ArrowInvalid:
@@ -86,6 +99,8 @@ class Table:
 
     def times(self, column: str) -> NDArray[np.float64]:
         cells = self._cells[column]
+        if not re.search(rb"[^\d.]", cells.buffers()[2] or b"") and self.is_plain(column):
+            return timestamps.from_numbers(self.numbers(column), self._origin)
         if not _matches(cells[:_SAMPLE_ROWS], r":|\d[-/]\w|^\d\d?\.\d\d?\.\d\d").any():
             rounded = _matches(cells[:_SAMPLE_ROWS], r"^\d[.,]\d{1,6}E\+\d+$")
             if rounded.any():
@@ -105,6 +120,12 @@ class Table:
                 raise self._ambiguous(column, codes == code, cause)
         self._report(column, np.isnan(times) & ~self.blank(column), "a time")
         return times
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        """Most files have no comma inside any cell, which takes no pattern to see."""
+        texts = (cells.buffers()[2] or b"" for cells in self._cells.values())
+        return any(b"," in bytes(text) for text in texts) and self._file_mark == ","
 
     @cached_property
     def _file_mark(self) -> str:
@@ -155,12 +176,17 @@ def _regular_columns(body: memoryview, header: Header) -> list[pa.Array]:
     columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
     newlines = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n"))
     is_regular = len(table) == newlines + 1 and not _has_odd_row(columns)
-    has_spaced_quotes = re.search(rb'[,;\t|] +"', body[: 1 << 16])
+    has_spaced_quotes = b' "' in (head := bytes(body[: 1 << 16])) and re.search(
+        rb'[,;\t|] +"', head
+    )
     return columns if is_regular and not has_spaced_quotes else []
 
 
 def _has_odd_row(columns: list[pa.Array]) -> bool:
     """A comment, an empty row, or a row without a number, which may be another header."""
+    with suppress(pa.ArrowInvalid):
+        if np.isfinite(_floats(columns[0])).all():
+            return False
     rows = np.flatnonzero(_matches(columns[0], r"^(\D|$)"))
     if _matches(columns[0].take(rows), "^(#|$)").any():
         return True

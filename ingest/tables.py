@@ -9,7 +9,7 @@ import io
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from graphsvc.ingest.source import Document
@@ -52,12 +52,19 @@ def renamed(columns: Sequence[str], spellings: Spellings) -> tuple[str, ...]:
     found = list(columns)
     joined = {column.replace("_", ""): at for at, column in enumerate(columns)}
     for name, others in spellings.items():
-        if name not in found:
-            places = (joined.get(other.replace("_", "")) for other in (name, *others))
+        ways = _joined(name, *others)
+        if name not in found and not ways.keys().isdisjoint(joined):
+            places = map(joined.get, ways)
             free = (at for at in places if at is not None and found[at] not in spellings)
             if (at := next(free, None)) is not None:
                 found[at] = name
     return tuple(found)
+
+
+@cache
+def _joined(*spellings: str) -> dict[str, None]:
+    """In order of preference."""
+    return dict.fromkeys(each.replace("_", "") for each in spellings)
 
 
 def find_header(

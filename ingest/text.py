@@ -16,6 +16,8 @@ _LINE_END = re.compile(r"\r{1,3}\n|\r")
 
 
 def encoding_of(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:  # Latin letters in UTF-16 have a NUL each
+        return UTF8
     found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     # ASCII is UTF-8 too, whatever it is called, and the rest of a long file may need that.
     return found if found and decode(data, found) != decode(data) else UTF8

@@ -47,10 +47,10 @@ class Follower:
 
     def __init__(self, path: Path, origin: Origin, site: Site, scrapes: TextParser) -> None:
         self._path, self._origin, self._site, self._scrapes = path, origin, site, scrapes
-        self._stream = LogStream(origin)
+        self._stream: LogStream | None = None  # most files are no logs
         self._seen: tuple[Identity, int, int] | None = None
         self._cursor = Cursor()
-        self._way = ""
+        self._way, self._has_steps = "", False
         self._source: Source | None = None
         self._header = b""
         self._encoding = UTF8
@@ -69,8 +69,7 @@ class Follower:
         before, self._seen = self._seen, _version(status)
         written = now if before else min(now, status.st_mtime)
         if written - (self._origin.near or 0) > _YEAR_KNOWN_FOR_S:
-            self._origin = replace(self._origin, near=written)
-            self._stream = LogStream(self._origin)
+            self._origin, self._stream = replace(self._origin, near=written), None
         try:
             results = self._rest_of(before[0]) if before and before[0] != self._seen[0] else []
             self._cursor = cursors.setdefault(self._seen[0], Cursor())
@@ -79,6 +78,7 @@ class Follower:
             self._seen = before
             raise
         for each in results:
+            self._has_steps |= bool(each.records.steps)
             stamp(each.records, written, events=bool(before))
             # A kernel's log reaches back to the boot, so what it holds undated may be months old.
             if not self._origin.job or now - written > self._site.window_s:
@@ -98,8 +98,9 @@ class Follower:
         with self._path.open("rb") as file:
             if not self._is_in_place(file):
                 self._cursor.offset, self._cursor.mark = 0, b""
-            # The first few bytes of a file do not show what it will be.
-            if not self._way or self._cursor.offset < 1 << 16:
+            # A file's first few bytes do not show what it will be, but a job's steps do.
+            known_from = 1 if self._has_steps else 1 << 16
+            if not self._way or self._cursor.offset < known_from:
                 self._recognise(file)
             if self._way != _WHOLE:
                 return self._new_lines(file)
@@ -141,6 +142,7 @@ class Follower:
         results = []
         for offset, block in self._blocks(file):
             if self._way == _LOG:
+                self._stream = self._stream or LogStream(self._origin)
                 self._stream.feed_block(decode(block, self._encoding).removesuffix("\n"))
             elif self._source and block != self._header:
                 rows = document_from_bytes((self._header if offset else b"") + block, self._origin)
@@ -151,7 +153,7 @@ class Follower:
                     results.append(Parsed(self._source.format, Records(problems=[problem])))
                 if self._header:
                     self._header = step_records.last_header(block) or self._header
-        return results + self._stream.news()
+        return results + (self._stream.news() if self._stream else [])
 
     def _blocks(self, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         """Whole lines only: the last one may still be being written."""

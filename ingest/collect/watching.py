@@ -17,7 +17,7 @@ from graphsvc.ingest.collect.owners import ownerless_parts
 from graphsvc.ingest.collect.placement import Placement
 from graphsvc.ingest.collect.ranks import Ranks
 from graphsvc.ingest.collect.settings import FilesSource
-from graphsvc.ingest.collect.walking import Found, Identity, identity, walk
+from graphsvc.ingest.collect.walking import Found, Identity, Listings, identity, walk
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.read import UnrecognisedError
 from graphsvc.ingest.source import Origin
@@ -41,6 +41,7 @@ class FilesCollector(Collector):
         self._placement = Placement(site)
         self._scrapes = TextParser(site.metrics)
         self._watched: dict[str, _Watched] = {}
+        self._listings = Listings()
         self._origins: dict[str, Origin] = {}
         self._cursors: dict[Identity, Cursor] = {}
 
@@ -136,9 +137,8 @@ class FilesCollector(Collector):
                     if stat.S_ISREG(status.st_mode):
                         yield Found(str(path), (*folder_parts(path.parent), path.name), status)
                     elif stat.S_ISDIR(status.st_mode):
-                        above = folder_parts(path)
-                        for inner in walk(path, problems):
-                            yield Found(inner.path, above + inner.parts, inner.status)
+                        yield from walk(path, problems, folder_parts(path), self._listings)
+        self._listings.forget_unused()
 
 
 def _expanded(pattern: Path) -> list[Path]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from graphsvc.ingest.hostlist import hosts_in
 from graphsvc.ingest.jobs.step_names import LABELS, MEASURES, SPELLINGS, remarks_on
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from graphsvc.ingest.columns import Table
+
+T = TypeVar("T")
 
 _MAX_STEP = 2**53
 _SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
@@ -77,6 +80,8 @@ def _into_measures(numbers: dict[str, NDArray[np.float64]]) -> None:
 def _expand_hosts(columns: StepColumns, file: str, problems: list[Problem]) -> None:
     """A rank runs on one host, so a list of several places none."""
     codes, texts = columns.labels.get("host", (None, []))
+    if not re.search(r"[\[,]", "".join(texts)):
+        return
     for code, text in enumerate(texts):
         if codes is not None and re.search(r"\w\[|,", text):
             hosts = hosts_in(text, file, None, problems)
@@ -103,37 +108,43 @@ def _usable_rows(columns: StepColumns, problems: list[Problem], origin: Origin) 
 def _rows_by_job(
     columns: StepColumns, rows: NDArray[np.intp], default: str
 ) -> dict[str, NDArray[np.intp]]:
-    import pandas as pd
+    import numpy as np
 
-    if "job" not in columns.labels:
-        return {default: rows} if len(rows) else {}
-    codes, texts = columns.labels["job"]
-    same, jobs = pd.factorize(pd.Series([text or default for text in texts], dtype=object))
-    groups = pd.Series(rows).groupby(same[codes[rows]]).indices
-    return {job: rows[groups[code]] for code, job in enumerate(jobs) if code in groups}
+    codes, texts = columns.labels.get("job", (None, [""]))
+    jobs = {job: at for at, job in enumerate(dict.fromkeys(text or default for text in texts))}
+    if codes is None or len(jobs) == 1:
+        return dict.fromkeys(jobs, rows) if len(rows) else {}
+    job_of = np.array([jobs[text or default] for text in texts], np.intp)[codes[rows]]
+    ends = np.bincount(job_of, minlength=len(jobs)).cumsum()
+    groups = np.split(rows[np.argsort(job_of, kind="stable")], ends[:-1])
+    return {job: own for job, own in zip(jobs, groups, strict=False) if len(own)}
 
 
 def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankRecord]:
     """Each rank where it was last seen, since a restart may move it."""
     import numpy as np
-    import pandas as pd
 
-    ranks = pd.Series(columns.numbers["rank"][rows].astype(np.int64), index=rows)
-    said: dict[str, dict[int, str]] = {name: {} for name in LABELS}
-    for name, (codes, texts) in columns.labels.items():
-        given = np.array([bool(text) for text in texts])[codes[rows]]
-        last = ranks[given].drop_duplicates(keep="last")
-        said[name] = dict(zip(map(int, last), (texts[at] for at in codes[last.index]), strict=True))
+    ranks, rank_of = np.unique(columns.numbers["rank"][rows].astype(np.int64), return_inverse=True)
+
+    def last_said(name: str, read: Callable[[str], T]) -> list[T]:
+        if name not in columns.labels:
+            return [read("")] * len(ranks)
+        codes, texts = columns.labels[name]
+        used, code_of = np.unique(codes[rows], return_inverse=True)
+        said = [texts[code] for code in used.tolist()]
+        given = np.flatnonzero(np.array([bool(text) for text in said])[code_of])
+        last = np.full(len(ranks), -1)
+        np.maximum.at(last, rank_of[given], given)
+        values = [*map(read, said), read("")]
+        return [values[at] for at in np.append(code_of, -1)[last].tolist()]
+
+    hosts, gpus = last_said("host", names.short_host), last_said("gpu", _whole)
+    uuids, stages = last_said("gpu_uuid", str), last_said("stage", _whole)
     return [
-        RankRecord(
-            job,
-            rank,
-            host=names.short_host(said["host"].get(rank, "")),
-            gpu=_whole(said["gpu"].get(rank, "")),
-            uuid=said["gpu_uuid"].get(rank, ""),
-            stage=_whole(said["stage"].get(rank, "")),
+        RankRecord(job, rank, host, gpu, "", uuid, stage)
+        for rank, host, gpu, uuid, stage in zip(
+            ranks.tolist(), hosts, gpus, uuids, stages, strict=True
         )
-        for rank in sorted(ranks.unique().tolist())
         if rank != WHOLE_JOB
     ]
 
@@ -183,9 +194,10 @@ def _parse(document: Document) -> Parsed:
     numbers = {name: table.numbers(name, whole=True) for name in ("step", "rank")}
     if "time" in table.columns:
         numbers["time"] = _times(table, origin)
-    codes, texts = table.categories(table.columns[0])
-    if any(is_summary := [text.lower().rstrip(":") in _SUMMARIES for text in texts]):
-        numbers["step"] = np.where(np.array(is_summary)[codes], np.nan, numbers["step"])
+    if not table.is_plain(table.columns[0]):
+        codes, texts = table.categories(table.columns[0])
+        is_summary = np.array([text.lower().rstrip(":") in _SUMMARIES for text in texts])
+        numbers["step"] = np.where(is_summary[codes], np.nan, numbers["step"])
     for name in (each for each in MEASURES if each in table.columns):
         numbers[name] = values = table.numbers(name)
         if (gaps := np.isnan(values)).any() and (gaps & ~table.blank(name)).any():

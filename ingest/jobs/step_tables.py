@@ -20,14 +20,14 @@ def step_table(job: str, columns: Mapping[str, ArrayLike]) -> StepTable:
     import numpy as np
     import pandas as pd
 
-    kept = pd.DataFrame({name: np.asarray(columns[name], np.int64) for name in ("step", "rank")})
-    kept["time"] = np.nan
+    kept = {name: np.asarray(columns[name], np.int64) for name in ("step", "rank")}
+    measures = {"time": np.full(len(kept["step"]), np.nan)}
     for name, column in columns.items():
-        if name not in ("step", "rank"):
+        if name not in kept:
             values = np.asarray(column, dtype=np.float64)
             if not np.isnan(values).all():
-                kept[name] = values
-    return StepTable(job, kept)
+                measures[name] = values
+    return StepTable(job, pd.DataFrame({**kept, **measures}))
 
 
 class StepLog:

@@ -6,6 +6,7 @@ any other way is decoded as JSON, and written out again in the usual way.
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from graphsvc.ingest import limits
 from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.catalogue import Catalogue, Heads, Layout
 from graphsvc.ingest.metrics.metric import Metric
-from graphsvc.ingest.metrics.points import read_points
+from graphsvc.ingest.metrics.points import Points, read_points
+from graphsvc.ingest.metrics.repeats import Shape, read_as, shape_of
 from graphsvc.ingest.metrics.scan import Offsets
 from graphsvc.ingest.metrics.sources import QUERY_FORMAT
 from graphsvc.ingest.source import Origin, Parsed
@@ -40,6 +42,8 @@ class _Spans(NamedTuple):
     point_starts: Offsets
     point_ends: Offsets
     envelope: bytes  # the response without its series
+    start: int  # of the first series
+    closing: bytes  # from the quote after a series' last value to its end
 
 
 class _IrregularError(Exception):
@@ -51,6 +55,7 @@ class RangeParser:
 
     def __init__(self, extra: Sequence[Metric] = ()) -> None:
         self._catalogue = Catalogue(extra)
+        self._last: dict[tuple[str, str, str], tuple[Shape, Layout]] = {}  # by origin
 
     def parse(self, data: bytes, origin: Origin) -> Parsed:
         try:
@@ -62,29 +67,51 @@ class RangeParser:
         return parsed
 
     def _parse_regular(self, data: bytes, origin: Origin) -> Parsed:
+        last = self._last.get((origin.file, origin.host, origin.switch))
+        if last and (repeated := read_as(last[0], data)):
+            points, envelope = repeated
+            with suppress(_IrregularError):  # there are more series than before
+                return _parsed(last[1], points, _warnings_of(envelope, origin.file), origin.file)
+        return self._parse_afresh(data, origin)
+
+    def _parse_afresh(self, data: bytes, origin: Origin) -> Parsed:
         spans = _find_spans(data)
-        try:
-            others, problems = _unwrapped(orjson.loads(spans.envelope), origin.file)
-        except orjson.JSONDecodeError:
-            raise _IrregularError from None
+        problems = _warnings_of(spans.envelope, origin.file)
         points = read_points(data, spans.point_starts, spans.point_ends)
-        if others or points is None:
+        if points is None:
             raise _IrregularError
         layout = self._catalogue.layout(
             scan.digest(data, spans.label_starts, spans.label_ends),
             origin,
             lambda: self._build(data, spans, origin),
         )
-        parsed = layout.parsed(QUERY_FORMAT, points.times, points.matrix, origin.file)
-        parsed.counts["samples"] = points.samples
-        parsed.records.problems += problems
-        return parsed
+        if points.samples == layout.series:
+            shape = shape_of(data, spans.start, spans.point_starts, spans.point_ends, spans.closing)
+            self._last[origin.file, origin.host, origin.switch] = shape, layout
+        return _parsed(layout, points, problems, origin.file)
 
     def _build(self, data: bytes, spans: _Spans, origin: Origin) -> Layout:
         names, rest = _split_names(scan.cut(data, spans.label_starts, spans.label_ends))
         (names, name_of), (sets, set_of) = scan.distinct(names), scan.distinct(rest)
         decoded = [name.decode(errors="replace") for name in names.to_pylist()]
         return self._catalogue.build(Heads(decoded, name_of, sets, set_of, _read_labels), origin)
+
+
+def _parsed(layout: Layout, points: Points, problems: list[Problem], file: str) -> Parsed:
+    parsed = layout.parsed(QUERY_FORMAT, points.times, points.matrix, file)
+    parsed.counts["samples"] = points.samples
+    parsed.records.problems += problems
+    return parsed
+
+
+def _warnings_of(envelope: bytes, file: str) -> list[Problem]:
+    try:
+        others, problems = _unwrapped(orjson.loads(envelope), file)
+    except orjson.JSONDecodeError:
+        raise _IrregularError from None
+    if others:
+        raise _IrregularError
+    return problems
 
 
 def _nothing() -> Parsed:
@@ -109,7 +136,8 @@ def _find_spans(data: bytes) -> _Spans:
     if len(separated) != len(starts) - 1 or not ((starts < middles) & (point_starts < ends)).all():
         raise _IrregularError
     envelope = data[: starts[0]] + data[ends[-1] + len(closing[0]) :]
-    return _Spans(starts + len(opening[0]) - 1, middles + 1, point_starts, ends, envelope)
+    label_starts = starts + len(opening[0]) - 1
+    return _Spans(label_starts, middles + 1, point_starts, ends, envelope, starts[0], closing[0])
 
 
 def _split_names(labels: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -5,6 +5,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 from numpy.typing import NDArray
 
 Number = TypeVar("Number", bound=np.generic)
@@ -14,7 +15,7 @@ Floats: TypeAlias = NDArray[np.float64]
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
 # Work on so much at a time stays in the processor's cache.
 _CHUNK_BYTES = 1 << 18
-_CHUNK_PIECES = 2048
+_CHUNK_PIECES = 4096
 
 
 def find(data: bytes | pa.Buffer, *literals: bytes) -> list[Offsets]:
@@ -36,6 +37,12 @@ def followed_by(data: bytes | pa.Buffer, offsets: Offsets, literal: bytes) -> Of
     windows = np.ndarray((places,), f"S{len(literal)}", data, strides=(1,))
     chosen: Offsets = offsets[windows[offsets] == literal]
     return chosen
+
+
+def all_begin_with(data: bytes, offsets: Offsets, literal: bytes) -> bool:
+    """The offsets must leave room for it."""
+    windows = np.ndarray((len(data) - len(literal) + 1,), f"V{len(literal)}", data, strides=(1,))
+    return windows[offsets].tobytes() == literal * len(offsets)
 
 
 # These two do without Arrow's own conversions, which import pandas and so take most of a second.
@@ -79,12 +86,12 @@ def packed(pieces: pa.Array) -> tuple[pa.Buffer, Offsets]:
 
 
 def digest(data: bytes, starts: Offsets, ends: Offsets) -> int:
-    """A 64-bit hash of the pieces, which is good only within this process."""
-    hashes = [hash((ends - starts).tobytes())]
+    """A 64-bit hash of the pieces."""
+    hashed = xxhash.xxh3_64((ends - starts).tobytes())
     for at in range(0, len(starts), _CHUNK_PIECES):
         some = slice(at, at + _CHUNK_PIECES)
-        hashes.append(hash(packed(cut(data, starts[some], ends[some]))[0].to_pybytes()))
-    return hash(tuple(hashes))
+        hashed.update(packed(cut(data, starts[some], ends[some]))[0])
+    return hashed.intdigest()
 
 
 def floats(pieces: pa.Array) -> Floats | None:

@@ -17,6 +17,7 @@ from graphsvc.model.errors import SourceError
 _LONGEST_MATCHER = 2500  # characters; proxies refuse an address of more than 8 kB
 _QUOTED = 200
 _DOUBTS = re.compile(rb'"warnings"\s*:\s*\[\s*"|"isPartial"\s*:\s*true')
+_SERIES = b'{"metric"'
 _NOT_THE_API = "does not answer as the query API of Prometheus does; check the address"
 _REFUSED = "refuses the token"
 _NEEDS_TOKEN = "needs a token: set PROMETHEUS_TOKEN with --prometheus, or the source's token_file"
@@ -131,8 +132,10 @@ def _data(body: bytes) -> Any:
 
 
 def _gap_in(body: bytes) -> str:
-    """Answers are large, so one is decoded only if it looks amiss."""
-    if body.count(b"{") == body.count(b"}") and not _DOUBTS.search(body):
+    """Answers are large, so one is decoded only if what is around its series looks amiss."""
+    first, last = body.find(_SERIES), body.rfind(_SERIES)
+    ends = body[:first] + body[last:]
+    if ends.count(b"{") == ends.count(b"}") and not _DOUBTS.search(ends):
         return ""
     try:
         answer = orjson.loads(body)
