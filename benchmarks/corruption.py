@@ -23,8 +23,8 @@ import orjson
 import pandas as pd
 import torch
 import torch.distributed as dist
+from small_transformer import loss_of, transformer
 from torch import nn
-from torch.nn import functional
 
 from graphsvc.model.findings import Event
 from graphsvc.model.records import STEP_MEASURES
@@ -72,35 +72,9 @@ class Run:
         return (self.seed + list(PRECISIONS).index(self.precision)) % RANKS
 
 
-class Block(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
-        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-
-    def forward(self, x):
-        heads = self.qkv(self.norms[0](x)).unsqueeze(1).chunk(3, -1)
-        x = x + self.out(functional.scaled_dot_product_attention(*heads, is_causal=True).squeeze(1))
-        return x + self.down(functional.gelu(self.up(self.norms[1](x))))
-
-
-def transformer(width, depth, seed):
-    torch.manual_seed(seed)
-    blocks = (Block(width) for _ in range(depth))
-    return nn.Sequential(
-        nn.Embedding(128, width), *blocks, nn.LayerNorm(width), nn.Linear(width, 128)
-    )
-
-
 def batch(rows, length, generator):
     starts = torch.randint(len(TEXT) - length - 1, (rows, 1), generator=generator)
     return TEXT[starts + torch.arange(length + 1)]
-
-
-def loss_of(model, tokens):
-    logits = model(tokens[:, :-1]).float()
-    return functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
 
 
 def train(run, rank, folder):
