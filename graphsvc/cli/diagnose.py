@@ -98,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
 
             diagnosed, more["fetched"] = diagnose_from_store(arguments, pending.wait, site)
         if arguments.html:
-            _write_report(arguments.html, diagnosed)
+            _write_report(arguments.html, diagnosed, arguments.job)
         if arguments.json:
             print_json(diagnosed.report.to_json() | more)
         else:
@@ -130,12 +130,12 @@ def _check_report_file(path: Path) -> None:
         raise InputError("exists, and --html replaces only an .html file", str(path))
 
 
-def _write_report(path: Path, diagnosed: "Diagnosed") -> None:
+def _write_report(path: Path, diagnosed: "Diagnosed", job: str | None) -> None:
     from graphsvc.service.views import Views
     from graphsvc.web.report import html_report
 
     flow = diagnosed.flow
-    page = html_report(Views(flow.database, flow.cluster, flow=flow), diagnosed.report)
+    page = html_report(Views(flow.database, flow.cluster, flow=flow), diagnosed.report, job)
     try:
         path.write_bytes(page)
     except OSError as error:

@@ -128,6 +128,8 @@ def _no_incident(report: Report) -> str:
     if any(job.state == "healthy" for job in report.jobs):
         if unread:
             return f"What was read shows no harm to a job.{unread}"
+        if len(report.jobs) == 1:  # with --job, the others may well be
+            return f"Job {report.jobs[0].id} is not harmed."
         return "No job that can be judged is harmed."
     return f"There is too little data to judge any job.{unread}"
 

@@ -18,6 +18,7 @@ from graphsvc.web import (
     incident_page,
     login,
     pages,
+    part_page,
     quarantine_page,
 )
 from graphsvc.web.routing import error_page
@@ -26,8 +27,8 @@ from graphsvc.web.routing import error_page
 def create_app(live: LiveService) -> FastAPI:
     """It neither starts nor stops `live`. Raises ConfigError if the tokens will not do."""
     app = create_api(live)
-    app.state.live = live
-    reading = (pages, fleet_page, quarantine_page)
+    app.state.live, app.state.answers = live, ask_page.Answers()
+    reading = (pages, part_page, fleet_page, quarantine_page)
     for module in (*reading, incident_page, action_page, ask_page, login):
         app.include_router(module.router)
     app.mount("/static", _Assets(directory=Path(__file__).with_name("static")))

@@ -1,5 +1,6 @@
 """What the graph widget draws: parts on a grid of columns and rows, and the lines between them."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, TypeAlias
@@ -78,12 +79,19 @@ def incident_drawing(
     return drawing
 
 
-def neighbour_drawing(part: Part, neighbours: list[Neighbour], links: Links) -> Drawing:
+def neighbour_drawing(
+    part: Part, neighbours: list[Neighbour], links: Links, roots: Container[str] = ()
+) -> Drawing:
+    """Only the `roots` of open incidents are red: an anomaly alone is no cause."""
+
+    def role(each: Part, sound: Role) -> Role:
+        return "root" if each.name in roots else "symptom" if each.anomalous else sound
+
     drawing = Drawing()
     shown = list({each.part.name: each.part for each in neighbours}.values())[:_MOST_NEIGHBOURS]
-    drawing.add(part.name, "root" if part.anomalous else "focus", (len(shown) - 1) / 2, 1, links)
+    drawing.add(part.name, role(part, "focus"), (len(shown) - 1) / 2, 1, links)
     for column, other in enumerate(shown):
-        drawing.add(other.name, "symptom" if other.anomalous else "plain", column, 0, links)
+        drawing.add(other.name, role(other, "plain"), column, 0, links)
         drawing.edges.append(Edge(part.name, other.name, role="branch"))
     return drawing
 

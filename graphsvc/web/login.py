@@ -33,7 +33,9 @@ def sign_in(
         return visit.show("login.html", 401, next=local_address(next), refusal=refusal)
     response = go_to(local_address(next))
     if tokens.required:
-        secure = visit.request.url.scheme == "https"
+        # A TLS proxy may not say so, or may not be believed. The browser knows where it is.
+        seen_at = visit.request.headers.get("origin", "")
+        secure = visit.request.url.scheme == "https" or seen_at.startswith("https://")
         response.set_cookie(
             COOKIE, token.strip(), _SIGNED_IN_FOR_S, secure=secure, httponly=True, samesite="strict"
         )

@@ -5,11 +5,12 @@ from fastapi.responses import PlainTextResponse
 
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
-from graphsvc.service.views import Series
-from graphsvc.web.drawings import neighbour_drawing
+from graphsvc.service.views.spellings import guid_in, ids_for
 from graphsvc.web.incident_view import Charts
-from graphsvc.web.odd_ranks import odd_ranks
+from graphsvc.web.odd_ranks import judged_ranks
+from graphsvc.web.part_page import just_before
 from graphsvc.web.routing import PageRoute
+from graphsvc.web.standing import ruled_out
 from graphsvc.web.visit import Visit, go_to
 
 router = APIRouter(route_class=PageRoute)
@@ -18,7 +19,6 @@ _JOBS_AT_A_GLANCE = 14
 _RECENT_INCIDENTS = 5
 _JOB_MEASURES = ("step_time_s", "loss")
 _MOST_HITS = 50
-_MOST_NEIGHBOURS = 200
 
 
 @router.get("/")
@@ -55,54 +55,31 @@ def job(visit: Visit, id: str = "", measure: str = "") -> Response:
     if not series and harms:
         kept = views.evidence_series([harms[0].id])[harms[0].id]
         series = [each for each in kept if each.part == found.name]
+    current = [each for each in harms if each.status == "open"] or harms[: bool(found.end)]
+    suspects = views.suspects(id) if found.state in HARMED_STATES else []
+    dismissed = {
+        each.part: why.why_not for each in suspects for why in ruled_out(current, {each.part})
+    }
+    roots = {each.root for each in current}
     return visit.show(
         "job.html",
         job=found,
         incidents=harms,
-        suspects=views.suspects(id) if found.state in HARMED_STATES else [],
+        suspects=sorted(suspects, key=lambda each: each.part not in roots),
+        roots=roots,
+        dismissed=dismissed,
         ranks=ranks,
-        odd=odd_ranks(ranks),
+        odd=judged_ranks(views, ranks, current, just_before(found.end)),
         charts=Charts(series, found.since, expected=found.expected_step_time_s),
         attempts=views.attempts([id])[id],
-    )
-
-
-@router.get("/part")
-def part(visit: Visit, name: str = "") -> Response:
-    if names.kind_of(name) in ("job", "incident"):
-        return go_to(visit.links.part(name))
-    views, found = visit.views, visit.views.part(name)
-    neighbours = views.neighbours([name], first=_MOST_NEIGHBOURS)[name]
-    findings = views.findings([name])[name]
-    blamed = views.incidents_of([name])[name]
-    series = views.series(name)
-    if not series and blamed:
-        kept = views.evidence_series([blamed[0].id])[blamed[0].id]
-        own = {name, *(each.part for each in findings)}
-        series = [each for each in kept if each.part in own]
-    flagged = {each.key for each in findings}
-    series.sort(key=lambda each: (each.part, each.signal) not in flagged)
-    moving = [each for each in series if (each.part, each.signal) in flagged or _moves(each)]
-    return visit.show(
-        "part.html",
-        part=found,
-        neighbours=neighbours,
-        more_neighbours=len(neighbours) == _MOST_NEIGHBOURS,
-        drawing=neighbour_drawing(found, neighbours, visit.links),
-        charts=Charts(moving, found.anomaly_since, flagged=list(flagged)),
-        steady=[each for each in series if each not in moving],
-        findings=findings,
-        incidents=blamed,
-        events=views.events([name])[name],
-        devices=views.devices([name])[name],
-        exposed=views.blast_radius(name).jobs,
     )
 
 
 @router.get("/search")
 def search(visit: Visit, q: str = "") -> Response:
     hits = visit.views.search(q, _MOST_HITS)
-    exact = [hit for hit in hits if q.strip() in (hit.name, names.id_of(hit.name))]
+    spellings, is_guid = set(ids_for(q.strip())), bool(guid_in(q.strip()))
+    exact = [hit for hit in hits if is_guid or spellings & {hit.name, names.id_of(hit.name)}]
     if len(exact) == 1:
         return go_to(visit.links.part(exact[0].name))
     return visit.show("search.html", query=q, hits=hits, more=len(hits) == _MOST_HITS)
@@ -117,7 +94,3 @@ def clusters(visit: Visit) -> Response:
 def pulse(visit: Visit) -> Response:
     """Open pages ask this, which costs no query, and fetch themselves again when it changes."""
     return PlainTextResponse(visit.pulse, headers={"Cache-Control": "no-store"})
-
-
-def _moves(series: Series) -> bool:
-    return len(set(series.values) - {None}) > 1

@@ -20,7 +20,8 @@ _LICENCES = ("uPlot", "cytoscape", "inter")
 _LINKAGE = re.compile(r"^import .*\n|^export ", re.MULTILINE)
 
 
-def html_report(views: Views, report: Report) -> bytes:
+def html_report(views: Views, report: Report, job: str | None = None) -> bytes:
+    """With `job`, the report has been cut down to that job."""
     font = base64.b64encode((_STATIC / _FONT).read_bytes()).decode()
     style = "\n".join(map(_text, _STYLES)).replace(_FONT, f"data:font/woff2;base64,{font}")
     libraries = ";\n".join(map(_text, _LIBRARIES))
@@ -33,6 +34,8 @@ def html_report(views: Views, report: Report) -> bytes:
         "report.html",
         report=report,
         incident_views=[incident_view(views, each.id, None) for each in report.incidents],
+        job=job,
+        other_incidents=views.incidents(status="open").total - len(report.incidents) if job else 0,
         links=None,
         policy=policy,
         style=style,

@@ -39,6 +39,7 @@ _environment.filters |= {
         wording.part_kind,
         wording.part_label,
         wording.percent,
+        wording.quantity,
         wording.sentence,
         wording.words,
         times.clock,

@@ -1,12 +1,22 @@
 """Values as people read them. Each public function is a filter in the templates."""
 
 from datetime import UTC, datetime
+from math import log10
 
 from graphsvc.faults.catalogue import CATALOGUE
-from graphsvc.model import names
+from graphsvc.model import names, signals
 
 UNKNOWN = "–"
 
+_LEAST = 0.001
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_CLOCK_EVENTS = {
+    signals.IDLE: "idle",
+    signals.POWER_CAP: "power cap",
+    signals.HARDWARE_SLOWDOWN: "hardware slowdown",
+    signals.THERMAL: "heat",
+    signals.POWER_BRAKE: "power brake",
+}
 _PART_KINDS = {
     "gpu": "GPU",
     "nic": "NIC",
@@ -27,6 +37,10 @@ _WORDS = {
     "pci": "PCI",
     "nic": "NIC",
     "ok": "OK",
+    "xid": "Xid",
+    "ecc": "ECC",
+    "cpu": "CPU",
+    "nccl": "NCCL",
     "a": "A",  # the ends of a cable
     "b": "B",
 }
@@ -67,7 +81,38 @@ def moment(time: float | None) -> str:
 def amount(value: float | None) -> str:
     if value is None:
         return UNKNOWN
+    if 0 < abs(value) < _LEAST:
+        return f"<{_LEAST}" if value > 0 else "0"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def quantity(value: float | None, unit: str, signal: str = "") -> str:
+    """A signal's level. `widget.js` words the charts' readings alike."""
+    if value is None:
+        return "no data"
+    match unit:
+        case "share":
+            return f"{amount(value * 100)}%"
+        case "flag":
+            return (("down", "up") if signal == "link_up" else ("no", "yes"))[bool(value)]
+        case "code":
+            return f"{value:.0f}" if value else "none"
+        case "mask":
+            reasons = [text for bit, text in _CLOCK_EVENTS.items() if int(value) & bit]
+            return ", ".join(reasons) or ("other" if value else "none")
+        case "ratio" if 0 < value < _LEAST:
+            digits, power = f"{value:.1e}".split("e")
+            return f"{digits} × 10{str(int(power)).translate(_RAISED)}"
+        case "s/s":
+            value, unit = value * 1000, "ms/s"
+        case "MiB" if value >= 1024:
+            value, unit = value / 1024, "GiB"
+        case "B" | "B/s" if value >= 1000:
+            thousands = min(int(log10(value) / 3), 4)
+            value, unit = value / 1000**thousands, " kMGT"[thousands] + unit
+    return amount(value) + (
+        unit if unit[:1] in ("", "/", "×") else f" {unit}".removesuffix(" ratio")
+    )
 
 
 def money(value: float) -> str:

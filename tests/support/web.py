@@ -19,14 +19,14 @@ HOSTILE_JOBS = (
 )
 
 
-def step_records(job, ranks=8, straggler=5, steps=40, prefix="n"):
+def step_records(job, ranks=8, straggler=5, steps=40, prefix="n", slow=True):
     """CSV that ends before `NOW`. Halfway through, one rank begins to hold up the others."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["job", "host", "rank", "step", "time", "step_time_s", "compute_time_s"])
-    time = NOW - 14 * steps - 10
+    time = NOW - (14 if slow else 10) * steps - 10
     for step in range(steps):
-        late = step >= steps // 2
+        late = slow and step >= steps // 2
         took = 18 if late else 10
         time += took
         for rank in range(ranks):

@@ -7,7 +7,7 @@ import pytest
 from graphsvc.graph.database import Database
 from graphsvc.service.snapshot import diagnose_paths
 from support.api import Api, app_of
-from support.web import HOSTILE_JOBS, hostile_cluster, page, pushed_cluster, step_records
+from support.web import HOSTILE_JOBS, Html, hostile_cluster, page, pushed_cluster, step_records
 
 
 def test_the_overview_leads_to_the_incident_and_on_to_its_cable(web, cable):
@@ -85,6 +85,9 @@ def test_the_assistant_links_to_what_it_rests_on_and_keeps_the_conversation(web,
     kept = {each["name"]: each["value"] for each in answer.all("input") if each.get("value")}
     again = web.post("/ask", data=kept | {"q": "What is wrong now?"})
     assert cable.root in again.text and kept["asked"] in again.text
+    (body,) = Html(again.text).all("body")
+    assert kept["asked"] in page(web, body["data-address"]).text
+    assert cable.root in page(web, body["data-address"] + "-forgotten").text
 
 
 @pytest.mark.parametrize(

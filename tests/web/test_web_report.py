@@ -38,6 +38,17 @@ def test_a_report_without_an_incident_says_what_was_seen(cli_env, cluster, steps
     assert "too little data to judge any job" in text and "notes.txt" in text
 
 
+def test_a_report_on_one_job_clears_no_other(cli_env, cluster, steps, tmp_path, capsys):
+    healthy = tmp_path / "healthy.csv"
+    healthy.write_bytes(step_records("8", prefix="m", slow=False))
+    file = tmp_path / "report.html"
+    paths = [str(steps), str(healthy)]
+    assert main(["diagnose", *paths, "--cluster", cluster, "--job", "8", "--html", str(file)]) == 0
+    text = Html(file.read_text(encoding="utf-8")).text
+    assert "Job 8 is not harmed." in text and "leaves out 1 incident of other jobs" in text
+    assert "No job" not in text + capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("target", "cause"),
     [(".", "is a folder"), ("absent/report.html", "does not exist"), ("steps.csv", "exists")],

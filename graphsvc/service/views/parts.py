@@ -12,6 +12,7 @@ from graphsvc.model.findings import Finding
 from graphsvc.model.readings import READ_AT, READINGS
 from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
+from graphsvc.service.views.spellings import guid_in, ids_for
 
 _OWN = (
     "cluster",
@@ -137,11 +138,19 @@ class PartViews(Scope):
         text, limit = text.strip(), checked_size(first)
         if not text:
             return []
-        spellings = dict.fromkeys((text, text.lower(), names.short_host(text) or text))
-        starts = [f"{kind}/{each}" for kind in names.LABELS for each in spellings]
-        rows = self._read(
-            "search_starts", text=text, starts=starts + [text] * ("/" in text), limit=limit
-        ) or self._read("search_within", text=text.lower(), limit=limit)
+
+        def starting_with(ids: list[str]) -> list[Row]:
+            starts = [f"{kind}/{each}" for kind in names.LABELS for each in ids]
+            starts += [text] * ("/" in text)
+            return self._read("search_starts", text=text, starts=starts, limit=limit)
+
+        guid = guid_in(text)
+        rows = (
+            (self._read("search_within", text=guid[2:], limit=limit) if guid else [])
+            or starting_with(ids_for(text))
+            or starting_with([names.short_host(text) or text])
+            or self._read("search_within", text=text.lower(), limit=limit)
+        )
         return [Hit(kind=names.kind_of(row["name"]), **row) for row in rows]
 
 

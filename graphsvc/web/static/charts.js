@@ -41,7 +41,7 @@ class TimeCharts extends Widget {
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
       axes: [
         { ...axis, size: 22, gap: 4, space: 64, grid: { show: false }, values: (_plot, ticks) => ticks.map((x) => place(series.axis, x, ticks[1] - ticks[0])) },
-        { ...axis, size: 52, space: 22, grid: { stroke: colours.line, width: 1 }, values: (_plot, ticks) => ticks.map((y) => (series.unit === "share" ? quantity(y, "share") : figure(y, 4))) },
+        { ...axis, size: 52, space: 22, grid: { stroke: colours.line, width: 1 }, values: (_plot, ticks) => ticks.map((y) => tick(y, series.unit)) },
       ],
       series: [{}, ...(banded ? [edge, edge] : []), { stroke: flagged ? colours.bad : colours.accent, width: 1.75, points: { show: series.times.length < 12 } }],
       bands: banded ? [{ series: [1, 2], fill: colours.band }] : [],
@@ -95,6 +95,12 @@ function reading(series, pointed) {
   const index = pointed ?? series.values.findLastIndex((value) => value != null);
   if (index < 0) return "no data";
   return `${quantity(series.values[index], series.unit)} at ${place(series.axis, series.times[index], 1)}`;
+}
+
+/** In the unit of the reading above the chart. */
+function tick(y, unit) {
+  if (unit === "share") return quantity(y, unit);
+  return figure(unit === "s/s" ? y * 1000 : unit === "MiB" ? y / 1024 : y, 4);
 }
 
 function place(axis, x, spacing) {

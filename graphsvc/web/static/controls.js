@@ -2,6 +2,13 @@
 
 const root = document.documentElement;
 
+// A browser cannot go back to the answer to a form, so that answer takes an address that can be fetched.
+const { address } = document.body.dataset;
+if (address !== undefined) {
+  const own = document.referrer.startsWith(`${location.origin}/`) ? document.referrer : "/";
+  history.replaceState(null, "", (address || own) + location.hash);
+}
+
 document.getElementById("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";

@@ -12,7 +12,7 @@ class RankMap extends Widget {
 
   draw(colours) {
     if (!this.canvas) this.build();
-    const { map, odd } = this.spec;
+    const { map, odd, cleared } = this.spec;
     const grid = (this.grid = gridFor(map, this.clientWidth - 28 - GUTTER - MARGIN));
     const [width, height] = [GUTTER + grid.width + MARGIN, grid.height + 2 * MARGIN];
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
@@ -22,14 +22,16 @@ class RankMap extends Widget {
     const shades = shadesOf(colours);
     const side = grid.cell - (grid.cell > 3 ? 1 : 0);
     pen.strokeStyle = colours.unsure;
-    map.ranks.forEach((_rank, index) => {
+    map.ranks.forEach((rank, index) => {
       const [x, y] = grid.corner(index);
       const level = levelOf(map, index);
       if (level == null) return pen.strokeRect(x + 0.5, y + 0.5, side - 1, side - 1);
-      pen.fillStyle = shades[Math.round(level * SHADES) + SHADES];
+      // A score is no measurement, so one that a verdict has ruled out must not outshine the cause.
+      const faded = !map.ratios && cleared.includes(rank) ? level / 4 : level;
+      pen.fillStyle = shades[Math.round(faded * SHADES) + SHADES];
       pen.fillRect(x, y, side, side);
     });
-    if (grid.cell < 12) ring(pen, odd.map((rank) => grid.corner(map.ranks.indexOf(rank))), side, colours.text);
+    ring(pen, (grid.cell < 12 ? odd : this.spec.blamed).map((rank) => grid.corner(map.ranks.indexOf(rank))), side, colours.text);
     Object.assign(pen, { fillStyle: colours.muted, font: `11px ${FONT}`, textAlign: "right", textBaseline: "middle" });
     const labelled = grid.columns * 2 ** Math.max(0, Math.ceil(Math.log2(24 / grid.cell)));
     for (let index = 0; index < map.ranks.length; index += labelled) {

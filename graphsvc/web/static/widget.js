@@ -64,7 +64,10 @@ export function element(tag, properties = {}, ...children) {
 export function figure(value, digits = 3) {
   if (value == null) return "no data";
   const size = Math.abs(value);
-  if (size && (size < 1e-3 || size >= 1e15)) return value.toExponential(1);
+  if (size && (size < 1e-5 || size >= 1e15)) {
+    const [lead, power] = value.toExponential(1).split("e");
+    return `${+lead}×10${`${+power}`.replace(/./g, (sign) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(sign)])}`;
+  }
   const thousands = size < 1e4 ? 0 : Math.floor(Math.log10(size) / 3);
   const scaled = value / 1000 ** thousands;
   const prefix = ["", "k", "M", "G", "T"][thousands];
@@ -74,6 +77,9 @@ export function figure(value, digits = 3) {
 export function quantity(value, unit) {
   if (value == null) return figure(value);
   if (unit === "share") return `${figure(value * 100)}%`;
+  if (unit === "s/s") return `${figure(value * 1000)} ms/s`;
+  if (["flag", "code", "mask", "ratio"].includes(unit)) return figure(value);
+  if (unit === "MiB") return `${figure(value / 1024)} GiB`;
   if (unit.startsWith("B")) return figure(value).replace(/[kMGT]?$/, " $&") + unit;
   return figure(value) + (!unit || unit.startsWith("/") || unit === "×" ? unit : ` ${unit}`);
 }

@@ -29,7 +29,9 @@ def chromium():
 @pytest.fixture
 def tab(chromium):
     """Fails its test on a script's error, a breach of the policy, or a request to another host."""
-    context = chromium.new_context(viewport={"width": 1366, "height": 768})
+    context = chromium.new_context(
+        viewport={"width": 1366, "height": 768}, ignore_https_errors=True
+    )
     context.set_default_timeout(60_000)
     page, troubles = context.new_page(), []
 

@@ -1,4 +1,7 @@
+import copy
 import uuid
+from dataclasses import replace
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -6,6 +9,7 @@ from graphsvc.graph.clusters import drop_cluster
 from graphsvc.service.views import Views
 from graphsvc.web.report import html_report
 from support.api import app_of, served
+from support.components.nginx import tls_proxy
 from support.live_cluster import live_cluster
 from support.web import HOSTILE_JOBS, hostile_cluster, pushed_cluster, step_records, token_settings
 
@@ -58,6 +62,73 @@ def test_an_update_leaves_the_reader_where_they_were(tab, demo):
     tab.locator("#notes li", has_text="half a thought").wait_for()
 
 
+def test_a_page_says_that_a_selection_pauses_it(tab, demo):
+    tab.goto(demo.url)
+    diagnosed = tab.locator("#freshness").inner_text()
+    tab.locator("h1").select_text()
+    demo.advance()
+    tab.get_by_text("Updates are paused").wait_for()
+    assert tab.locator("#freshness").inner_text() == diagnosed
+    tab.get_by_role("button", name="Resume").click()
+    tab.locator("#freshness").filter(has_not_text=diagnosed).wait_for()
+    assert tab.locator("#paused").is_hidden()
+
+
+def test_back_from_a_link_returns_to_the_answer(tab, demo):
+    tab.goto(f"{demo.url}/ask?q=What+is+wrong+now")
+    tab.get_by_label("Question").fill("Why did job 4096 slow down?")
+    tab.keyboard.press("Enter")
+    tab.wait_for_url("**/ask?*turn=*")
+    answer = tab.locator(".answer").inner_text()
+    tab.locator("#answer .chip").first.click()
+    tab.wait_for_url(demo.incident_url)
+    tab.go_back()
+    assert tab.locator(".answer").inner_text() == answer
+    assert tab.locator(".earlier summary").inner_text() == "What is wrong now"
+
+
+def test_behind_a_tls_proxy_the_cookie_is_secure_and_forms_work(tab, demo, tmp_path):
+    app = app_of(demo.service, tokens=token_settings(tmp_path, oncall=["read", "act"]))
+    with served(app) as address, tls_proxy(address) as url:
+        tab.goto(f"{url}/actions")
+        tab.get_by_label("Token").fill("oncall-secret")
+        tab.keyboard.press("Enter")
+        tab.wait_for_url(f"{url}/actions")
+        (cookie,) = tab.context.cookies()
+        assert (cookie["secure"], cookie["httpOnly"], cookie["sameSite"]) == (True, True, "Strict")
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.get_by_role("button", name="Trip the breaker").click()
+        tab.get_by_role("button", name="Reset the breaker").click()
+        tab.get_by_text("reset by oncall").wait_for()
+        tab.get_by_role("button", name="Sign out").click()
+        tab.wait_for_url(f"{url}/login")
+        assert tab.context.cookies() == []
+
+
+def test_the_link_into_neo4j_browser_draws_the_incident(tab, demo, database):
+    (setting,) = database.run("SHOW SETTINGS 'server.http.advertised_address' YIELD value")
+    service = copy.copy(demo.service)
+    service.database = copy.copy(database)
+    browser = f"http://{setting['value']}/browser/"
+    service.database.address = replace(database.address, browser=browser)
+    assert browser.startswith("http://127.0.0.1:")
+    tab.context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda way: way.abort())
+    (incident,) = demo.incidents
+    with served(app_of(service)) as address:
+        tab.goto(f"http://{address}/incidents/{incident.id}")
+        with tab.context.expect_page() as opening:
+            tab.get_by_role("link", name="Open in Neo4j Browser").click()
+    neo4j = opening.value
+    neo4j.get_by_test_id("password").fill(database.address.password)
+    neo4j.get_by_test_id("connect").click()
+    neo4j.get_by_text("You are connected as").first.wait_for()
+    neo4j.get_by_test_id("editor-Run").click()
+    nodes = neo4j.locator("g.node")
+    nodes.first.wait_for(state="attached")
+    drawn_parts = nodes.evaluate_all("all => all.map((each) => each.__data__.propertyMap.name)")
+    assert {f"incident/{incident.id}", *incident.path} <= set(drawn_parts)
+
+
 def test_a_page_says_when_the_service_has_gone(tab, demo):
     with served(app_of(demo.service)) as address:
         tab.goto(f"http://{address}")
@@ -83,6 +154,7 @@ def test_the_keyboard_searches_and_the_theme_is_remembered(tab, demo):
 def test_no_page_is_wider_than_a_phone(tab, demo):
     tab.set_viewport_size({"width": 375, "height": 700})
     paths = ("/", "/job?id=4096", "/part?name=host/n0001", "/fleet", "/ask?q=What+is+wrong")
+    paths += ("/actions", "/hosts")
     for url in (demo.incident_url, *(demo.url + path for path in paths)):
         tab.goto(url)
         assert drawn(tab).evaluate("document.documentElement.scrollWidth") <= 375, url

@@ -1,0 +1,37 @@
+import pytest
+
+from graphsvc.service.views import Part
+from graphsvc.web.part_facts import part_facts
+from graphsvc.web.wording import quantity
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "worded"),
+    [
+        (7.99e-05, "s/s", "0.0799 ms/s"),
+        (7.99e-05, "/s", "<0.001/s"),
+        (0.97, "share", "97%"),
+        (2.5e10, "B/s", "25 GB/s"),
+        (81_920, "MiB", "80 GiB"),
+        (2e-12, "ratio", "2.0 × 10⁻¹²"),
+        (0, "ratio", "0"),
+        (0x44, "mask", "power cap, heat"),
+        (0, "code", "none"),
+        (1, "flag", "yes"),
+        (1980, "MHz", "1,980 MHz"),
+        (None, "W", "no data"),
+    ],
+)
+def test_a_level_has_its_unit_and_no_exponent(value, unit, worded):
+    assert quantity(value, unit) == worded
+
+
+def test_a_parts_properties_are_words():
+    stored = {"fabric": "infiniband", "gbps": 400.0, "tier": 1, "coarse": False, "from": 0}
+    cable = Part("c", "link/a:1--b:1", "link", "", False, 0, None, None, stored | {"until": 60})
+    assert dict(part_facts(cable)) == {
+        "Fabric": "InfiniBand",
+        "Speed": "400 Gb/s",
+        "Tier": "1 (leaf to spine)",
+        "Until": "1970-01-01 00:01:00 UTC",
+    }
