@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from graphsvc.model.findings import Finding
 from graphsvc.scoring.numerics.corruption import lines_up_with
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import quantile
 
 _FEWEST_SLOTS = 12
@@ -21,7 +22,7 @@ class Readings:
         return len(series.parts) if series else 0
 
     def reporting(self, signal: str, parts: Sequence[str]) -> list[str]:
-        return [part for part in parts if self._seen.recent(signal, part) is not None]
+        return beside(self._seen, [signal], _reporting, signal, parts)
 
     def traffic_kept(self, ends: Sequence[str]) -> dict[str, float]:
         """What each cable end sends now, over what it sent when the data began."""
@@ -44,3 +45,7 @@ class Readings:
 
     def times_each_rank(self, job: str) -> bool:
         return "compute_time_s" in self._seen.steps.get(job, ())
+
+
+def _reporting(seen: Observations, signal: str, parts: Sequence[str]) -> list[str]:
+    return [part for part in parts if seen.recent(signal, part) is not None]

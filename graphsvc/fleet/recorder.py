@@ -12,6 +12,7 @@ from graphsvc.fleet.metering import measure_power
 from graphsvc.fleet.runs import save_paces
 from graphsvc.graph.database import Database, Row
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import Task, run
 from graphsvc.scoring.score import Scores
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,8 @@ class FleetRecorder:
         if seen.now - self._counted_at >= _CENSUS_EVERY_S or meters > self._most_meters:
             self._hosts = take_census(database, cluster, seen.now)
             self._counted_at, self._most_meters = seen.now, max(meters, self._most_meters)
-        reading = json.dumps(measure_power(replace(seen, as_stored=True), self._hosts))
+        metering = Task(measure_power, (self._hosts,), "power", {"jobs": seen.jobs})
+        reading = json.dumps(run(replace(seen, as_stored=True), [metering])[0])
         database.write("fleet/save_power", cluster=cluster, reading=reading)
 
 

@@ -44,7 +44,15 @@ class FindingStore:
     def names_of(self, keys: Iterable[Key]) -> list[str]:
         return [self._open[key].name for key in keys if key in self._open]
 
-    def save(self, findings: Collection[Finding], seen_parts: set[str], now: float) -> None:
+    def save(
+        self,
+        findings: Collection[Finding],
+        seen_parts: set[str],
+        now: float,
+        *,
+        blind: bool = False,
+    ) -> None:
+        """While we are `blind`, that a finding is not found again does not end it."""
         rows = []
         for finding in findings:
             each = self._open.get(finding.key)
@@ -58,7 +66,7 @@ class FindingStore:
         found = {finding.part for finding in findings}
         for key, each in list(self._open.items()):
             dark = key[0] not in seen_parts and each.finding.facts.reference is not None
-            if now - each.last_found > (UNSEEN_GRACE_S if dark else GRACE_S):
+            if now - each.last_found > (UNSEEN_GRACE_S if dark or blind else GRACE_S):
                 closed = replace(self._open.pop(key).finding, until=each.last_found)
                 rows.append(_properties(each.name, closed))
         self._write("write/save_findings", "findings", rows)

@@ -8,6 +8,7 @@ from graphsvc.model import names
 from graphsvc.model.report import Incident
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import Floats, quantiles, sample
 
 _MOST_SERIES = 3
@@ -20,9 +21,9 @@ def evidence_series(
     """The job's pace, then the culprit's signals, each with the band of 10% to 90% of its peers."""
     found: list[dict[str, Any]] = []
     for evidence in incident.evidence:
-        chart = _from_window(evidence.part, evidence.signal, standing, seen) or _from_steps(
-            evidence.part, evidence.signal, standing, seen
-        )
+        part, signal = evidence.part, evidence.signal
+        chart = beside(seen, [signal], _from_window, part, signal, standing.placed.gpus)
+        chart = chart or _from_steps(part, signal, standing, seen)
         if chart and len(found) < _MOST_SERIES:
             found.append(chart)
     pace, health = standing.pace, standing.health
@@ -36,12 +37,12 @@ def evidence_series(
 
 
 def _from_window(
-    part: str, signal: str, standing: JobStanding, seen: Observations
+    seen: Observations, part: str, signal: str, gpus: list[str]
 ) -> dict[str, Any] | None:
     series = seen.series(signal) if signal in seen.signals else None
     if series is None or part not in series.row_of:
         return None
-    own_job = seen.matrix(signal, standing.placed.gpus) if part.startswith("gpu/") else None
+    own_job = seen.matrix(signal, gpus) if part.startswith("gpu/") else None
     about = seen.signals[signal]
     unit = f"{about.unit}/s" if about.counter else about.unit
     values = series.values[series.row_of[part]]

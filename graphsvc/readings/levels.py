@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from graphsvc.model.readings import COUNTED_S, READINGS, Sampled
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
+from graphsvc.scoring.partitioning import Task, run
 
 Cells: TypeAlias = NDArray[np.float32]
 
@@ -26,16 +27,23 @@ _SAMPLED = dict.fromkeys(
 
 def levels_of(seen: Observations) -> dict[Sampled, Level]:
     """A part with no fresh sample has no level, whatever it said before."""
-    levels = {}
-    for source in _SAMPLED:
-        if series := seen.series(source.signal):
-            slots = series.values.T  # the window's memory runs along the parts
-            if source.summary == "increase":
-                values = _increase(slots, seen.step)
-            else:
-                values = (_mean if source.summary == "mean" else _newest)(slots[-FRESH_SLOTS:])
-            levels[source] = Level(series.parts, values * np.float32(source.scale))
-    return levels
+    tasks = [Task(_summed_up, (source,), source.signal) for source in _SAMPLED]
+    return {
+        source: Level(series.parts, values)
+        for source, values in zip(_SAMPLED, run(seen, tasks), strict=True)
+        if values is not None and (series := seen.series(source.signal))
+    }
+
+
+def _summed_up(seen: Observations, source: Sampled) -> Cells | None:
+    if (series := seen.series(source.signal)) is None:
+        return None
+    slots = series.values.T  # the window's memory runs along the parts
+    if source.summary == "increase":
+        values = _increase(slots, seen.step)
+    else:
+        values = (_mean if source.summary == "mean" else _newest)(slots[-FRESH_SLOTS:])
+    return values * np.float32(source.scale)
 
 
 def _newest(slots: Cells) -> Cells:

@@ -70,6 +70,11 @@ class Observations:
         return self._samples.coarsest if isinstance(self._samples, Resampled) else self.step
 
     @property
+    def is_blind(self) -> bool:
+        """A shard is lost, so no series is shown."""
+        return isinstance(self.window, SplitWindow) and bool(self.window.lost)
+
+    @property
     def corrections(self) -> list[str]:
         return self._samples.corrections() if isinstance(self._samples, Resampled) else []
 

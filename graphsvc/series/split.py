@@ -40,7 +40,7 @@ class SplitWindow(Window):
         super().__init__(step, span, signals)
         self.address: str | None = None  # as a holder
         self.memo: dict[object, Any] = {}  # what its readers have worked out, until it changes
-        self.lost: str | None = None
+        self.lost: str | None = None  # a holder, or another reason to show no signal
         self._layout = Layout()
         self._parts: dict[bytes, tuple[list[str], dict[str, int]]] = {}
 

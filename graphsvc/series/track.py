@@ -59,6 +59,10 @@ class Track:
         return len(self._keys)
 
     @property
+    def keys(self) -> list[SeriesKey]:
+        return self._keys
+
+    @property
     def _last(self) -> int:
         return self._slots.first + len(self._slots.cells) - 1
 

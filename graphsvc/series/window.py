@@ -1,7 +1,7 @@
 """A rolling window of every signal, on one evenly spaced grid of times."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -117,6 +117,11 @@ class Window:
         """The join has changed. The next `add` resolves every key afresh; history follows it."""
         self._names.clear()
         self._names_are_stale = True
+
+    def keep_only(self, signals: Container[str]) -> None:
+        self._tracks = {name: track for name, track in self._tracks.items() if name in signals}
+        self._newest = {key: newest for key, newest in self._newest.items() if key[0] in signals}
+        self.lags = {key: self.lags[key] for key in self._newest if key in self.lags}
 
     def settle(self) -> None:
         """From now until the next change, any number of threads may `get`."""

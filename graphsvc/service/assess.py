@@ -13,12 +13,19 @@ from graphsvc.incidents.losses import with_losses
 from graphsvc.incidents.next_step import job_with_next_step, with_next_step
 from graphsvc.incidents.recovery import with_recovery
 from graphsvc.model.findings import Alert, Finding
+from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Report
 from graphsvc.scoring.job.succession import with_ended_jobs
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.score import Scores, score
 
 _NAMED_FAILURES = 10
+_REBUILDING = Phrase(
+    "shard_rebuilding",
+    "a shard is being rebuilt; until then no metric is judged, and what only metrics show is "
+    "unknown",
+    "正在重建一个分片；在此之前不判断任何指标，只能由指标得知的状况均为未知",
+)
 
 
 @dataclass
@@ -36,9 +43,11 @@ def assess(
     alerts: Sequence[Alert] = (),
     held: frozenset[tuple[str, str]] = frozenset(),
 ) -> Assessment:
-    seen = with_ended_jobs(seen)
+    seen, was_blind = with_ended_jobs(seen), seen.is_blind
     scores = score(seen)
     diagnosis = diagnose(case_of(database, cluster, seen, scores), held)
+    if seen.is_blind and not was_blind:  # what was judged of half the signals is no verdict
+        return assess(database, cluster, replace(seen), alerts, held)
     standings, incidents = diagnosis.standings, []
     for incident, reach in zip(diagnosis.report.incidents, diagnosis.reach, strict=True):
         fault, standing = seen.catalogue[incident.fault], standings[incident.jobs[0]]
@@ -57,4 +66,5 @@ def assess(
     failures = dict.fromkeys(each.text for each in sorted(scores.failures, key=lambda f: f.part))
     told = {job.basis for job in jobs}  # a job that cannot be judged is a blind spot already
     report.blind_spots[:0] = [text for text in failures if text not in told][:_NAMED_FAILURES]
+    report.blind_spots[:0] = [_REBUILDING()] if seen.is_blind else []
     return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)

@@ -130,7 +130,7 @@ class Flow:
 
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
         seen_parts = assessment.scores.scored_parts | judged
-        findings.save(assessment.findings, seen_parts, now)
+        findings.save(assessment.findings, seen_parts, now, blind=seen.is_blind)
         changes = history.update(
             report.incidents,
             {job.id: job for job in report.jobs},

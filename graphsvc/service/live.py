@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -37,6 +36,8 @@ from graphsvc.service.remediation import Remediation
 from graphsvc.service.runtime.dask_workers import Workers
 from graphsvc.service.runtime.gc_tuning import GcTuning
 from graphsvc.service.runtime.schedule import Schedule
+from graphsvc.service.shards.source import on_shards
+from graphsvc.service.shards.window import sharded_window
 from graphsvc.service.stores.sqlite import LOCK, live_folder
 from graphsvc.service.stores.tick_cache import TickCache
 from graphsvc.service.verdict_metrics import VerdictMetrics
@@ -80,12 +81,10 @@ class LiveService:
         self.config, self.database, self.cluster = config, database, config.cluster
         self.clock, self._revive = clock, revive
         signals = signals_with(config.metrics)
-        window = Window(config.interval_s, config.window_s, signals)
-        self.flow = Flow(database, self.cluster, window, signals, config.catalogue)
         self.lock = threading.RLock()
         self.latest: Tick | None = None
         self.tick_cache = TickCache()
-        self._window, self._gc_tuning = window, GcTuning()
+        self._gc_tuning = GcTuning()
         self._failure: str | None = None
         self._pruned = -math.inf
         self._listeners: list[Callable[[Transition, Incident], object]] = []
@@ -101,15 +100,23 @@ class LiveService:
             cleanup.callback(self._intake.close)
             self._notifier = Notifier(config, database, folder, clock)
             cleanup.callback(self._notifier.close)
+            site = self._intake.site
+            self._window = Window(config.interval_s, config.window_s, signals)
+            if self._workers:
+                self._window = sharded_window(self._workers, site, folder, self._intake.archive)
+                cleanup.callback(self._window.shards.close)
             self._cleanup = cleanup.pop_all()
         self.quarantine = self._intake.quarantine
+        self.flow = Flow(database, self.cluster, self._window, signals, config.catalogue)
         self.remediation = Remediation.configured(config, database, clock=clock)
         self._acting = threading.Lock()
         self._metrics = OwnMetrics(self._intake, self._notifier)
         self.registry = self._metrics.registry
         self.registry.register(VerdictMetrics(database, self._current_report))
-        site = replace(self._intake.site, spread=self._workers)
-        self._pollers = [Poller(source, site, self._intake.deliver) for source in config.sources]
+        self._pollers = [
+            Poller(source, site, self._intake.deliver, on_shards(source, site, self._window))
+            for source in config.sources
+        ]
         for poller in self._pollers:
             self._metrics.watch(poller)
 

@@ -9,7 +9,6 @@ from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.source import Origin
 from graphsvc.model.records import JobRecord, Records
-from graphsvc.model.tasks import Spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,6 @@ class Site:
     job_labels: tuple[str, ...] = field(default=(), kw_only=True)
     metrics: Sequence[Metric] = ()
     scheduled: Callable[[], list[JobRecord]] = list  # what the schedulers last listed
-    spread: Spread | None = None  # workers that parse in our place
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
     has_scheduler: bool = False  # a source lists the jobs, so none is taken from labels
 

@@ -3,13 +3,12 @@
 import math
 import re
 import time
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from http import HTTPStatus
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.http import StatusError
-from graphsvc.ingest.collect.remote import RemoteRangeParser
 from graphsvc.ingest.collect.settings import PrometheusSource
 from graphsvc.ingest.collect.store.api import QueryApi, Row, newest, rows_of
 from graphsvc.ingest.collect.store.directory import POD_INFO, UNAME, Directory, Period
@@ -30,6 +29,9 @@ _TOO_MANY_SAMPLES = 422
 SETTLING = 1 / 6
 _LONGEST_LAG_S = 900.0  # whatever is older, a store has it by now
 
+# The records of each metric, and with `allow_partial` why they are not whole.
+Answers = tuple[dict[str, list[Records]], str]
+
 
 class PrometheusCollector(Collector):
     """The first call fills the window. Each later one asks only for the slots since."""
@@ -47,50 +49,58 @@ class PrometheusCollector(Collector):
         self._tenancy = Tenancy(self._directory, site.step_s, settings.stale_after_s)
         self._progress = Progress(self._api, self._directory)
         self._learns_jobs = not site.has_scheduler
-        self._parser = (
-            RemoteRangeParser(site.metrics, site.spread)
-            if site.spread
-            else RangeParser(site.metrics)
-        )
+        self._parser = RangeParser(site.metrics)
         self._table = Table(site.metrics)
         self._wanted = re.compile(name_regex(site.metrics))
         self._series: dict[str, int] = {}  # how many each metric has
         self._roll_calls: list[bytes] = []  # answers that have yet to be read for hosts and jobs
-        self._next_slot = 0
+        self._next_slot = self._oldest = 0
         self._newest, self._newest_since = 0.0, 0.0  # of the store's samples
 
     def collect(self, now: float) -> Records:
         step = self._site.step_s
         last = math.floor(now / step - SETTLING + 1e-6)
-        oldest = last - math.ceil(self._site.window_s / step)
-        self._api.gap, self._roll_calls = "", []
+        oldest = self._oldest = last - math.ceil(self._site.window_s / step)
+        self._api.gap = ""
         stored = self._api.names(oldest * step, (last + 1) * step)
         names = [name for name in stored if self._wanted.fullmatch(name)]
         calls = roll_calls(names, self._table)
         if names and abs(time.time() - now) < _LONGEST_LAG_S:
             last = min(last, self._last_stored_slot((calls or names)[0], now) or last)
         first = min(last, max(self._next_slot, oldest))
-        answers = []
-        for name in names:
+        gap = self._api.gap
+        fetched, self._api.gap = self.fetch(dict.fromkeys(names, first), last, calls)
+        answers = [records for answer in fetched.values() for records in answer]
+        if not any(each.series for each in answers):
+            cause = "has no recent sample of a metric that docs/metrics.md lists"
+            raise SourceError(cause if calls else NO_GPU_METRIC)
+        records = together([*answers, self.hosts_and_jobs(stored, first, last)])
+        if gap := self._api.gap or gap:
+            records.problems.insert(0, Problem("", gap))
+        self._next_slot = last + 1
+        return records
+
+    def close(self) -> None:
+        self._api.close()
+
+    def fetch(self, firsts: Mapping[str, int], last: int, roll_calls: Sequence[str]) -> Answers:
+        """Each of these metrics, from its own first slot."""
+        self._api.gap, self._roll_calls, answers = "", [], {}
+        for name, first in firsts.items():
             try:
-                answers += self.metric(name, first, last, is_roll_call=name in calls)
+                answers[name] = self.metric(name, first, last, is_roll_call=name in roll_calls)
             except StatusError as error:
                 # A limit on series does not shrink with the range, so this metric is lost.
                 is_refusal = error.status in (HTTPStatus.BAD_REQUEST, _TOO_MANY_SAMPLES)
                 if not (is_refusal and self._settings.allow_partial):
                     raise
                 self._api.gap = f"answered only in part: for {name} it {error}"
-        if not any(each.series for each in answers):
-            cause = "has no recent sample of a metric that docs/metrics.md lists"
-            raise SourceError(cause if calls else NO_GPU_METRIC)
-        records = together([*answers, self.hosts_and_jobs(stored, first, last)])
-        if self._api.gap:
-            records.problems.insert(0, Problem("", self._api.gap))
-        self._next_slot = last + 1
-        return records
+        return answers, self._api.gap
 
-    def close(self) -> None:
-        self._api.close()
+    def size_of(self, name: str, slot: int) -> int:
+        """The bytes of one slot of a metric."""
+        query = newest(self._api.selector(name), self._settings.stale_after_s)
+        return len(self._api.range(query, self._time(slot), self._time(slot), self._site.step_s))
 
     def metric(
         self,

@@ -3,21 +3,15 @@
 import gzip
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from graphsvc.cli.main import main
 from graphsvc.ingest.collect import files
-from graphsvc.ingest.collect.remote import RemoteRangeParser
-from graphsvc.ingest.metrics.query import RangeParser
-from graphsvc.ingest.saved import dump_records
-from graphsvc.model.errors import ConfigError, InputError
+from graphsvc.model.errors import ConfigError
 from graphsvc.service.config import load_config
-from graphsvc.sim import Simulation
 from support import FIXTURES
-from support.prometheus import ORIGIN
-from support.two_buildings import through_pickles, two_buildings
+from support.two_buildings import through_pickles
 
 
 def test_files_are_read_alike_whether_they_are_sent_or_too_large(tmp_path, monkeypatch):
@@ -29,24 +23,6 @@ def test_files_are_read_alike_whether_they_are_sent_or_too_large(tmp_path, monke
     here, there = files.read_paths(paths), files.read_paths(paths, spread=through_pickles)
     assert here.unrecognised and here.records.problems
     assert repr(there) == repr(here)
-
-
-def test_known_series_keep_their_lists_and_new_ones_replace_them():
-    simulation = Simulation(two_buildings())
-    first, second, larger = (
-        b"".join(next(each.range_json([each.step()]))[1])
-        for each in (simulation, simulation, Simulation(replace(two_buildings(), gpus=256)))
-    )
-    remote = RemoteRangeParser((), through_pickles)
-    results = [remote.parse(body, ORIGIN) for body in (first, second, larger)]
-    for body, parsed in zip((first, second, larger), results, strict=True):
-        expected = RangeParser().parse(body, ORIGIN)
-        assert dump_records(parsed.records) == dump_records(expected.records)
-        assert parsed.counts == expected.counts
-    assert results[0].records.series[0].keys is results[1].records.series[0].keys
-    assert results[0].records.gpus is results[1].records.gpus
-    with pytest.raises(InputError, match="scrape"):
-        remote.parse(b"<html>", ORIGIN)
 
 
 @pytest.mark.parametrize("address", ["", "host", "http://host:8786", "tcp://:8786", "host:70000"])

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from graphsvc.ingest.collect.collector import Site
+from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.kinds import collector_for
 from graphsvc.ingest.collect.settings import SourceSettings
 from graphsvc.model.errors import GraphsvcError
@@ -64,10 +64,11 @@ class Poller:
         settings: SourceSettings,
         site: Site,
         deliver: Callable[[str, Records, float], None],
+        collector: Collector | None = None,
     ) -> None:
         self.settings = settings
         self.tried = threading.Event()
-        self._collector, self._deliver = collector_for(settings, site), deliver
+        self._collector, self._deliver = collector or collector_for(settings, site), deliver
         self._status = SourceStatus(settings.name, settings.kind)
         self._due = 0.0
         self._busy_since: float | None = None

@@ -1,4 +1,4 @@
-"""Runs tasks on a Dask distributed cluster. What the cluster fails to do is done here."""
+"""A Dask distributed cluster, for tasks and for shards. What it fails to do is done here."""
 
 import logging
 import pickle
@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 from graphsvc import __version__
 from graphsvc.model.errors import ConfigError, GraphsvcError
+from graphsvc.service.runtime import dask_calls
+from graphsvc.service.runtime.dask_calls import Resident, WorkerLostError
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +62,8 @@ class Workers:
         self._lock = threading.RLock()
         self._next_try = 0.0
         self._at_once = 1
+        self._ready: set[str] = set()
+        self._refused: dict[str, float] = {}
         try:
             self._connect()
         except _ClusterError as error:
@@ -76,6 +80,38 @@ class Workers:
                 yield self._result(client, *waiting.popleft())
         while waiting:
             yield self._result(client, *waiting.popleft())
+
+    def addresses(self) -> list[str]:
+        """Of the workers, each ready for `call`. None while the cluster cannot be used."""
+        if (client := self._usable_client()) is None:
+            return []
+        try:
+            listed, now = _threads_of(client).keys(), time.monotonic()
+            self._refused = {each: at for each, at in self._refused.items() if now < at + REST_S}
+            self._ready &= listed
+            for address in listed - self._ready - self._refused.keys():
+                if refusal := _move_in(client, address):
+                    log.warning("the Dask worker %s is not used: %s", address, refusal)
+                    self._refused[address] = now
+                else:
+                    self._ready.add(address)
+            if not self._ready:
+                raise _ClusterError("has no workers that answer us")
+        except _ClusterError as error:
+            self._give_up(client, error)
+            return []
+        return sorted(self._ready)
+
+    def call(self, address: str, work: Callable[[Resident], T]) -> T:
+        """Raises `WorkerLostError`."""
+        try:
+            if (client := self._client) is None:
+                raise WorkerLostError("the scheduler is lost")
+            return dask_calls.call(client, address, work)
+        except WorkerLostError as error:
+            log.info("the Dask worker %s does not answer: %s", address, error)
+            self._ready = self._ready - {address}  # another worker may start at its address
+            raise
 
     def close(self) -> None:
         with self._lock:
@@ -97,7 +133,7 @@ class Workers:
             self._client = self._client_type(self.address, timeout=CONNECT_S, set_as_default=False)
         except Exception as error:
             raise _ClusterError(f"cannot be reached ({_one_line(error)})") from None
-        self._at_once = 2 * _threads(self._client)
+        self._at_once = 2 * sum(_threads_of(self._client).values())
         _wait(self._client, _send(self._client, int))  # shows that a worker can run ours
         self.trouble = None
 
@@ -152,7 +188,7 @@ def _wait(client: Any, future: Any) -> bytes:
         try:
             return bytes(future.result(timeout=_LOOK_EVERY_S))
         except TimeoutError:
-            _threads(client)  # with no worker left, a task would wait for ever
+            _threads_of(client)  # with no worker left, a task would wait for ever
         except CancelledError:
             raise _ClusterError("has dropped a task or the connection") from None
         except GraphsvcError:
@@ -162,14 +198,24 @@ def _wait(client: Any, future: Any) -> bytes:
     raise _ClusterError(f"did not finish a task within {PATIENCE_S:g} s")
 
 
-def _threads(client: Any) -> int:
+def _threads_of(client: Any) -> dict[str, int]:
     try:
-        threads = int(sum(client.nthreads(callback_timeout=CONNECT_S).values()))
+        threads = dict(client.nthreads(callback_timeout=PATIENCE_S))
     except Exception as error:
         raise _ClusterError(f"cannot be reached ({_one_line(error)})") from None
     if not threads:
         raise _ClusterError("has no workers")
     return threads
+
+
+def _move_in(client: Any, worker: str) -> str:
+    """Why it cannot hold a shard, if it cannot."""
+    try:
+        client.run(dask_calls.move_in, __version__, workers=[worker], callback_timeout=PATIENCE_S)
+        dask_calls.call(client, worker, bool, CONNECT_S)
+    except Exception as error:
+        return _one_line(error)
+    return ""
 
 
 def _run(version: str, task: bytes) -> bytes:

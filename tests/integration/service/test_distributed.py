@@ -5,23 +5,22 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 
 import pytest
 
 from graphsvc.cli.main import main
 from graphsvc.model.errors import ConfigError
-from graphsvc.service.config import Config
-from graphsvc.service.live import LiveService
+from graphsvc.scoring.score import score
+from graphsvc.service import assess
 from graphsvc.service.runtime import dask_workers
 from graphsvc.service.runtime.dask_workers import Workers
 from graphsvc.service.snapshot import diagnose_paths
-from graphsvc.sim import Fault, Simulation
-from graphsvc.sim.folder import FolderWriter
-from support.components.daemons import free_ports
+from graphsvc.sim import Fault
+from support.components.daemons import eventually, free_ports
 from support.components.dask_cluster import running_dask
-from support.http_server import http_server
+from support.twin_services import assert_alike, holders, twin_services
 from support.two_buildings import SPANNING, two_buildings, write_two_buildings
 
 pytestmark = pytest.mark.integration
@@ -79,58 +78,62 @@ def test_a_worker_that_is_killed_in_a_task_loses_no_verdict(
     dask.wait_for_workers(2)
 
 
-def test_the_service_agrees_with_one_process_and_outlives_the_cluster(
+def test_shards_agree_with_one_process_and_outlive_their_workers(
     database, cluster, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(dask_workers, "REST_S", 0)
-    simulation = Simulation(two_buildings(Fault("gpu_thermal", 0.4, onset=600, job=SPANNING)))
-    writer, answers = FolderWriter(simulation, tmp_path / "site"), {}
+    faults = (Fault("gpu_thermal", 0.4, onset=450, job=SPANNING), Fault("pcie", onset=300, job="2"))
 
-    def prometheus(request):
-        if request.path.endswith("/values"):
-            return 200, {"data": list(answers)}
-        return 200, answers[request.query["query"].split('"')[1]]
+    def advance(intervals=1):
+        """The blind spots that only the service with shards has."""
+        sharded, whole = twins.advance(intervals)
+        assert_alike(sharded, whole)
+        incidents.update(each.id for each in sharded.report.incidents)
+        return " ".join(set(sharded.report.blind_spots) - set(whole.report.blind_spots))
 
-    def advance(intervals):
-        """The blind spots that only the service with workers has."""
-        past = [simulation.step() for _ in range(intervals)]
-        answers.update((name, b"".join(pieces)) for name, pieces in simulation.range_json(past))
-        writer.write_queue()
-        shared, whole = (service.tick(simulation.now).report for service in services)
-        assert whole.incidents and shared.jobs == whole.jobs
-        for ours, theirs in zip(shared.incidents, whole.incidents, strict=True):
-            assert (ours.root, ours.confidence) == (theirs.root, theirs.confidence)
-            assert ours.evidence == theirs.evidence
-        return " ".join(set(shared.blind_spots) - set(whole.blind_spots))
-
-    with running_dask(workers=1) as dask, http_server(prometheus) as server, ExitStack() as cleanup:
-        sources = [
-            {"name": "prometheus", "kind": "prometheus", "url": server.url},
-            {"name": "site", "kind": "files", "paths": [tmp_path / "site"]},
-        ]
-        services = []
-        for name, scheduler in (("shared", dask.address), ("whole", None)):
-            config = Config(cluster=f"{cluster}-{name}", sources=sources, dask_scheduler=scheduler)
-            services.append(LiveService(config, database, folder=tmp_path / name))
-            cleanup.callback(services[-1].stop)
-        assert advance(30) == ""
-        assert sum(dask.tasks_run().values()) > len(answers)
-
+    def workers():
         with dask.client() as client:
-            (worker,) = client.run(os.getpid).values()
-            scheduler = client.run_on_scheduler(os.getpid)
-        os.kill(worker, signal.SIGKILL)
-        assert "has no workers, so its work is done in this process" in advance(1)
+            return client.run(os.getpid, on_error="ignore")
+
+    with (
+        running_dask(workers=2) as dask,
+        twin_services(two_buildings(*faults), database, cluster, tmp_path, dask.address) as twins,
+    ):
+        incidents = set()
+        assert advance(26) == advance() == ""
+        before, (victim, survivor) = set(incidents), workers().items()
+        assert before and holders(twins.sharded) == {victim[0], survivor[0]}
+
+        def kill_before_scoring(*arguments):
+            monkeypatch.setattr(assess, "score", score)
+            os.kill(victim[1], signal.SIGKILL)
+            return score(*arguments)
+
+        monkeypatch.setattr(assess, "score", kill_before_scoring)
+        blind, _ = twins.advance()
+        assert blind.report.blind_spots[0].startswith("a shard is being rebuilt")
+        assert {each.id for each in blind.report.incidents} == before
+        assert not any(part.startswith("gpu/") for part in blind.assessment.scores.seen_parts)
+        assert advance() == ""
+        assert holders(twins.sharded) == {survivor[0]}
+
+        os.kill(survivor[1], signal.SIGKILL)
+        eventually(lambda: not workers(), "the scheduler to notice")
+        assert "has no workers, so its work is done in this process" in advance()
         with pytest.raises(ConfigError, match="has no workers"):
             Workers(dask.address)
 
         dask.start_workers(1)
         dask.wait_for_workers(1)
-        assert advance(1) == ""
+        assert advance() == ""
+        assert holders(twins.sharded) == workers().keys()
 
+        with dask.client() as client:
+            scheduler = client.run_on_scheduler(os.getpid)
         monkeypatch.setattr(dask_workers, "REST_S", 3600)
         os.kill(scheduler, signal.SIGKILL)
-        assert "so its work is done in this process" in advance(1)
+        assert "so its work is done in this process" in advance()
+        assert incidents == before
 
 
 def test_a_worker_of_another_version_is_refused(dask, monkeypatch):

@@ -1,0 +1,1 @@
+"""Shards: each fetches, keeps and scores some of the signals, on a Dask worker."""
