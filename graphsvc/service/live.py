@@ -279,8 +279,8 @@ class LiveService:
         self._intake.archive.prune(now)
         with self.lock:
             prune_incidents(self.database, self.cluster, now - retention.incident_days * DAY_S)
-            self._notifier.outbox.prune(now - retention.incident_days * DAY_S)
             prune(self.database, self.cluster, now - retention.graph_days * DAY_S)
+        self._notifier.outbox.prune(now - retention.incident_days * DAY_S)
 
 
 def _claim(folder: Path, cluster: str, cleanup: ExitStack) -> Path:

@@ -227,6 +227,14 @@ def test_a_destination_that_is_down_for_a_day_and_a_restart_loses_nothing(desk):
     assert (desk.notifier.failing, desk.notifier.waiting("webhook")) == ({}, 0)
 
 
+def test_an_alert_is_ended_by_the_severity_that_it_fired_with(desk):
+    desk.start(alertmanager={"severity": "warning"})
+    desk.tell(replace(HOT, confirm="half a pair: \ud83d"))
+    desk.start(alertmanager={"severity": "critical"})
+    desk.tell(HOT, resolved=True)
+    assert [a["labels"]["severity"] for (a,) in desk.heard("alertmanager")] == ["warning"] * 2
+
+
 def test_an_incident_that_is_refused_holds_up_no_other(desk):
     desk.start(webhook={})
     desk.server.answer = lambda r: (400 if r.json["incident"]["id"] == "a1" else 202, b"")

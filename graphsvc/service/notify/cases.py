@@ -58,7 +58,7 @@ def read_cases(database: Database, cluster: str, now: float, ids: Collection[str
 def _case(cluster: str, incident: Incident, row: Row, place: Place) -> Case:
     parts = [incident.root, *place.hosts, *row["rank_places"]]
     owners = {job: owner for job, owner in row["jobs"] if owner}
-    labels = {
+    labels: dict[str, list[str]] = {
         "cluster": [cluster],
         "root": [incident.root],
         "kind": [incident.kind],

@@ -57,10 +57,11 @@ def slack(notice: Notice, link: str) -> dict[str, Any]:
     # Names come from users' jobs, and `<!channel>` would page everyone.
     text = "\n".join([*filter(None, lines), link])
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {"text": text, "mrkdwn": False}
+    opener = {"title": "Open the incident", "title_link": link, "fallback": link}
+    return {"text": text, "mrkdwn": False, "attachments": [opener]}
 
 
-def pagerduty(notice: Notice, link: str, routing_key: str, severity: str) -> dict[str, Any]:
+def pagerduty(notice: Notice, link: str, routing_key: str) -> dict[str, Any]:
     event = {"routing_key": routing_key, "dedup_key": f"graphsvc-{notice.id}"}
     if not notice.pages:
         return event | {"event_action": "resolve"}
@@ -70,7 +71,7 @@ def pagerduty(notice: Notice, link: str, routing_key: str, severity: str) -> dic
         "payload": {
             "summary": f"[{cluster}] {_title(notice)}"[:_PAGERDUTY_SUMMARY],
             "source": incident["root"],
-            "severity": severity,
+            "severity": notice.labels.get("severity", "critical"),
             "timestamp": iso(notice.time),
             "component": incident["root"],
             "group": cluster,
@@ -83,11 +84,11 @@ def pagerduty(notice: Notice, link: str, routing_key: str, severity: str) -> dic
     }
 
 
-def alerts(notice: Notice, link: str, severity: str | None, now: float) -> list[dict[str, Any]]:
+def alerts(notice: Notice, link: str, now: float) -> list[dict[str, Any]]:
     """An alert's labels are its identity, so when they change, the old one is ended."""
 
     def alert(labels: dict[str, str], ends: float) -> dict[str, Any]:
-        given = {"alertname": ALERT_NAME, "incident": notice.id, "severity": severity} | labels
+        given = {"alertname": ALERT_NAME, "incident": notice.id} | labels
         return {
             "labels": {name: value for name, value in given.items() if value},
             "annotations": _notes(notice, link) | {"summary": _title(notice)},

@@ -1,5 +1,6 @@
 """What a destination should hear of an incident next, given what it has heard."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -54,12 +55,12 @@ def next_notice(
         destination.user_crashes or not case.is_users_crash
     )
     if heard is None:
-        return _notice("opened", case, now) if wanted and case.is_news(now) else None
+        return _notice("opened", case, destination, now) if wanted and case.is_news(now) else None
     event = _event(case, heard, wanted)
     would_page = wanted and case.until is None and not case.rejected
     if event is None or (case.silenced and would_page):
         return None
-    notice = replace(_notice(event, case, now), wanted=wanted, **_following(heard))
+    notice = replace(_notice(event, case, destination, now), wanted=wanted, **_following(heard))
     if event in ("changed", "rejected"):
         notice = replace(notice, previous={key: heard.incident[key] for key in ("root", "kind")})
     if event in ("resolved", "rejected"):  # an end goes where the page went
@@ -86,7 +87,7 @@ def heard_in_version_1(case: Case, destination: Notification, now: float) -> Not
     told, is_alert = destination.name in case.told_by_version_1, destination.kind == "alertmanager"
     if not told and f"{destination.name} resolved" not in case.told_by_version_1:
         return None
-    notice = replace(_notice("opened", case, now), rejected=False)
+    notice = replace(_notice("opened", case, destination, now), rejected=False)
     if not is_alert:
         return notice
     labels = {"cluster": notice.labels["cluster"]}
@@ -107,9 +108,13 @@ def _event(case: Case, heard: Notice, wanted: bool) -> Event | None:
     return "spread" if has_new_owner or wanted != heard.wanted else None
 
 
-def _notice(event: Event, case: Case, now: float) -> Notice:
+def _notice(event: Event, case: Case, destination: Notification, now: float) -> Notice:
     (incident,) = Report("", None, incidents=[case.incident]).to_json()["incidents"]
+    # A quoted log line may hold half of a surrogate pair, which UTF-8 cannot carry.
+    incident = json.loads(json.dumps(incident, ensure_ascii=False).encode(errors="replace"))
     labels = {name: ",".join(values[:MOST_VALUES]) for name, values in case.labels.items()}
+    if destination.severity:  # it is kept with the rest, as an alert is ended by all its labels
+        labels["severity"] = destination.severity
     owners = case.labels["owner"]
     return Notice(event, 1, incident, labels, owners, case.opened, now, case.until, case.rejected)
 

@@ -34,7 +34,7 @@ class Notifier:
         recipients = (
             Recipient(each, replica, self.outbox, config.server.url)
             for each in config.notifications
-            for replica in each.urls or [None]
+            for replica in each.urls or [""]
         )
         self.recipients = list({each.name: each for each in recipients}.values())
         self._trouble = ""
@@ -69,6 +69,9 @@ class Notifier:
             if str(error) != self._trouble:
                 log.error("notifications cannot be queued: %s", error)
             self._trouble = str(error)
+        except Exception:  # the diagnosis stands
+            log.exception("notifications cannot be queued")
+            self._trouble = "see the service's log"
 
     def send(self) -> None:
         """Returns at once."""

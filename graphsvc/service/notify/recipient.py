@@ -28,7 +28,7 @@ class Recipient:
     """A destination, or one `replica` of it."""
 
     def __init__(
-        self, settings: Notification, replica: str | None, outbox: Outbox, public_url: str
+        self, settings: Notification, replica: str, outbox: Outbox, public_url: str
     ) -> None:
         self.settings, self._replica, self._outbox = settings, replica, outbox
         self.name = settings.name
@@ -116,14 +116,14 @@ class Recipient:
         settings, link = self.settings, self._link(notice)
         if settings.kind == "alertmanager":
             notice = replace(notice, wanted=False) if is_overtaken else notice
-            if alerts := formats.alerts(notice, link, settings.severity, now):
+            if alerts := formats.alerts(notice, link, now):
                 self._post_alerts(alerts)
             return bool(alerts)
         if settings.kind == "pagerduty":
             if is_overtaken if notice.pages else not notice.paged_as:
                 return False
             key = read_secret(settings.routing_key_file, settings.routing_key_env)
-            document = formats.pagerduty(notice, link, key, settings.severity or "critical")
+            document = formats.pagerduty(notice, link, key)
         else:
             document = (formats.slack if settings.kind == "slack" else formats.webhook)(
                 notice, link
@@ -139,9 +139,7 @@ class Recipient:
             alert
             for notice in self._outbox.still_open(self.name).values()
             if notice.pages and notice.id not in left_out
-            for alert in formats.alerts(
-                replace(notice, paged_as={}), self._link(notice), self.settings.severity, now
-            )
+            for alert in formats.alerts(replace(notice, paged_as={}), self._link(notice), now)
         ]
         if alerts:
             self._post_alerts(alerts)
