@@ -6,7 +6,8 @@ CALL () {
   UNION ALL
   MATCH (n:Action {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
   UNION ALL
-  MATCH (n:Fleet {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
+  MATCH (n:Fleet {cluster: $cluster})
+  WHERE n.name IS NOT NULL AND ($but = '' OR NOT n.name STARTS WITH $but) RETURN n
   UNION ALL
   MATCH (n:Incident {cluster: $cluster}) WHERE n.name IS NOT NULL RETURN n
   UNION ALL

@@ -61,8 +61,12 @@ def _token_of(request: HTTPConnection) -> str:
 
 
 def _ask_for_token(request: HTTPConnection) -> Response:
-    if request.scope.get("method") == "GET" and "text/html" in request.headers.get("accept", ""):
+    method, wanted = request.scope.get("method"), ""
+    if method == "GET":
         wanted = f"{quote(request.scope['path'])}?{request.url.query}".removesuffix("?")
+    elif method == "POST" and (form := request.headers.get("referer")):
+        wanted = "/" + form.partition("://")[2].partition("/")[2]  # its page has kept the draft
+    if wanted and "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(f"/login?next={quote(wanted)}", 303)
     return refuse(
         401, "send a valid token as `Authorization: Bearer`", {"WWW-Authenticate": "Bearer"}

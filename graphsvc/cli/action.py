@@ -1,15 +1,13 @@
 """`graphsvc action`: see, approve and undo what is proposed for incidents."""
 
 import argparse
-import getpass
-import os
 import sys
 from pathlib import Path
 from typing import get_args
 
 from graphsvc.actions.model import State
 from graphsvc.cli import action_text as text
-from graphsvc.cli.options import print_json
+from graphsvc.cli.options import print_json, user_name
 from graphsvc.graph.clusters import list_clusters
 from graphsvc.graph.connection import connect
 from graphsvc.model.errors import InputError
@@ -138,7 +136,4 @@ def _print(arguments: argparse.Namespace, document: object, lines: list[str]) ->
 
 
 def _caller() -> Caller:
-    try:
-        return Caller(getpass.getuser())
-    except (KeyError, OSError):  # a container's user may have no name
-        return Caller(f"uid {os.getuid()}")
+    return Caller(user_name())

@@ -22,6 +22,7 @@ COMMANDS = {
     "mcp": "serve the MCP tools on standard input and output",
     "agent": "report this host's GPUs and NICs",
     "action": "propose, approve and undo drains, requeues and cordons",
+    "verdict": "confirm, reject or correct a verdict; see how often they were right",
     "validate": "print the tests that tell suspect hosts apart, or that clear a repaired one",
     "cabling": "name missing, swapped and slow cables, against a plan or the fabric's own pattern",
     "compare": "say what differs between two jobs, and the likeliest reason that one is slower",

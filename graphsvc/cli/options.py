@@ -1,7 +1,9 @@
 """Arguments and output that several commands share."""
 
 import argparse
+import getpass
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,14 @@ def add_prometheus(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument(
         "--prometheus", metavar="URL", help=f"{purpose}; a token goes in PROMETHEUS_TOKEN"
     )
+
+
+def user_name() -> str:
+    """The name that a command's deeds are recorded under."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
 
 
 def print_json(document: Any) -> None:

@@ -70,7 +70,9 @@ def _print(console: Console, report: Report) -> None:
 
 def _details(incident: Incident) -> list[tuple[str, str]]:
     since = f", since {iso(incident.since)}" if incident.since else ""
-    verdict = f"{incident.kind}, {incident.blame}, confidence {incident.confidence:.0%}{since}"
+    said = incident.judgement
+    sure = f"{said.outcome} by {said.by}" if said else f"confidence {incident.confidence:.0%}"
+    verdict = f"{incident.kind}, {incident.blame}, {sure}{since}"
     evidence = [f"{each.part}: {each.text}" for each in incident.evidence]
     ruled_out = [f"{each.root}: {each.why_not}" for each in incident.alternatives]
     cost = [f"{incident.gpu_hours_lost:,.1f} GPU-hours so far"] if incident.gpu_hours_lost else []

@@ -3,17 +3,17 @@
 import json
 import lzma
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.readings import Readings
 from graphsvc.diagnosis.walks import Graph
-from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.model.errors import InputError
 from graphsvc.model.findings import Finding, FindingFacts, JobHealth
 from graphsvc.model.placement import PlacedJob
@@ -22,6 +22,7 @@ from graphsvc.scoring.job.pace import Pace, Stall
 
 SUFFIX = ".case.xz"
 _SCOPE = ("cluster", "at", "moments")  # the same in all of a case's walks
+_Call: TypeAlias = tuple[str, tuple[Any, ...], dict[str, Any], Any]  # and its answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,56 +36,102 @@ class TrueCause:
         return named and kind == self.kind and not set(jobs).isdisjoint(self.jobs)
 
 
-class _Tape:
-    """Notes what the methods of an object answer or, with no object, answers from its notes."""
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """What a person said of one verdict. It says nothing of the case's other verdicts."""
 
-    def __init__(self, answers: dict[str, Any], live: object = None) -> None:
-        self.answers, self._live = answers, live
+    true: TrueCause | None
+    wrong: TrueCause | None
+    verdicts: Sequence[TrueCause] = ()  # all that the diagnosis made
+
+
+Labels: TypeAlias = Sequence[TrueCause] | Judged  # a list holds every cause that there was
+
+
+class _Tap:
+    """Notes what the methods of an object are asked, and what they answer."""
+
+    def __init__(self, calls: list[_Call], live: object) -> None:
+        self._calls, self._live = calls, live
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         def ask(*args: Any, **named: Any) -> Any:
-            own = {name: value for name, value in named.items() if name not in _SCOPE}
-            question = json.dumps([method, args, own], default=lambda finding: finding.key)
-            if self._live is not None:
-                self.answers[question] = getattr(self._live, method)(*args, **named)
-            elif question not in self.answers:
+            answer = getattr(self._live, method)(*args, **named)
+            self._calls.append((method, args, named, answer))
+            return answer
+
+        return ask
+
+
+class _Tape:
+    """Answers in the place of the graph and the samples."""
+
+    def __init__(self, answers: dict[str, Any]) -> None:
+        self.answers = answers
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def ask(*args: Any, **named: Any) -> Any:
+            if (question := _question(method, args, named)) not in self.answers:
                 raise InputError(f"the recording holds no answer to {question[:300]}")
             return self.answers[question]
 
         return ask
 
 
+class Recorder:
+    """Diagnose its `case`. That costs next to nothing more, until it is `packed`."""
+
+    def __init__(self, case: Case) -> None:
+        self._calls: list[_Call] = []
+        graph, readings = _Tap(self._calls, case.graph), _Tap(self._calls, case.readings)
+        self.case = replace(case, graph=cast(Graph, graph), readings=cast(Readings, readings))
+
+    def packed(self, causes: Sequence[TrueCause], effort: int = 1) -> bytes:
+        case = self.case
+        gpus = {gpu for each in case.standings.values() for gpu in each.placed.gpus}
+        saved = {
+            "causes": causes,
+            "now": case.now,
+            "data_start": case.data_start,
+            "step": case.step,
+            "findings": case.findings,
+            "standings": list(case.standings.values()),
+            "coverage": case.coverage,
+            "seen_parts": sorted(gpus & case.seen_parts),
+            "switched_off": [name for name in CATALOGUE if name not in case.catalogue],
+            "answers": {_question(*call[:3]): call[3] for call in self._calls},
+        }
+        return lzma.compress(json.dumps(saved, default=_plain).encode(), preset=effort)
+
+
 def record(
     case: Case, run: Callable[[Case], object], causes: Sequence[TrueCause], path: Path
 ) -> None:
     """Saves the case, with all that `run` asks of the graph and of the samples."""
-    answers: dict[str, Any] = {}
-    graph, readings = _Tape(answers, case.graph), _Tape(answers, case.readings)
-    gpus = {gpu for each in case.standings.values() for gpu in each.placed.gpus}
-    saved = {
-        "causes": [asdict(cause) for cause in causes],
-        "now": case.now,
-        "data_start": case.data_start,
-        "step": case.step,
-        "findings": [asdict(each) | {"facts": each.facts.given()} for each in case.findings],
-        "standings": [asdict(each) for each in case.standings.values()],
-        "coverage": case.coverage,
-        "seen_parts": sorted(gpus & case.seen_parts),
-        "answers": answers,
-    }
-    run(replace(case, graph=cast(Graph, graph), readings=cast(Readings, readings)))
-    text = json.dumps(saved, default=lambda array: array.tolist())
-    path.write_bytes(lzma.compress(text.encode()))
+    recorder = Recorder(case)
+    run(recorder.case)
+    path.write_bytes(recorder.packed(causes, lzma.PRESET_DEFAULT))
 
 
-def replay(path: Path) -> tuple[Case, list[TrueCause]]:
+def labelled(packed: bytes, judged: Judged) -> bytes:
+    """`packed` has the diagnosis's own verdicts for its causes."""
+    saved = json.loads(lzma.decompress(packed))
+    saved["judged"] = {"true": judged.true, "wrong": judged.wrong, "verdicts": saved.pop("causes")}
+    return lzma.compress(json.dumps(saved, default=_plain).encode())
+
+
+def replay(path: Path) -> tuple[Case, Labels]:
     try:
-        saved = json.loads(lzma.decompress(path.read_bytes()))
-    except (OSError, lzma.LZMAError, ValueError) as error:
+        return unpacked(path.name.removesuffix(SUFFIX), path.read_bytes())
+    except (OSError, lzma.LZMAError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a recorded case: {error}") from error
-    tape = _Tape(saved["answers"])
+
+
+def unpacked(name: str, packed: bytes) -> tuple[Case, Labels]:
+    saved = json.loads(lzma.decompress(packed))
+    tape, off = _Tape(saved["answers"]), saved.get("switched_off", ())
     case = Case(
-        path.name.removesuffix(SUFFIX),
+        name,
         saved["now"],
         saved["data_start"],
         saved["step"],
@@ -92,11 +139,28 @@ def replay(path: Path) -> tuple[Case, list[TrueCause]]:
         {each["placed"]["id"]: _standing(each) for each in saved["standings"]},
         saved["coverage"],
         set(saved["seen_parts"]),
-        CATALOGUE,
+        Catalogue(fault for fault in CATALOGUE.values() if fault.name not in off),
         cast(Graph, tape),
         cast(Readings, tape),
     )
+    if judged := saved.get("judged"):
+        true, wrong = (judged[key] and TrueCause(**judged[key]) for key in ("true", "wrong"))
+        return case, Judged(true, wrong, [TrueCause(**each) for each in judged["verdicts"]])
     return case, [TrueCause(**each) for each in saved["causes"]]
+
+
+def _question(method: str, args: tuple[Any, ...], named: dict[str, Any]) -> str:
+    own = {name: value for name, value in named.items() if name not in _SCOPE}
+    return json.dumps([method, args, own], default=lambda finding: finding.key)
+
+
+def _plain(value: Any) -> Any:
+    """`asdict` would copy a large job's ranks one by one."""
+    if isinstance(value, FindingFacts):
+        return value.given()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def _standing(saved: dict[str, Any]) -> JobStanding:

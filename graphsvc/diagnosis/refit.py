@@ -4,6 +4,7 @@
 
 The model is a logistic regression on pairs: a true cause should score above each of its rivals and
 above zero, and once the true causes are removed, nothing else should score above zero.
+A case from `graphsvc verdict export` speaks only of the one verdict that a person judged.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.extract import Extractor
 from graphsvc.diagnosis.features.features import Explained, Features
 from graphsvc.diagnosis.ranker import BY_HAND, COLUMNS, WEIGHTS_FILE, Ranker
-from graphsvc.diagnosis.recording import SUFFIX, TrueCause, replay
+from graphsvc.diagnosis.recording import SUFFIX, Judged, Labels, TrueCause, replay
 from graphsvc.diagnosis.selection import select
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.model import names
@@ -33,11 +34,12 @@ TRUST_IN_HAND = 100.0
 # A witness's certainty is in log odds already, and written cases seldom have one that errs.
 _TRUST = np.array([TRUST_IN_HAND * (100 if name == "testimony" else 1) for name in COLUMNS])
 
-Labelled = tuple[Case, Sequence[TrueCause]]
+Labelled = tuple[Case, Labels]
+Option = tuple[Candidate, str, Features]  # as the cause of one job's harm
 
 
 def refit(cases: Sequence[Labelled]) -> Ranker:
-    pairs = np.array([pair for case, causes in cases for pair in _pairs(case, causes)])
+    pairs = np.array([pair for case, labels in cases for pair in pairs_of(case, labels)])
     by_hand = np.array(list(BY_HAND.weights.values()))
     weights, free = np.zeros(len(by_hand)), np.ones(len(by_hand), dtype=np.bool_)
     while free.any():
@@ -50,8 +52,28 @@ def refit(cases: Sequence[Labelled]) -> Ranker:
     return Ranker(dict(zip(COLUMNS, weights.round(2).tolist(), strict=True)))
 
 
-def is_right(case: Case, causes: Sequence[TrueCause], ranker: Ranker) -> bool:
+def pairs_of(case: Case, labels: Labels) -> list[Floats]:
+    """Each is the features of what should win less those of what should lose."""
+    try:
+        return list(_judged(case, labels) if isinstance(labels, Judged) else _pairs(case, labels))
+    except InputError as error:
+        raise InputError(f"case {case.cluster} cannot be replayed: {error}") from error
+
+
+def is_candidate(case: Case, cause: TrueCause) -> bool:
+    return any(_is(cause, each) for each in _candidates(case))
+
+
+def is_right(case: Case, causes: Labels, ranker: Ranker) -> bool:
     choices = select(case, _candidates(case), ranker).choices
+    if isinstance(causes, Judged):
+        true, wrong = (
+            cause and any(_is(cause, each.candidate) for each in choices)
+            for cause in (causes.true, causes.wrong)
+        )
+        if causes.true and causes.true.kind == UNEXPLAINED.kind:
+            return all(each.scores.keys().isdisjoint(causes.true.jobs) for each in choices)
+        return true is not False and not wrong
     wanted = [cause for cause in causes if cause.kind != UNEXPLAINED.kind]
     found = all(any(_is(cause, each.candidate) for each in choices) for cause in wanted)
     return found and len(choices) == len(wanted)
@@ -93,18 +115,44 @@ def _row(features: Features) -> Floats:
     return np.array([column.value(features) for column in COLUMNS.values()])
 
 
+def _options(
+    extractor: Extractor, candidates: Sequence[Candidate], explained: Explained
+) -> list[Option]:
+    """The likeliest first."""
+    options = [
+        (candidate, job, features)
+        for candidate in candidates
+        for job, features in extractor.features(candidate, explained).items()
+        if not features.impossible
+    ]
+    return sorted(options, key=lambda option: -BY_HAND.score(option[0].fault, option[2]).odds)
+
+
+def _judged(case: Case, judged: Judged) -> Iterator[Floats]:
+    candidates, true, wrong = _candidates(case), judged.true, judged.wrong
+    jobs = {job for cause in (true, wrong) if cause for job in cause.jobs}
+    best: dict[tuple[str, str], tuple[Candidate, Floats]] = {}
+    for each, job, features in _options(Extractor(case, candidates), candidates, Explained()):
+        if job in jobs:
+            best.setdefault((each.root, each.fault.name), (each, _row(features)))
+    winner = next((row for each, row in best.values() if true and _is(true, each)), None)
+    if winner is not None:
+        yield winner
+    for each, row in best.values():
+        is_wrong = wrong is not None and _is(wrong, each)
+        # A late rank that was corrected to its reason was vague, and not false.
+        if is_wrong and not (true and each.fault.is_symptom):
+            yield -row
+        may_be_true = any(_is(cause, each) for cause in (*judged.verdicts, true) if cause)
+        if winner is not None and (is_wrong or not may_be_true):
+            yield winner - row
+
+
 def _pairs(case: Case, causes: Sequence[TrueCause]) -> Iterator[Floats]:
-    """Each is the features of what should win less those of what should lose."""
     candidates = _candidates(case)
     extractor, explained, left = Extractor(case, candidates), Explained(), list(causes)
     while True:
-        options = [
-            (candidate, job, features)
-            for candidate in candidates
-            for job, features in extractor.features(candidate, explained).items()
-            if not features.impossible
-        ]
-        options.sort(key=lambda option: -BY_HAND.score(option[0].fault, option[2]).odds)
+        options = _options(extractor, candidates, explained)
         rivals = {
             (candidate.root, candidate.fault.name): (job, features)
             for candidate, job, features in reversed(options)

@@ -41,10 +41,14 @@ def drop_cluster(database: Database, name: str) -> None:
 
 
 def begin_snapshot(database: Database, name: str) -> None:
-    """Leaves an empty snapshot of that name, in place of any earlier one."""
+    """Leaves an empty snapshot of that name, in place of any earlier one.
+
+    What people added to its incidents is set aside, for the diagnosis to take up again.
+    """
     if _claim(database, name, "snapshot") != "snapshot":
         raise InputError(f"{name!r} is a live cluster; choose another name with --cluster")
-    _empty(database, name)
+    database.write("write/shelve_incidents", cluster=name)
+    _empty(database, name, but="shelved/")
     database.write("write/reset_snapshot", cluster=name)
 
 
@@ -76,8 +80,8 @@ def _claim(database: Database, name: str, mode: str) -> str:
     return str(database.write("write/claim_cluster", cluster=name, mode=mode)[0]["mode"])
 
 
-def _empty(database: Database, name: str) -> None:
-    _repeat(database, "write/empty_cluster", cluster=name)
+def _empty(database: Database, name: str, but: str = "") -> None:
+    _repeat(database, "write/empty_cluster", cluster=name, but=but)
 
 
 def _repeat(database: Database, statement: str, **parameters: str | float) -> None:

@@ -1,11 +1,14 @@
 """The series that an incident keeps as its evidence, so that it outlives the window."""
 
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphsvc.model import names
-from graphsvc.model.report import Incident
+from graphsvc.model.report import Evidence, Incident
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.partitioning import beside
@@ -13,13 +16,18 @@ from graphsvc.scoring.stats.shifts import Floats, quantiles, sample
 
 _MOST_SERIES = 3
 _MOST_POINTS = 240
+_COLUMNS = ("times", "values", "low", "high")
+
+Chart: TypeAlias = dict[str, Any]
 
 
 def evidence_series(
-    incident: Incident, standing: JobStanding, seen: Observations
-) -> list[dict[str, Any]]:
+    incident: Incident, standing: JobStanding | None, seen: Observations
+) -> list[Chart]:
     """The job's pace, then the culprit's signals, each with the band of 10% to 90% of its peers."""
-    found: list[dict[str, Any]] = []
+    found: list[Chart] = []
+    if standing is None:
+        return found
     for evidence in incident.evidence:
         part, signal = evidence.part, evidence.signal
         chart = beside(seen, [signal], _from_window, part, signal, standing.placed.gpus)
@@ -36,9 +44,50 @@ def evidence_series(
     return [_chart(names.job(health.id), "pace", title, unit, axis, pace.times, values), *found]
 
 
-def _from_window(
-    seen: Observations, part: str, signal: str, gpus: list[str]
-) -> dict[str, Any] | None:
+def cited_by(charts: list[Chart]) -> list[Evidence]:
+    return [Evidence(each["part"], "", each["signal"]) for each in charts]
+
+
+def extended(charts: list[Chart], fresh: list[Chart]) -> list[Chart]:
+    """Each chart, with the newer points of its like among `fresh`."""
+    like = ("part", "signal", "unit", "axis")
+    newer = {tuple(each[name] for name in like): each for each in fresh}
+    return [_joined(each, newer.get(tuple(each[name] for name in like))) for each in charts]
+
+
+def _joined(chart: Chart, fresh: Chart | None) -> Chart:
+    if fresh is None or chart["axis"] == "elapsed" or not (chart["times"] and fresh["times"]):
+        return chart
+    # The newest slot of a window may have been filled since it was drawn.
+    drawn = zip(chart["times"], chart["values"], strict=True)
+    last = max((time for time, value in drawn if value is not None), default=-np.inf)
+    old, new = bisect_right(chart["times"], last), bisect_right(fresh["times"], last)
+    gaps = [None] * len(fresh["times"])
+    points = {
+        name: chart[name][:old] + fresh.get(name, gaps)[new:] for name in _COLUMNS if name in chart
+    }
+    kept = _thinned(np.array(points["times"]), np.array(points["values"], dtype=np.float64))
+    return chart | {name: [column[at] for at in kept] for name, column in points.items()}
+
+
+def _thinned(times: Floats, values: Floats) -> list[int]:
+    """The onset and the end keep their detail. Between them, each stretch keeps its largest."""
+    if len(times) <= _MOST_POINTS:
+        return list(range(len(times)))
+    third = _MOST_POINTS // 3
+    middle = np.arange(third, len(times) - third)
+    edges = np.linspace(times[middle[0]], times[middle[-1]], third + 1)[1:-1]
+    stretches = np.split(middle, np.searchsorted(times[middle], edges))
+    peaks = _peaks([each for each in stretches if len(each)], values)
+    return [*range(third), *peaks, *range(len(times) - third, len(times))]
+
+
+def _peaks(stretches: Sequence[NDArray[np.intp]], values: Floats) -> list[int]:
+    """Thinning keeps the largest value of each stretch, or it would hide the spikes."""
+    return [each[np.argmax(np.nan_to_num(values[each], nan=-np.inf))] for each in stretches]
+
+
+def _from_window(seen: Observations, part: str, signal: str, gpus: list[str]) -> Chart | None:
     series = seen.series(signal) if signal in seen.signals else None
     if series is None or part not in series.row_of:
         return None
@@ -50,9 +99,7 @@ def _from_window(
     return _chart(part, signal, about.title, unit, "time", series.times, values, peers)
 
 
-def _from_steps(
-    part: str, signal: str, standing: JobStanding, seen: Observations
-) -> dict[str, Any] | None:
+def _from_steps(part: str, signal: str, standing: JobStanding, seen: Observations) -> Chart | None:
     rows = seen.job_steps(standing.placed)
     if rows is None or signal not in rows or not names.job_of(part):
         return None
@@ -80,11 +127,9 @@ def _chart(
     times: Floats,
     values: Floats,
     peers: Floats | None = None,
-) -> dict[str, Any]:
-    # Thinning keeps the largest value of each stretch, or it would hide the spikes.
-    stretches = np.array_split(np.arange(len(times)), min(len(times), _MOST_POINTS))
-    kept = [each[np.argmax(np.nan_to_num(values[each], nan=-np.inf))] for each in stretches]
-    chart: dict[str, Any] = {"part": part, "signal": signal, "title": title, "unit": unit}
+) -> Chart:
+    kept = _peaks(np.array_split(np.arange(len(times)), min(len(times), _MOST_POINTS)), values)
+    chart: Chart = {"part": part, "signal": signal, "title": title, "unit": unit}
     chart |= {"axis": axis, "times": [round(float(time), 3) for time in times[kept]]}
     chart["values"] = _listed(values[kept])
     if peers is not None and len(peers) > 1:

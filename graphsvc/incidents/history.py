@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
-from graphsvc.graph.database import Database, Row
+from graphsvc.graph.database import Database
+from graphsvc.incidents.evidence import Chart, cited_by, extended
+from graphsvc.incidents.shelf import Shelf
 from graphsvc.incidents.stored import row_of, tracked_from
 from graphsvc.incidents.story import RESOLVE_AFTER_S, SAME_HARM_S, Tracked, Transition
 from graphsvc.model.findings import JobHealth
@@ -17,6 +18,8 @@ REOPEN_WITHIN_S = 1800.0
 UNKNOWN_WAITS_S = 60.0
 # With less confidence, hardware is not blamed for a slowdown until the next pass agrees.
 _SURE = 0.97
+# Charts go on for this long after an incident's end, so that they show the recovery.
+_RECOVERY_SHOWN_S = 600.0
 
 Change = tuple[Transition, Incident]
 
@@ -28,6 +31,7 @@ class IncidentHistory:
         rows = database.read("read/recent_incidents", cluster=cluster, since=now - REOPEN_WITHIN_S)
         self._tracked = [tracked_from(row["incident"], now) for row in rows]
         self._judged: list[Tracked] = []
+        self._shelf = None if live else Shelf(database, cluster)
 
     @property
     def open(self) -> list[Incident]:
@@ -54,7 +58,7 @@ class IncidentHistory:
         diagnosed: list[Incident],
         jobs: Mapping[str, JobHealth],
         now: float,
-        series_of: Callable[[Incident], list[dict[str, Any]]],
+        series_of: Callable[[Incident], list[Chart]],
         links_of: Callable[[Incident], Iterable[str]],
         is_seen: Callable[[str], bool] = lambda _part: True,
     ) -> list[Change]:
@@ -63,9 +67,11 @@ class IncidentHistory:
         changes: list[Change] = [("judged", each.incident) for each in self._judged]
         by_hand = self._resolved_by_hand()
         changes += [("resolved", each.incident) for each in by_hand]
-        rows: list[Row] = []
+        changed = {each.incident.id: set[str]() for each in by_hand}  # each with its new links
         lingering: set[str] = set()
-        for incident, tracked in zip(diagnosed, self._match(diagnosed, now, is_seen), strict=True):
+        carried = self._shelf.take(diagnosed, now) if self._shelf else {}
+        for position, tracked in enumerate(self._match(diagnosed, now, is_seen)):
+            incident = diagnosed[position]
             is_news = tracked is None or not (
                 tracked.incident.judgement or tracked.incident.root == incident.root
             )
@@ -73,7 +79,8 @@ class IncidentHistory:
                 lingering.update([tracked.incident.id] if tracked else [])
                 continue
             if tracked is None:
-                tracked = Tracked(replace(incident, id=self._new_id(incident, now)), now, now)
+                named = replace(incident, id=self._new_id(incident, now, carried.values()))
+                tracked = carried.get(position) or Tracked(named, now, now)
                 self._tracked.append(tracked)
                 changes.append(_noted("opened", tracked, now))
             elif tracked.fades_into(incident):
@@ -82,18 +89,20 @@ class IncidentHistory:
             elif transition := tracked.go_on(incident, now):
                 changes.append(_noted(transition, tracked, now))
             tracked.note_harm(jobs)
-            if _shows_onset(fresh := series_of(tracked.incident), tracked):
-                tracked.series = fresh
             links = set(links_of(incident)) - tracked.linked
             tracked.linked |= links
-            rows.append(row_of(tracked, links))
-        rows += [row_of(each, set()) for each in by_hand if each.until is not None]
+            changed.setdefault(tracked.incident.id, set()).update(links)
         for tracked in self._tracked:
             absent = tracked.until is None and tracked.incident.id not in lingering
             if absent and _is_over(tracked, jobs, now):
                 tracked.resolve(tracked.last_seen)
                 changes.append(_noted("resolved", tracked, now))
-                rows.append(row_of(tracked, set()))
+                changed.setdefault(tracked.incident.id, set())
+            if _draw(tracked, series_of, now):
+                changed.setdefault(tracked.incident.id, set())
+        rows = [
+            row_of(t, changed[t.incident.id]) for t in self._tracked if t.incident.id in changed
+        ]
         causes = {(incident.root, incident.kind) for incident in diagnosed}
         self._waiting = {key: time for key, time in self._waiting.items() if key in causes}
         self._tracked = [t for t in self._tracked if now - (t.until or now) <= REOPEN_WITHIN_S]
@@ -175,9 +184,17 @@ class IncidentHistory:
         alike = sum(each.kind == incident.kind and each.jobs == incident.jobs for each in diagnosed)
         return incident.confidence < _SURE or alike > 1
 
-    def _new_id(self, incident: Incident, now: float) -> str:
-        seed = f"{self._cluster} {incident.root} {incident.kind} {now:.0f}"
-        return hashlib.sha256(seed.encode()).hexdigest()[:10]
+    def _new_id(self, incident: Incident, now: float, carried: Iterable[Tracked]) -> str:
+        """An earlier snapshot of the same moment may have given the plain one away."""
+        taken = {each.incident.id for each in carried}
+        new = _digest(f"{self._cluster} {incident.root} {incident.kind} {now:.0f}")
+        while new in taken or new in (self._shelf or ()):
+            new = _digest(new)
+        return new
+
+
+def _digest(seed: str) -> str:
+    return hashlib.sha256(seed.encode()).hexdigest()[:10]
 
 
 def harm_order(incident: Incident) -> tuple[float, float, float]:
@@ -197,8 +214,20 @@ def _is_over(tracked: Tracked, jobs: Mapping[str, JobHealth], now: float) -> boo
     return not unseen and now - tracked.last_seen >= RESOLVE_AFTER_S
 
 
-def _shows_onset(series: list[dict[str, Any]], tracked: Tracked) -> bool:
-    """Once the onset is about to leave the window, the evidence is kept as it stands."""
+def _draw(tracked: Tracked, series_of: Callable[[Incident], list[Chart]], now: float) -> bool:
+    """Brings its charts up to date, and says whether they changed."""
+    earlier = tracked.series
+    is_seen = tracked.until is None and tracked.last_seen == now
+    if is_seen and _shows_onset(fresh := series_of(tracked.incident), tracked):
+        tracked.series = fresh
+    elif earlier and now - (tracked.until or now) <= _RECOVERY_SHOWN_S:
+        fresh = series_of(replace(tracked.incident, evidence=cited_by(earlier)))
+        tracked.series = extended(earlier, fresh)
+    return tracked.series != earlier
+
+
+def _shows_onset(series: list[Chart], tracked: Tracked) -> bool:
+    """Once the onset is about to leave the window, the charts are added to, and not drawn anew."""
     starts = [each["times"][0] for each in series if each["axis"] == "time"]
     onset = tracked.incident.since or 0
     return not tracked.series or max(starts, default=0) < onset - SAME_HARM_S / 2

@@ -12,7 +12,7 @@ from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Database, Row
 from graphsvc.incidents.deeds import Deed, checked_note
 from graphsvc.incidents.judgement import TruePart, judged
-from graphsvc.incidents.stored import incident_from, tracked_from, verdict_properties
+from graphsvc.incidents.stored import incident_from, own_verdict, tracked_from, verdict_properties
 from graphsvc.model import names
 from graphsvc.model.errors import BusyError, InputError, NotFoundError
 from graphsvc.model.report import Incident, Judgement, Outcome
@@ -40,11 +40,10 @@ def judge(
     if (outcome == "corrected") != bool(root or kind):
         raise InputError("a correction, and nothing else, names the true part or kind of fault")
     for _ in range(_TRIES):
-        stored = _stored(database, cluster, incident_id)
+        stored = stored_incident(database, cluster, incident_id)
         tracked = tracked_from(stored, now)
         current = tracked.incident
-        own = json.loads(stored["diagnosed"]) if "diagnosed" in stored else stored
-        diagnosed = incident_from(own)
+        diagnosed = incident_from(json.loads(stored["diagnosed"])) if current.judgement else current
         cause = diagnosed.root, diagnosed.kind
         if shown not in (None, cause):
             raise InputError(f"the verdict has changed to {cause[1]} on {cause[0]}; look again")
@@ -61,7 +60,7 @@ def judge(
             "judgement": said,
             "judged_root": diagnosed.root,
             "judged_kind": diagnosed.kind,
-            "diagnosed": json.dumps({name: own.get(name) for name in ("detail", "messages")}),
+            "diagnosed": own_verdict(diagnosed),
         }
         deed = Deed(now, by, said, _told(incident, judgement)).parameters()
         scope = {"cluster": cluster, "id": incident_id, "was": stored["detail"]}
@@ -84,7 +83,7 @@ def kinds_on(kind_of_part: str) -> dict[str, Fault]:
     return found
 
 
-def _stored(database: Database, cluster: str, incident_id: str) -> Row:
+def stored_incident(database: Database, cluster: str, incident_id: str) -> Row:
     rows = database.read("read/whole_incident", cluster=cluster, id=incident_id)
     if not rows:
         raise NotFoundError(f"there is no incident {incident_id!r} in {cluster}")

@@ -61,6 +61,12 @@ def verdict_properties(tracked: Tracked) -> Row:
     }
 
 
+def own_verdict(diagnosed: Incident) -> str:
+    """graphsvc's verdict, as it is kept beside a person's. `incident_from` reads its JSON."""
+    properties = verdict_properties(Tracked(replace(diagnosed, alerts=[]), 0, 0))
+    return json.dumps({name: properties[name] for name in ("detail", "messages")})
+
+
 def row_of(tracked: Tracked, links: set[str]) -> Row:
     """For `write/save_incidents`. `links` are the findings and events to join to it."""
     incident = tracked.incident

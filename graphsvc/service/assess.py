@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from graphsvc.diagnosis.case import case_of
 from graphsvc.diagnosis.diagnose import diagnose
+from graphsvc.diagnosis.recording import Recorder
 from graphsvc.graph.database import Database
 from graphsvc.incidents.folding import with_alerts
 from graphsvc.incidents.history import harm_order
@@ -34,6 +35,7 @@ class Assessment:
     scores: Scores
     findings: list[Finding]
     report: Report
+    recorder: Recorder
 
 
 def assess(
@@ -45,7 +47,8 @@ def assess(
 ) -> Assessment:
     seen, was_blind = with_ended_jobs(seen), seen.is_blind
     scores = score(seen)
-    diagnosis = diagnose(case_of(database, cluster, seen, scores), held)
+    recorder = Recorder(case_of(database, cluster, seen, scores))
+    diagnosis = diagnose(recorder.case, held)
     if seen.is_blind and not was_blind:  # what was judged of half the signals is no verdict
         return assess(database, cluster, replace(seen), alerts, held)
     standings, incidents = diagnosis.standings, []
@@ -67,4 +70,5 @@ def assess(
     told = {job.basis for job in jobs}  # a job that cannot be judged is a blind spot already
     report.blind_spots[:0] = [text for text in failures if text not in told][:_NAMED_FAILURES]
     report.blind_spots[:0] = [_REBUILDING()] if seen.is_blind else []
-    return Assessment(seen, replace(scores, standings=standings), diagnosis.findings, report)
+    scores = replace(scores, standings=standings)
+    return Assessment(seen, scores, diagnosis.findings, report, recorder)

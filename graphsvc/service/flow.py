@@ -14,6 +14,7 @@ from graphsvc.graph.findings import FindingStore, event_name, save_events
 from graphsvc.graph.messages import messages_property
 from graphsvc.graph.placed_jobs import placed_jobs
 from graphsvc.graph.writer import Joined, TopologyWriter
+from graphsvc.incidents.cases import keep_case
 from graphsvc.incidents.evidence import evidence_series
 from graphsvc.incidents.history import Change, IncidentHistory
 from graphsvc.incidents.next_step import with_judged_steps
@@ -135,10 +136,11 @@ class Flow:
             report.incidents,
             {job.id: job for job in report.jobs},
             now,
-            lambda incident: evidence_series(incident, standings[incident.jobs[0]], seen),
+            lambda incident: evidence_series(incident, standings.get(incident.jobs[0]), seen),
             lambda incident: findings.names_of(incident.explains) + _events_of(incident, seen),
             seen_parts.__contains__,
         )
+        keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
         self._save_state(report, assessment.scores.coverage)
         self._readings.record(seen, joined)
         self._fleet.record(seen, assessment.scores)

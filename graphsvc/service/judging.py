@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from graphsvc.actions.model import SERVICE
+from graphsvc.diagnosis.recording import Judged, unpacked
 from graphsvc.faults.catalogue import BLAME
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.incidents import judging
+from graphsvc.incidents.cases import judged_case
+from graphsvc.model import names
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.views import StoredIncident, Views
 
@@ -32,6 +35,12 @@ class KindRecord:
     @property
     def right(self) -> float | None:
         return self.confirmed / self.judged if self.judged else None
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    content: bytes
+    caveats: list[str]
 
 
 def judge(
@@ -68,6 +77,27 @@ def judge(
         at = views.now()
         FitnessRecorder(database, cluster, at).rejudge_snapshot(incident, at)
     return incident
+
+
+def acquitted_part(incident: StoredIncident) -> str:
+    """The hardware that graphsvc blamed and a person does not; "" if there is none."""
+    said = incident.judgement
+    return said.root if said and said.root != incident.root and not names.job_of(said.root) else ""
+
+
+def export(views: Views, incident_id: str) -> Exported:
+    """The case is replayed first, so that one which the refit cannot read is never written."""
+    from graphsvc.diagnosis import refit  # scikit-learn is slow to import
+
+    content = judged_case(views.database, views.cluster, incident_id)
+    case, labels = unpacked(incident_id, content)
+    assert isinstance(labels, Judged)
+    caveats, true = [], labels.true
+    if true and true.kind != UNEXPLAINED.kind and not refit.is_candidate(case, true):
+        caveats.append("No finding pointed to the true cause, so no weights could have found it.")
+    if not refit.pairs_of(case, labels):
+        caveats.append("The ranker had no such choice to make, so the case changes no weight.")
+    return Exported(content, caveats)
 
 
 def track_record(views: Views, since: float | None = None) -> list[KindRecord]:

@@ -24,6 +24,7 @@ class Remedy:
 
 
 @router.get("")
+@router.get("/judge")  # where a refused judgement leaves the browser
 def incident(visit: Visit, incident_id: str) -> Response:
     return _page(visit, incident_id)
 
@@ -65,7 +66,7 @@ def judge(
         judging.judge(visit.views, incident_id, by, outcome, shown=shown, **typed)
     except (InputError, NotFoundError) as error:
         return _page(visit, incident_id, refused=typed | {"why": str(error)})
-    return go_to(visit.links.incident(incident_id))
+    return go_to(visit.links.incident(incident_id) + "#verdict")
 
 
 @router.post("/resolve")
@@ -96,6 +97,7 @@ def _page(
         400 if refused else 200,
         refused=refused or {},
         kinds=judging.KINDS,
+        acquitted=judging.acquitted_part(view.incident),
         history=visit.views.histories([incident_id])[incident_id],
         view=view,
         now=visit.views.now(),

@@ -5,6 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
+from graphsvc.service.judging import track_record
 from graphsvc.service.views.spellings import guid_in, ids_for
 from graphsvc.web.incident_view import Charts
 from graphsvc.web.odd_ranks import judged_ranks
@@ -37,7 +38,8 @@ def overview(visit: Visit) -> Response:
 @router.get("/incidents")
 def incidents(visit: Visit, status: str = "", after: str = "") -> Response:
     page = visit.views.incidents(status=status or None, after=after or None)
-    return visit.show("incidents.html", page=page, status=status)
+    record = [] if after else track_record(visit.views)
+    return visit.show("incidents.html", page=page, status=status, record=record)
 
 
 @router.get("/jobs")

@@ -40,6 +40,9 @@ def test_a_six_hour_fault_is_one_incident_across_a_restart(live):
     assert stored.gpu_hours_lost == pytest.approx(24 * 6 / 2, rel=0.15)
     live.mend()
     assert live.changes == [("opened", incident.id), ("resolved", incident.id)]
+    for chart in views_of(live).evidence_series([incident.id])[incident.id]:
+        assert len(chart.times) <= 240
+        assert chart.times[0] < stored.since and chart.times[-1] > live.now - 120
 
 
 @pytest.mark.parametrize(
@@ -68,6 +71,11 @@ def test_a_fault_that_outlasts_the_window_and_mends_keeps_its_story(
         assert stored.gpu_hours_lost == pytest.approx(loss.gpu_hours, abs=0.01)
         assert fleet.reliability().faults.count == 1
         assert not fleet.spares().lost
+        pace, *culprits = views_of(live).evidence_series([stored.id])[stored.id]
+        assert pace.times[0] < stored.since < stored.until < pace.times[-1]
+        assert pace.values[-1] == pytest.approx(pace.values[0], rel=0.05)
+        assert max(pace.values) > 0.9 * slowdown * pace.values[0]
+        assert culprits and all(each.times[-1] > stored.until for each in culprits)
 
 
 def test_a_fault_that_returns_soon_reopens_its_incident(live):

@@ -1,5 +1,10 @@
 """A verdict that is judged on the page or through GraphQL, and the diagnoses that follow."""
 
+from graphsvc.diagnosis import refit
+from graphsvc.diagnosis.diagnose import diagnose
+from graphsvc.diagnosis.ranker import RANKER
+from graphsvc.diagnosis.recording import unpacked
+from graphsvc.service import judging
 from graphsvc.service.fleet import Fleet
 from graphsvc.service.hosts import Hosts
 from graphsvc.service.views import Views
@@ -62,3 +67,6 @@ def test_a_correction_outlasts_diagnoses_and_a_restart_and_the_record_follows_it
         assert (unfit(), Fleet(views).reliability().faults.count) == ([], 0)
         record = Api(app_of(live.service)).ask("{ trackRecord { kind rejected right } }")
         assert record["trackRecord"] == [{"kind": incident.kind, "rejected": 1, "right": 0}]
+        case, labels = unpacked("live", judging.export(views, incident.id).content)
+        assert [each.root for each in diagnose(case).report.incidents] == [incident.root]
+        assert not refit.is_right(case, labels, RANKER) and refit.pairs_of(case, labels)

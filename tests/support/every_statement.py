@@ -134,6 +134,7 @@ def _judge(views):
     incident = views.incidents(root=ROOTS["gpu"]).items[0].id
     judging.judge(views, incident, "on-call", "corrected", root=NIC, kind="link_errors")
     judging.track_record(views)
+    judging.export(views, incident)
     views.histories([incident])
 
 
@@ -157,6 +158,8 @@ def _call_the_rest(database, cluster, now):
     for name, parameters in {
         "walk/earlier_victims": {"gpu": ROOTS["gpu"], "kind": "sdc", "jobs": [], "at": now},
         "actions/trunks": {},
+        "read/shelved_incidents": {},
+        "write/unshelve_incidents": {"rows": []},
         "fitness/watched": {"hosts": [HOST]},
         "fleet/charge_incidents": {"ids": [], "now": now},
         "actions/host": {"name": HOST},

@@ -21,7 +21,7 @@ addEventListener("keydown", (event) => {
     closeMenus();
     return document.activeElement.blur();
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea")) return;
   const control = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
   if (!control) return;
   event.preventDefault();

@@ -43,7 +43,7 @@ function morph(shown, fresh) {
     callbacks: {
       beforeAttributeUpdated: (name) => name !== "open",
       beforeNodeMorphed(node, next) {
-        if (node.matches?.("textarea, input:not([type=hidden])")) return false;
+        if (node.matches?.("textarea, select, input:not([type=hidden])")) return false;
         if (!node.dataset?.spec) return true;
         node.dataset.spec = next.dataset.spec;
         return false;
