@@ -3,7 +3,7 @@
 MATCH (incident:Incident {cluster: $cluster}) WHERE incident.name IS NOT NULL
   AND (incident.until IS NULL OR incident.until >= $since OR incident.id IN $ids
        OR (incident.judgement IS NOT NULL AND incident.last_deed_at >= $since))
-RETURN incident {.detail, .opened, .until, .notified} AS incident,
+RETURN incident {.detail, .opened, .until, .notified, .silenced_by, .silenced_until} AS incident,
        incident.maintenance IS NOT NULL
          OR coalesce(incident.silenced_until, 0) > coalesce(incident.until, $now) AS silenced,
        COLLECT { MATCH (incident)-[:HARMS]->(job:Job) RETURN [job.id, job.user] } AS jobs,

@@ -55,6 +55,9 @@ class Http:
         body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
         self._request("POST", url, all_headers, content=body)
 
+    def delete(self, url: str) -> None:
+        self._request("DELETE", url, self.headers())
+
     def headers(self) -> dict[str, str]:
         user, token = self._credentials.user, self._credentials.token()
         headers = dict(self._credentials.headers)

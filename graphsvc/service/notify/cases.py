@@ -25,6 +25,8 @@ class Case:
     silenced: bool = False  # by a person, or by a maintenance window
     device: str = ""  # the UUID or GUID in the root's place
     told_by_version_1: Collection[str] = ()
+    silenced_by: str = ""  # the last person to begin or end a silence
+    silenced_until: float = 0.0
 
     @property
     def rejected(self) -> bool:
@@ -77,4 +79,6 @@ def _case(cluster: str, incident: Incident, row: Row, place: Place) -> Case:
         row["silenced"],
         device=place.device,
         told_by_version_1=stored["notified"] or (),
+        silenced_by=stored["silenced_by"] or "",
+        silenced_until=stored["silenced_until"] or 0.0,
     )

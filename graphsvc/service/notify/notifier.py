@@ -63,6 +63,7 @@ class Notifier:
             ids = {incident for heard in still_open.values() for incident in heard}
             cases = read_cases(self._database, self._cluster, now, ids)
             for recipient, heard in still_open.items():
+                recipient.silences.follow(cases, now)
                 self._queue_for(recipient, heard, cases, now)
             self._trouble = ""
         except (BusyError, DatabaseError) as error:

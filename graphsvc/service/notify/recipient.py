@@ -14,6 +14,7 @@ from graphsvc.service.notification_settings import Notification
 from graphsvc.service.notify import formats
 from graphsvc.service.notify.notices import Notice
 from graphsvc.service.notify.outbox import Outbox
+from graphsvc.service.notify.silences import Silences
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Recipient:
         self.failure = ""
         self._public_url = public_url
         self._http = Http(settings, settings.timeout_s)
+        self.silences = Silences(self._http)
         self._repeated = self._throttled = -math.inf
         self._thread: threading.Thread | None = None
         self._is_due = self._is_closed = False
@@ -89,6 +91,8 @@ class Recipient:
         waiting, failure, held = self._outbox.waiting(self.name), "", set[str]()
         newest = {notice.id: notice for notice in waiting.values()}
         is_alertmanager = self.settings.kind == "alertmanager"
+        if is_alertmanager:
+            failure = self._copy_silences(now)
         for position, notice in waiting.items():
             if notice.id in held or self._is_closed:
                 continue
@@ -131,6 +135,14 @@ class Recipient:
         once = f"graphsvc-{notice.id}" + (f"-{notice.number}" if notice.number > 1 else "")
         self._http.post(self._address(), document, {"Idempotency-Key": once})
         return True
+
+    def _copy_silences(self, now: float) -> str:
+        """Gives the cause of a failure, which holds up no page."""
+        try:
+            self.silences.copy_to(_base_of(self._address()), now)
+        except SourceError as error:
+            return f"silences: {error}"
+        return ""
 
     def _repeat(self, now: float, left_out: set[str]) -> None:
         if 0 <= now - self._repeated < _REPEAT_S:
