@@ -230,7 +230,7 @@ def _checked(value: Any, *, is_free: bool = False) -> Any:
 
 def _fields_of(value: Any) -> Iterator[tuple[str, Any]]:
     names = getattr(value, "__dataclass_fields__", None) or getattr(value, "_fields", ())
-    return ((name, getattr(value, name)) for name in names if name != "rows")
+    return ((name, getattr(value, name)) for name in names if name != "content")
 
 
 def _name(text: str) -> str:

@@ -57,6 +57,8 @@ def from_epoch(number: float) -> float | None:
 def from_epochs(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     import numpy as np
 
+    if not (numbers >= _UNITS[-1][0]).any():
+        return np.where((numbers >= 0) & (numbers < LATEST), numbers, np.nan)
     units = np.select([numbers >= least for least, _ in _UNITS], [unit for _, unit in _UNITS], 1.0)
     seconds = numbers / units
     return np.where((seconds >= 0) & (seconds < LATEST), seconds, np.nan)

@@ -1,9 +1,9 @@
 // The jobs with time that the ledger has not settled, each with its account, attempts and harms.
-// A scheduler may report a job up to a day after it ended.
+// A scheduler may report a job up to a day after it ended. `later` has the jobs that can wait.
 OPTIONAL MATCH (books:Fleet {cluster: $cluster, name: 'books'})
 WITH books, coalesce(books.at - 86400, 0) AS recently
 RETURN books {.*} AS books, COLLECT {
-  MATCH (job:Job {cluster: $cluster}) WHERE job.name IS NOT NULL
+  MATCH (job:Job {cluster: $cluster}) WHERE job.name IS NOT NULL AND $later[job.id] IS NULL
   // A job that only its logs tell of lasts for as long as they go on.
   WITH job, CASE WHEN job.scheduler IS NULL THEN job.unheard_since END AS silent
   WITH job, silent, coalesce(job.end, silent) AS end WHERE end IS NULL OR end > recently

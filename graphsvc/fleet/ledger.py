@@ -36,7 +36,8 @@ def update_ledger(
     live: bool,
 ) -> None:
     now, window_start = seen.now, float(seen.window.times[0])
-    (stored,) = database.read("fleet/open_accounts", cluster=cluster)
+    waiting = dict.fromkeys(seen.steady, True)  # they are booked when they are next judged
+    (stored,) = database.read("fleet/open_accounts", cluster=cluster, later=waiting)
     books = stored["books"] or {}
     if now < books.get("at", now):
         return

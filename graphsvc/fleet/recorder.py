@@ -18,13 +18,15 @@ from graphsvc.scoring.score import Scores
 log = logging.getLogger(__name__)
 
 _CENSUS_EVERY_S = 600.0
+# Power is summed up over the whole window, so a large cluster loses little by a longer interval.
+_MANY_METERS, _METERED_EVERY_S = 4096, 115.0
 
 
 class FleetRecorder:
     def __init__(self, database: Database, cluster: str, *, live: bool) -> None:
         self._database, self._cluster, self._live = database, cluster, live
         self._hosts: list[Row] = []
-        self._counted_at = -math.inf
+        self._counted_at = self._metered_at = -math.inf
         self._most_meters = 0
 
     def record(self, seen: Observations, scores: Scores) -> None:
@@ -38,14 +40,17 @@ class FleetRecorder:
     def _record(self, seen: Observations, scores: Scores) -> None:
         database, cluster = self._database, self._cluster
         update_ledger(database, cluster, seen, scores.standings, live=self._live)
-        save_paces(database, cluster, scores.standings.values())
+        judged = (each for job, each in scores.standings.items() if job not in seen.steady)
+        save_paces(database, cluster, judged)
         meters = _meters(scores.coverage)
         if seen.now - self._counted_at >= _CENSUS_EVERY_S or meters > self._most_meters:
             self._hosts = take_census(database, cluster, seen.now)
             self._counted_at, self._most_meters = seen.now, max(meters, self._most_meters)
-        metering = Task(measure_power, (self._hosts,), "power", {"jobs": seen.jobs})
-        reading = json.dumps(run(replace(seen, as_stored=True), [metering])[0])
-        database.write("fleet/save_power", cluster=cluster, reading=reading)
+        if meters < _MANY_METERS or not 0 <= seen.now - self._metered_at < _METERED_EVERY_S:
+            metering = Task(measure_power, (self._hosts,), "power", {"jobs": seen.jobs})
+            reading = json.dumps(run(replace(seen, as_stored=True), [metering])[0])
+            database.write("fleet/save_power", cluster=cluster, reading=reading)
+            self._metered_at = seen.now
 
 
 def _meters(coverage: Mapping[str, int]) -> int:

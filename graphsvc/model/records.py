@@ -7,7 +7,7 @@ An empty string or None means that the source did not say.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
     import numpy as np
@@ -321,7 +321,33 @@ class StepTable:
     """
 
     job: str
-    rows: pd.DataFrame
+    # Thousands of jobs each send a few rows an interval, and a frame would be most of their cost.
+    content: pd.DataFrame | dict[str, NDArray[Any]]
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        if isinstance(self.content, dict):
+            import pandas as pd
+
+            self.content = pd.DataFrame(self.content)
+        return self.content
+
+    @rows.setter
+    def rows(self, rows: pd.DataFrame) -> None:
+        self.content = rows
+
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        if isinstance(self.content, dict):
+            return self.content
+        return {str(name): column.to_numpy() for name, column in self.content.items()}
+
+    @property
+    def newest(self) -> float:
+        """Of its times. NaN if it has none."""
+        import numpy as np
+
+        return float(np.fmax.reduce(self.columns["time"], dtype=float, initial=np.nan))
 
 
 class SeriesKey(NamedTuple):

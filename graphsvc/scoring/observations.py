@@ -18,6 +18,7 @@ from graphsvc.scoring.stats.shifts import Floats, Held
 from graphsvc.series.remote_rows import copy_of
 from graphsvc.series.resampling import Resampled
 from graphsvc.series.split import SplitWindow
+from graphsvc.series.steps import column_of
 from graphsvc.series.window import Series, Window
 
 # A part that has said nothing for this many slots is no longer seen.
@@ -51,7 +52,10 @@ class Observations:
     signals: Mapping[str, Signal] = field(default_factory=lambda: SIGNALS)
     catalogue: Catalogue = field(default_factory=lambda: CATALOGUE)
     as_stored: bool = False  # True leaves the window's own slots as they are
+    # By job, the standings that still hold, of those that this pass does not judge.
+    steady: Mapping[str, Any] = field(default_factory=dict)
     _series: dict[str, Series | None] = field(default_factory=dict, init=False)
+    _job_steps: dict[object, pd.DataFrame | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def _samples(self) -> Samples:
@@ -148,14 +152,15 @@ class Observations:
 
     def job_steps(self, job: PlacedJob) -> pd.DataFrame | None:
         """The steps of this attempt."""
-        rows = self.steps.get(job.id)
-        if rows is None:
+        if job.id not in self.steps:
             return None
-        outside = (rows["time"] > min(self.now, job.end or np.inf) + 1) | (
-            rows["time"] < (job.start or -np.inf)
-        )
-        rows = rows[~outside] if outside.any() else rows
-        return rows if len(rows) else None
+        span = job.id, job.start or -np.inf, min(self.now, job.end or np.inf) + 1
+        if span not in self._job_steps:
+            rows, times = self.steps[job.id], column_of(self.steps, job.id, "time")
+            outside = (times < span[1]) | (times > span[2])
+            rows = rows[~outside] if outside.any() else rows
+            self._job_steps[span] = rows if len(rows) else None
+        return self._job_steps[span]
 
     @cached_property
     def _open_by_signal(self) -> dict[str, list[Finding]]:

@@ -75,15 +75,15 @@ def run(seen: Observations, tasks: Sequence[Task]) -> list[Any]:
     ]
 
 
-def job_tasks(seen: Observations, work: Callable[..., Any]) -> list[Task]:
+def job_tasks(seen: Observations, jobs: list[PlacedJob], work: Callable[..., Any]) -> list[Task]:
     """Each is `work(seen, jobs)`, and the largest comes first."""
     window = _split_window(seen)
     if window is None or not (holders := _holders(window)):
-        return [Task(work, (seen.jobs,))]
-    total = sum(len(job.gpus) + _JOB_COSTS_AS_GPUS for job in seen.jobs)
+        return [Task(work, (jobs,))]
+    total = sum(len(job.gpus) + _JOB_COSTS_AS_GPUS for job in jobs)
     batches: list[list[PlacedJob]] = []
     room = 0.0
-    for job in sorted(seen.jobs, key=lambda job: -len(job.gpus)):
+    for job in sorted(jobs, key=lambda job: -len(job.gpus)):
         if room <= 0:
             batches.append([])
             room = total / len(holders) / _BATCHES_A_SHARD
@@ -92,7 +92,7 @@ def job_tasks(seen: Observations, work: Callable[..., Any]) -> list[Task]:
     # Of the other jobs, a job is told only whether any has GPUDirect.
     others = PlacedJob("", "", None, None, seen.now)
     others.gpudirect_ranks = sum(job.gpudirect_ranks for job in seen.jobs)
-    return [_job_task(seen, work, jobs, others) for jobs in batches]
+    return [_job_task(seen, work, batch, others) for batch in batches]
 
 
 def _job_task(

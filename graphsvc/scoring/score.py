@@ -22,6 +22,7 @@ from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.stretching import settle_by_traffic
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.partitioning import Task, job_tasks, run
+from graphsvc.series.steps import column_of
 
 _BY_RECORDERS = Phrase(
     "basis_flight_recorders",
@@ -53,7 +54,8 @@ class Scores:
 
 
 def score(seen: Observations) -> Scores:
-    of_jobs, signals = job_tasks(seen, _score_jobs), seen.window.signal_names()
+    judged = [job for job in seen.jobs if job.id not in seen.steady]
+    of_jobs, signals = job_tasks(seen, judged, _score_jobs), seen.window.signal_names()
     of_parts = [
         Task(_score_parts, (place, signal), signal)
         for place, detector in enumerate(PART_DETECTORS)
@@ -62,6 +64,7 @@ def score(seen: Observations) -> Scores:
     of_coverage = [Task(_fresh_rows, (signal,), signal) for signal in signals]
     results = iter(run(seen, [*of_jobs, *of_parts, *of_coverage]))
     scored = {each[0].health.id: each for _ in of_jobs for each in next(results)}
+    scored |= {job: (standing, []) for job, standing in seen.steady.items()}
     jobs = [(replace(scored[job.id][0], placed=job), scored[job.id][1]) for job in seen.jobs]
     scores = _gather(seen, jobs, [finding for _ in of_parts for finding in next(results)])
     _note_coverage(seen, scores, dict(zip(signals, results, strict=True)))
@@ -156,11 +159,11 @@ def _continued(finding: Finding, earlier: Finding | None) -> Finding:
 
 
 def _ranks_with_records(seen: Observations, job: PlacedJob) -> list[str]:
-    steps = seen.steps.get(job.id)
-    if steps is None or job.end is not None:
+    if job.id not in seen.steps or job.end is not None:
         return []
-    fresh = steps["rank"][~(steps["time"] < seen.now - 600)].unique()
-    return [names.rank(job.id, rank) for rank in fresh if rank >= 0]
+    times, ranks = (column_of(seen.steps, job.id, name) for name in ("time", "rank"))
+    fresh = np.flatnonzero(np.bincount(ranks[(ranks >= 0) & ~(times < seen.now - 600)].astype(int)))
+    return [names.rank(job.id, rank) for rank in fresh.tolist()]
 
 
 def _fresh_rows(seen: Observations, signal: str) -> Any:

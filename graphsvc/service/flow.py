@@ -27,6 +27,7 @@ from graphsvc.model.records import Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.readings.recorder import ReadingRecorder
+from graphsvc.scoring.job.steady import SteadyJobs
 from graphsvc.scoring.observations import Observations
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
@@ -67,6 +68,7 @@ class Flow:
         self._writer = TopologyWriter(database, cluster)
         self._fleet = FleetRecorder(database, cluster, live=self._live)
         self._readings = ReadingRecorder(database, cluster)
+        self._steady = SteadyJobs()
         self._sources: dict[str, Records] = {}
         self._unread: list[Records] = []
         self._unsaved: list[Event] = []
@@ -113,16 +115,17 @@ class Flow:
             FitnessRecorder(self.database, self.cluster, now),
         )
         seen = self.observe(now)
-        steps = {
-            job: rows
-            for job, rows in seen.steps.items()
-            if job not in cut_off or rows["time"].max() > now - 2 * seen.window.step
-        }
+        steps = self.journal.steps.less_silent(cut_off, now - 2 * seen.window.step)
         seen = replace(seen, steps=steps, open_findings=findings.open)
+        # After a failure, too, every job is judged.
+        steady, self._steady = self._steady, SteadyJobs()
+        seen.steady = steady.spared(seen, steps)
         alerts = list(self.journal.alerts.values())
         joined = self.joined
         assessment = assess(self.database, self.cluster, seen, alerts, history.held)
         report, standings = assessment.report, assessment.scores.standings
+        if self._live:
+            steady.remember(seen, steps, standings, assessment.findings)
         report.blind_spots += [*blind_spots, *(self.joined.unjoined if self.joined else ())]
 
         report.corrections += self._arrivals.corrections()
@@ -141,7 +144,7 @@ class Flow:
             seen_parts.__contains__,
         )
         keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
-        self._save_state(report, assessment.scores.coverage)
+        self._save_state(report, assessment.scores.coverage, seen.steady)
         self._readings.record(seen, joined)
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
@@ -151,7 +154,7 @@ class Flow:
             seen, assessment.scores.findings, report, history.opened, joined, seen_parts
         )
         history.heed_judgements()
-        self._stores = findings, history, fitness
+        self._stores, self._steady = (findings, history, fitness), steady
         return Tick(report, assessment, changes)
 
     @collector_paused()
@@ -213,7 +216,9 @@ class Flow:
         self._placed = placed_jobs(self.database, self.cluster, since, at)
         return self._placed
 
-    def _save_state(self, report: Report, coverage: Mapping[str, int]) -> None:
+    def _save_state(
+        self, report: Report, coverage: Mapping[str, int], unchanged: Container[str]
+    ) -> None:
         state = {
             "at": report.at or 0.0,
             "coverage": json.dumps(coverage),
@@ -221,7 +226,7 @@ class Flow:
             "blind_spots": report.blind_spots,
             **messages_property(report.warnings, report.blind_spots),
         }
-        jobs = [_job_properties(job) for job in report.jobs]
+        jobs = [_job_properties(job) for job in report.jobs if job.id not in unchanged]
         self.database.write("write/save_state", cluster=self.cluster, state=state, jobs=jobs)
 
 

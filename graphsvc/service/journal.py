@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-import pandas as pd
-
 from graphsvc.graph.joined import Joined
 from graphsvc.model.findings import Alert, Event
 from graphsvc.model.records import CollectiveRecord, Records, StepTable
+from graphsvc.series.steps import Steps
 
 
 class Journal:
     def __init__(self) -> None:
-        self.steps: dict[str, pd.DataFrame] = {}
+        self.steps = Steps()
         self.alerts: dict[str, Alert] = {}
         # Each with the time that it arrived, which ages those that have no time of their own.
         self._events: dict[Event, float] = {}
@@ -48,12 +46,7 @@ class Journal:
             self._events.pop(event, None)
 
     def forget(self, before: float, keep_firing_from: float) -> None:
-        for job, rows in list(self.steps.items()):
-            old = rows["time"] < before
-            if old.all():
-                del self.steps[job]
-            elif old.any():
-                self.steps[job] = rows[~old]
+        self.steps.forget(before)
         self._events = {
             e: heard for e, heard in self._events.items() if (e.time or heard) >= before
         }
@@ -63,21 +56,8 @@ class Journal:
                 del self.alerts[fingerprint], self._alerts_heard[fingerprint]
 
     def add_steps(self, tables: Iterable[StepTable]) -> None:
-        by_job: dict[str, list[pd.DataFrame]] = {}
+        by_job: dict[str, list[StepTable]] = {}
         for table in tables:
-            by_job.setdefault(table.job, []).append(table.rows)
-        for job, frames in by_job.items():
-            rows = frames[0] if len(frames) == 1 else _without_repeats(frames)
-            if (earlier := self.steps.get(job)) is not None:
-                # Only the few rows that overlap in time can be repeats.
-                settled = earlier["time"] < rows["time"].min()
-                if not settled.all():
-                    earlier, rows = earlier[settled], _without_repeats([earlier[~settled], rows])
-                rows = pd.concat([earlier, rows], ignore_index=True)
-            self.steps[job] = rows
-
-
-def _without_repeats(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    rows = pd.concat(frames, ignore_index=True).drop_duplicates()
-    in_order = not np.isfinite(rows["time"]).all() or rows["time"].is_monotonic_increasing
-    return rows if in_order else rows.sort_values("time", kind="stable")
+            by_job.setdefault(table.job, []).append(table)
+        for job, own in by_job.items():
+            self.steps.add(job, own)

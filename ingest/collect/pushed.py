@@ -118,7 +118,7 @@ class PushReader:
 
 def _check_clock(records: Records, push: Push) -> None:
     times = [
-        *(float(table.rows["time"].max()) for table in records.steps),
+        *(table.newest for table in records.steps),
         *(float(batch.times[-1]) for batch in records.series),
         *(event.time or 0.0 for event in records.events),
     ]

@@ -8,8 +8,8 @@ from graphsvc.model.records import Records
 def stamp(records: Records, written: float, *, events: bool = True) -> None:
     """The last step ended when it was written. The others are counted back by their lengths."""
     for table in records.steps:
-        rows = table.rows
-        if (untimed := rows["time"].isna()).any():
+        if (untimed := np.isnan(table.columns["time"])).any():
+            rows = table.rows
             ages = np.zeros(len(rows))
             if "step_time_s" in rows:
                 paces = rows.groupby("step")["step_time_s"].median()

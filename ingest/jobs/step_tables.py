@@ -18,7 +18,6 @@ _RESTART_S = 20  # an earlier step that comes sooner than this is a late rank's 
 def step_table(job: str, columns: Mapping[str, ArrayLike]) -> StepTable:
     """Measures that no row gives are left out."""
     import numpy as np
-    import pandas as pd
 
     kept = {name: np.asarray(columns[name], np.int64) for name in ("step", "rank")}
     measures = {"time": np.full(len(kept["step"]), np.nan)}
@@ -27,7 +26,7 @@ def step_table(job: str, columns: Mapping[str, ArrayLike]) -> StepTable:
             values = np.asarray(column, dtype=np.float64)
             if not np.isnan(values).all():
                 measures[name] = values
-    return StepTable(job, pd.DataFrame({**kept, **measures}))
+    return StepTable(job, {**kept, **measures})
 
 
 class StepLog:

@@ -4,6 +4,7 @@ That is what a live service is sent, for each metric in each interval. Where eac
 found in one pass. All that lies between the points must then hash as it did before.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.points import Points, read_points
-from graphsvc.ingest.metrics.scan import Offsets
+from graphsvc.ingest.metrics.scan import Floats, Offsets
 
 
 class Shape(NamedTuple):
@@ -45,9 +46,14 @@ def read_as(shape: Shape, data: bytes) -> tuple[Points, bytes] | None:
         return None
     if scan.digest(data, befores, points) != shape.digest:
         return None
-    first = read_points(data, points[:1], ends[:1])
-    numbers = scan.floats(scan.cut(data, values, ends))
-    if first is None or numbers is None:
+    times, numbers = _times_in(stamp), scan.floats(scan.cut(data, values, ends))
+    if times is None or numbers is None:
         return None
     envelope = data[: shape.start] + data[ends[-1] + len(shape.closing) :]
-    return Points(first.times, numbers.reshape(count, 1).copy(), count), envelope
+    return Points(times.copy(), numbers.reshape(count, 1).copy(), count), envelope
+
+
+@lru_cache(maxsize=4)  # every metric of an interval has the same
+def _times_in(stamp: bytes) -> Floats | None:
+    points = read_points(stamp + b"0", np.array([0]), np.array([len(stamp) + 1]))
+    return None if points is None else points.times

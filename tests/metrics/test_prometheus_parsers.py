@@ -217,3 +217,23 @@ def test_the_counts_of_real_captures():
         counts = {"non_metric_lines": sum(bool(each.line) for each in parsed.records.problems)}
         for name in facts.keys() & {"samples", "gpus", "hosts", "alerts", "non_metric_lines"}:
             assert (counts | parsed.counts).get(name, 0) == int(facts[name]), (row["file"], name)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.sampled_from(["a", "b", "a]", '"]]}']), numbers), max_size=3), st.data()
+)
+def test_an_answer_reads_the_same_whatever_came_before_it(first, data):
+    def answer(series, time):
+        named = [
+            {"__name__": "m_a", "instance": f"n{n}", "note": s[0]} for n, s in enumerate(series)
+        ]
+        points = [[[time + data.draw(st.sampled_from([0] * 9 + [1])), repr(s[1])]] for s in series]
+        return response(zip(named, points, strict=True))
+
+    notes = [data.draw(st.sampled_from([note] * 5 + ["b"])) for note, _ in first]
+    more = data.draw(st.sampled_from([[]] * 5 + [["a"]]))
+    second = answer([(note, data.draw(numbers)) for note in notes + more], T0 + 30)
+    parser = RangeParser(OWN)
+    parser.parse(answer(first, T0), ORIGIN)
+    assert samples(parser.parse(second, ORIGIN)) == samples(RangeParser(OWN).parse(second, ORIGIN))

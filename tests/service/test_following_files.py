@@ -169,3 +169,15 @@ def test_a_log_that_is_followed_for_a_year_keeps_the_right_year(tmp_path):
             log, f"{date} n1 kernel: NVRM: Xid (PCI:0000:19:00): 79, GPU has fallen off the bus.\n"
         )
         assert [event.time for event in watched.collect(now).events] == [int(now)]
+
+
+def test_a_folder_that_is_known_still_shows_a_new_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphsvc.ingest.collect.walking._SETTLED_S", -1)
+    append(tmp_path / "jobs/7/a.log", iteration(1))
+    files = watching(tmp_path)
+    assert steps_of(files.collect(NOW)) == [1]
+    append(tmp_path / "jobs/7/a.log", iteration(2))
+    assert steps_of(files.collect(NOW + 30)) == [2]
+    append(tmp_path / "jobs/7/b.log", iteration(3))
+    os.utime(tmp_path / "jobs/7", (NOW, NOW))  # as it would be, later than one tick of the clock
+    assert steps_of(files.collect(NOW + 60)) == [3]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from graphsvc.model.records import (
+    WHOLE_JOB,
     ChannelRecord,
     CommunicatorRecord,
     JobRecord,
@@ -53,7 +54,7 @@ def facts_by_job(source: str, records: Records) -> dict[str, JobFacts]:
     for collective in records.collectives:
         jobs[collective.job].numbers.add(collective.rank)
     for table in records.steps:
-        jobs[table.job].numbers.update(int(n) for n in table.rows["rank"].unique() if n >= 0)
+        jobs[table.job].numbers.update(set(table.columns["rank"].tolist()) - {WHOLE_JOB})
     for event in records.events:
         if event.part.kind in ("job", "rank"):
             number = event.part.local

@@ -16,7 +16,7 @@ from graphsvc.scoring.job.pace import Pace, measure_pace
 from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.job.work import batch_at, growth_since, less_validation
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
-from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, strength
+from graphsvc.scoring.stats.shifts import Floats, Rows, medians_by, quantile, strength
 
 WARM_UP_STEPS = 2
 # A job that ended this recently is still judged, so that its last minutes can be diagnosed.
@@ -178,9 +178,8 @@ def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
     clocks = [rows[name].to_numpy(np.float64) for name in ("time", "step_time_s") if name in rows]
     options = [_per_step(rows, steps[whole], *(each[whole] for each in clocks))]
     if not whole.all():
-        of_ranks = pd.DataFrame(np.array([each[~whole] for each in clocks]).T, copy=False)
-        medians = of_ranks.groupby(steps[~whole]).median()
-        options.append(_per_step(rows, medians.index.to_numpy(), *medians.to_numpy().T))
+        numbers, medians = medians_by(steps[~whole], [each[~whole] for each in clocks])
+        options.append(_per_step(rows, numbers, *medians))
     usable = [option for option in options if option is not None]
     newest = max((option.times[-1] for option in usable if option.has_clock), default=0.0)
     return max(

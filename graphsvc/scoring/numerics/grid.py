@@ -51,23 +51,21 @@ class Grid:
 
 
 def make_grid(table: pd.DataFrame, stages: Mapping[int, int]) -> Grid:
-    logged = {name: ~np.isnan(table[name].to_numpy(float)) for name in MEASURES if name in table}
+    given = {name: table[name].to_numpy(float) for name in MEASURES if name in table}
+    logged = {name: ~np.isnan(values) for name, values in given.items()}
     measures = [name for name, known in logged.items() if known.any()]
-    if "time" not in table:
-        table = table.assign(time=np.nan)
-    if measures:
-        given = np.logical_or.reduce(list(logged.values()))
-        table = table if given.all() else table[given]
-    columns, ranks = pd.factorize(table["rank"].to_numpy(np.int64), sort=True)
-    rows, attempts, steps = _rows(table, columns)
+    used = np.logical_or.reduce(list(logged.values())) if measures else slice(None)
+    ended = table["time"].to_numpy(float) if "time" in table else np.full(len(table), np.nan)
+    columns, ranks = pd.factorize(table["rank"].to_numpy(np.int64)[used], sort=True)
+    rows, attempts, steps = _rows(table["step"].to_numpy(np.int64)[used], ended[used], columns)
     times = np.full(len(steps), np.nan)
-    np.fmax.at(times, rows, table["time"].to_numpy(float))
+    np.fmax.at(times, rows, ended[used])
 
     first = max(0, len(steps) - MAX_CELLS // max(len(ranks), 1))
     own = ranks != WHOLE_JOB
     by_rank, by_job = {}, {}
     for name in measures:
-        values = table[name].to_numpy(float)
+        values = given[name][used]
         kept = ~np.isnan(values) & (rows >= first)
         cells = np.full((len(steps) - first, len(ranks)), np.nan, np.float32)
         with np.errstate(over="ignore"):
@@ -85,13 +83,12 @@ def make_grid(table: pd.DataFrame, stages: Mapping[int, int]) -> Grid:
     )
 
 
-def _rows(table: pd.DataFrame, columns: Ints) -> tuple[Ints, Ints, Ints]:
+def _rows(numbers: Ints, times: Floats, columns: Ints) -> tuple[Ints, Ints, Ints]:
     """The grid row of each record; then the attempt and the step of each grid row."""
-    rows, steps = pd.factorize(table["step"].to_numpy(np.int64), sort=True)
-    cells = pd.Index(rows * (columns.max(initial=0) + 1) + columns)
-    if cells.is_unique:
+    rows, steps = pd.factorize(numbers, sort=True)
+    cells = rows * (columns.max(initial=0) + 1) + columns
+    if (cells[1:] > cells[:-1]).all() or len(pd.unique(cells)) == len(cells):
         return rows, np.zeros(len(steps), np.int64), steps
-    times = table["time"].to_numpy(float)
     timed = not np.isnan(times).any()
     order = np.lexsort((rows, times, columns)) if timed else np.argsort(columns, kind="stable")
     went_back = pd.Series(np.diff(rows[order], prepend=0) < 0)

@@ -54,6 +54,23 @@ def median(values: Floats, axis: int) -> Floats:
     return quantiles(values, 0.5, axis)
 
 
+def medians_by(keys: Rows, columns: Sequence[Floats]) -> tuple[Rows, list[Floats]]:
+    """The different keys in order, and for each column the median of each key's known values."""
+    if not (keys[1:] >= keys[:-1]).all():
+        order = np.argsort(keys, kind="stable")
+        keys, columns = keys[order], [each[order] for each in columns]
+    firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    sizes = np.diff(firsts, append=len(keys))
+    medians = [np.empty(len(firsts)) for _ in columns]
+    # Nearly all keys have as many values as each other, and so make one matrix.
+    for size in set(sizes.tolist()):
+        alike = sizes == size
+        places = slice(None) if alike.all() else np.repeat(alike, sizes)
+        for values, found in zip(columns, medians, strict=True):
+            found[alike] = median(values[places].reshape(-1, size), axis=1)
+    return keys[firsts], medians
+
+
 def quantile(values: Floats, share: float = 0.5) -> float:
     """A quantile of all known values; NaN if there are none."""
     known = values[~np.isnan(values)]

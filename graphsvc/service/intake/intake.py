@@ -98,7 +98,7 @@ class Intake:
         start = now - self._config.window_s
         for source, records in self._unfed.items():
             series = [batch for batch in records.series if not batch.times[-1] < start]
-            steps = [table for table in records.steps if table.rows["time"].max() >= start]
+            steps = [table for table in records.steps if table.newest >= start]
             self._unfed[source] = replace(records, series=series, steps=steps)
         for source, records in arrived.items():
             _add(self._unfed, source, records)

@@ -7,11 +7,17 @@ import zlib
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import orjson
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from graphsvc.ingest.collect.combining import only
+from graphsvc.ingest.jobs.step_tables import step_table
 from graphsvc.ingest.limits import MIB
 from graphsvc.ingest.saved import dump_records, load_records
 from graphsvc.model.errors import BusyError, InputError
@@ -27,6 +33,8 @@ _SCHEMA = """
 CREATE TABLE kept (kind TEXT, source TEXT, job TEXT, first REAL, last REAL, body BLOB);
 CREATE INDEX kept_by_time ON kept (last, first, kind, source, job)
 """
+# Steps are Parquet or, after this mark, zlib of a line of names and their columns of doubles.
+_PLAIN, _FEW_ROWS = b"COLS", 1000
 _Row = tuple[str, str, str, float, float, bytes]
 # The graph has the ranks and the jobs too, but a capture must do without it.
 _OF_JOBS = ("jobs", "ranks", "communicators")
@@ -49,12 +57,10 @@ class Archive:
     def without_kept_steps(self, source: str, records: Records) -> Records:
         """After a restart, each log is read from its beginning again."""
         tables = [
-            StepTable(table.job, table.rows[table.rows["time"] > until])
-            if (until := self._kept_until.get((source, table.job)))
-            else table
+            _after(table, until) if (until := self._kept_until.get((source, table.job))) else table
             for table in records.steps
         ]
-        return replace(records, steps=[table for table in tables if len(table.rows)])
+        return replace(records, steps=[table for table in tables if len(table.columns["time"])])
 
     def jobs_with_steps_from(self, sources: Container[str], since: float) -> set[str]:
         query = "SELECT DISTINCT source, job FROM kept WHERE last >= ? AND kind = 'steps'"
@@ -110,13 +116,13 @@ class Archive:
         self._storage.close()
 
     def _rows(self, source: str, records: Records, now: float) -> Iterator[_Row]:
-        by_job: dict[str, list[pd.DataFrame]] = {}
+        by_job: dict[str, list[StepTable]] = {}
         for table in records.steps:
-            by_job.setdefault(table.job, []).append(table.rows)
-        for job, frames in by_job.items():
-            rows = pd.concat(frames, ignore_index=True)
-            body = rows.to_parquet(compression="zstd", index=False)
-            yield "steps", source, job, *_span(rows["time"].agg(["min", "max"]), now), body
+            by_job.setdefault(table.job, []).append(table)
+        for job, tables in by_job.items():
+            columns = _joined(tables)
+            ends = (each.reduce(columns["time"], initial=np.nan) for each in (np.fmin, np.fmax))
+            yield "steps", source, job, *_span(ends, now), _packed(columns)
         if records.events or records.collectives:
             times = [each.time for each in records.events] + [c.time for c in records.collectives]
             body = _encoded(only(records, ("events", "collectives")))
@@ -128,6 +134,44 @@ class Archive:
             if said != before or now - when > FIRING_S / 2:
                 self._said[source, job] = said, now
                 yield "job", source, job, now, now, _encoded(said)
+
+
+def _after(table: StepTable, time: float) -> StepTable:
+    later = table.columns["time"] > time
+    return StepTable(table.job, {name: each[later] for name, each in table.columns.items()})
+
+
+def _joined(tables: list[StepTable]) -> dict[str, NDArray[Any]]:
+    parts = [table.columns for table in tables]
+    return (
+        {
+            name: np.concatenate(
+                [part.get(name, np.full(len(part["time"]), np.nan)) for part in parts]
+            )
+            for name in dict.fromkeys(name for part in parts for name in part)
+        }
+        if len(parts) > 1
+        else parts[0]
+    )
+
+
+def _packed(columns: dict[str, NDArray[Any]]) -> bytes:
+    """For a few rows, Parquet would take ten times as long, and ten times the room."""
+    if len(columns["time"]) <= _FEW_ROWS:
+        values = np.array(list(columns.values()), "<f8").tobytes()
+        return _PLAIN + zlib.compress(orjson.dumps(list(columns)) + b"\n" + values, 1)
+    body = io.BytesIO()
+    pq.write_table(pa.table(columns), body, compression="zstd")
+    return body.getvalue()
+
+
+def _unpacked(job: str, body: bytes) -> StepTable:
+    if not body.startswith(_PLAIN):
+        return StepTable(job, pd.read_parquet(io.BytesIO(body)))
+    header, _, values = zlib.decompress(body.removeprefix(_PLAIN)).partition(b"\n")
+    names = orjson.loads(header)
+    columns = np.frombuffer(values, "<f8").reshape(len(names), -1)
+    return step_table(job, dict(zip(names, columns, strict=True)))
 
 
 def _by_job(records: Records) -> dict[str, Records]:
@@ -152,5 +196,5 @@ def _encoded(records: Records) -> bytes:
 
 def _decoded(kind: str, job: str, body: bytes) -> Records:
     if kind == "steps":
-        return Records(steps=[StepTable(job, pd.read_parquet(io.BytesIO(body)))])
+        return Records(steps=[_unpacked(job, body)])
     return load_records(zlib.decompress(body), kind)

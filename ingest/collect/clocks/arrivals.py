@@ -43,8 +43,7 @@ class Arrivals:
                 del known[job]
 
     def _learn(self, table: StepTable, now: float) -> None:
-        job, rows = table.job, table.rows
-        newest, before = float(rows["time"].max()), self._newest.get(job)
+        job, newest, before = table.job, table.newest, self._newest.get(table.job)
         if newest == before or not newest > 0:
             return
         self._newest[job] = newest
@@ -54,7 +53,7 @@ class Arrivals:
         trails = len(trail) == _KEEPS_PACE and len(set(trail)) == 1 and zone
         if not (skews or trails or newest > now + _SLACK_S):
             return
-        leads = rows.groupby("rank")["time"].max() - now
+        leads = table.rows.groupby("rank")["time"].max() - now
         for rank, lead in zip(leads.index.tolist(), leads.tolist(), strict=True):
             if skew := trails or _skew(lead, skews.get(rank, 0.0)):
                 skews[rank] = skew

@@ -78,7 +78,9 @@ def moved_back(table: StepTable, by_rank: dict[int, float]) -> StepTable:
     if not by_rank:
         return table
     rows = table.rows
-    return replace(table, rows=rows.assign(time=rows["time"] - rows["rank"].map(by_rank).fillna(0)))
+    return StepTable(
+        table.job, rows.assign(time=rows["time"] - rows["rank"].map(by_rank).fillna(0))
+    )
 
 
 def _by_steps(
