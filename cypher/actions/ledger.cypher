@@ -2,4 +2,4 @@
 MATCH (cluster:Cluster {cluster: $cluster, name: $cluster})
 RETURN coalesce(cluster.action_turn, 0) AS turn, cluster.mode = 'live' AS live,
        coalesce(cluster.at, 0.0) AS at, coalesce(cluster.breaker, '{}') AS breaker,
-       COUNT { MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL } AS fleet
+       COUNT { MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL AND host.retired_at IS NULL } AS fleet

@@ -1,5 +1,5 @@
 // What each host is made of and where it stands. Its inventory speaks where its GPUs do not.
-MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL
+MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL AND host.retired_at IS NULL
 CALL (host) {
   MATCH (host)-[:CONTAINS]->(gpu:Gpu)
   RETURN count(gpu) AS gpus, collect(DISTINCT gpu.model) AS model,

@@ -1,7 +1,7 @@
 // How much of each layer of a cluster is known. No row if there is no such cluster.
 MATCH (c:Cluster {cluster: $cluster, name: $cluster})
 CALL () {
-  MATCH (h:Host {cluster: $cluster}) WHERE h.name IS NOT NULL
+  MATCH (h:Host {cluster: $cluster}) WHERE h.name IS NOT NULL AND h.retired_at IS NULL
   RETURN count(h) AS hosts, count(h.rack) AS racked,
     sum(COUNT { (h)-[:CONTAINS]->(:Disk) }) AS disks
 }

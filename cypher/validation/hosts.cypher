@@ -5,7 +5,7 @@ CALL () {
   UNWIND attempt.hosts AS name
   RETURN collect(DISTINCT name) AS busy
 }
-MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL
+MATCH (host:Host {cluster: $cluster}) WHERE host.name IS NOT NULL AND host.retired_at IS NULL
 RETURN host.caption AS name, COUNT { (host)-[:CONTAINS]->(:Gpu) } AS gpus,
        head([(host)-[:CONTAINS]->(gpu:Gpu) | gpu.model]) AS model,
        coalesce(host.fitness, 'unknown') AS fitness, host.caption IN busy OR host.name IN busy AS busy

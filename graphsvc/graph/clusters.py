@@ -59,9 +59,15 @@ def begin_live(database: Database, name: str) -> None:
         )
 
 
+def last_diagnosis(database: Database, name: str) -> float | None:
+    at: float | None = database.read("read/cluster_state", cluster=name)[0]["at"]
+    return at
+
+
 def prune(database: Database, cluster: str, before: float) -> None:
     """Deletes all that had ended by then, but for incidents and what they refer to."""
-    for statement in ("findings", "relationships", "attempts", "jobs", "links", "devices", "fleet"):
+    kinds = ("findings", "relationships", "attempts", "jobs", "links", "hosts", "devices", "fleet")
+    for statement in kinds:
         _repeat(database, f"write/prune_{statement}", cluster=cluster, before=before)
 
 

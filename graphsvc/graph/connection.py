@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from urllib.parse import quote, urlencode, urlsplit
 
 from neo4j.exceptions import DriverError, Neo4jError
@@ -23,6 +24,18 @@ logging.getLogger("neo4j").addHandler(logging.NullHandler())
 def home() -> Path:
     chosen = os.environ.get("GRAPHSVC_HOME")
     return Path(chosen).expanduser().absolute() if chosen else user_data_path("graphsvc")
+
+
+def writable_home(*within: str) -> Path:
+    """The home or a folder in it, which is made if need be."""
+    folder = home().joinpath(*within)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror}); set GRAPHSVC_HOME to a folder that can"
+        raise ConfigError(f"{home()} {cause}") from error
+    return folder
 
 
 def own_server() -> Address | None:
@@ -89,7 +102,7 @@ def starting() -> Iterator[Pending]:
         if address := own_server():
             yield Pending(lambda: address, cleanup)
         else:
-            server = LocalServer(home())
+            server = LocalServer(writable_home())
             cleanup.enter_context(server.held())
             yield Pending(server.wait, cleanup)
 

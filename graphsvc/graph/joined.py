@@ -33,6 +33,9 @@ class Joined:
         racks = ((name, hardware.rack_of(host)) for name, host in hardware.hosts.items())
         return {names.host(name): names.rack(rack) for name, rack in racks if rack}
 
+    def host_count(self) -> int:
+        return len(self._hardware.hosts)
+
     def gpus_by_host(self) -> dict[str, list[str]]:
         hosts = self._hardware.hosts
         return {names.host(name): [g.name for g in h.gpus.values()] for name, h in hosts.items()}

@@ -91,7 +91,7 @@ class SeriesStore:
             )
             path = self._samples / f"{first}_{last}_{uuid.uuid4().hex}.parquet"
             self._segments[path] = _Segment(last, first, _write(table, path), frozenset(digests))
-            self.prune(now)
+            self.prune(-math.inf)  # by size alone, since the clock may be wrong
 
     def read(self, start: float, end: float) -> list[SeriesBatch]:
         """The samples from `start` to `end`, both included, oldest first."""

@@ -100,6 +100,7 @@ class QueryLimits(Section):
 class Retention(Section):
     graph_days: _Positive = 90
     incident_days: _Positive = 365
+    host_days: _Positive = 7
     sample_days: _Positive = 7
     series_mb: _Positive = 4096
     steps_mb: _Positive = 1024

@@ -23,7 +23,7 @@ from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
 from graphsvc.model.findings import Event, JobHealth
 from graphsvc.model.placement import PlacedJob
-from graphsvc.model.records import Records
+from graphsvc.model.records import PartRef, Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.readings.recorder import ReadingRecorder
@@ -83,6 +83,21 @@ class Flow:
 
     def drop_source(self, source: str) -> None:
         self._sources.pop(source, None)
+
+    def listed_hosts(self) -> Iterator[str]:
+        """Those that the sources' listings name, by our names for them."""
+        listed: set[str] = set()
+        for said in self._sources.values():
+            for records in (said.hosts, said.gpus, said.nics, said.ranks):
+                listed.update(each.host for each in records)
+            listed.update(each.host for job in said.jobs for each in job.allocations)
+            listed.update(host for switch in said.tree for host in switch.hosts)
+        found = (self.joined and self.joined.resolve(PartRef("host", host)) for host in listed)
+        return (names.id_of(name) for name in found if name)
+
+    def forget_retired(self) -> None:
+        """The next pass knows only of what the graph holds as current, and of the sources."""
+        self._writer = TopologyWriter(self.database, self.cluster)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

@@ -1,18 +1,19 @@
 """A live cluster: its sources on their schedules, its pushes, and a diagnosis every interval."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
-from graphsvc.graph.clusters import begin_live, prune, prune_incidents
+from graphsvc.graph.clusters import begin_live, last_diagnosis
+from graphsvc.graph.connection import writable_home
 from graphsvc.graph.database import Database
 from graphsvc.incidents.story import Transition
 from graphsvc.ingest.collect.combining import together
@@ -26,7 +27,8 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Incident, Report
 from graphsvc.series.window import Window
 from graphsvc.service import past
-from graphsvc.service.config import DAY_S, Config
+from graphsvc.service.config import Config
+from graphsvc.service.culprits import cause_of, is_outage
 from graphsvc.service.flow import Flow, Tick
 from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller, SourceStatus
@@ -38,16 +40,19 @@ from graphsvc.service.runtime.gc_tuning import GcTuning
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.shards.source import on_shards
 from graphsvc.service.shards.window import sharded_window
-from graphsvc.service.stores.sqlite import LOCK, live_folder
+from graphsvc.service.stores.sqlite import LOCK
 from graphsvc.service.stores.tick_cache import TickCache
+from graphsvc.service.timekeeping import Timekeeper
+from graphsvc.service.upkeep import Upkeep, rewind
 from graphsvc.service.verdict_metrics import VerdictMetrics
 
 __all__ = ["LiveService", "SourceStatus"]
 
 log = logging.getLogger(__name__)
 
-_PRUNE_EVERY_S = 3600.0
 _LATE_AFTER = 5  # intervals without a diagnosis
+# Failures in a row, after which what is held in memory may be the cause and is dropped.
+_AFRESH_AFTER, _AFRESH_EVERY = 3, 20
 
 _NOT_STORED = Phrase(
     "not_stored", "samples are not being stored: {cause}", "采样数据未能保存：{cause}"
@@ -57,6 +62,21 @@ _NOT_TOLD = Phrase(
 )
 _NONE_YET = Phrase(
     "first_diagnosis_due", "the first diagnosis has not been made yet", "第一次诊断尚未完成"
+)
+_FAILED = Phrase(
+    "diagnosis_failed",
+    "the diagnosis fails ({count} in a row): {cause}; the service's log has the details",
+    "诊断失败（连续 {count} 次）：{cause}；详见服务日志",
+)
+_AHEAD = Phrase(
+    "clock_jumped_ahead",
+    "the clock has jumped {by:duration} ahead, so this diagnosis is skipped",
+    "时钟跳快了 {by:duration}，因此跳过本次诊断",
+)
+_BEHIND = Phrase(
+    "clock_jumped_back",
+    "the clock has jumped {by:duration} back, so this diagnosis is skipped",
+    "时钟回拨了 {by:duration}，因此跳过本次诊断",
 )
 _OLD = Phrase(
     "diagnosis_age", "the newest diagnosis is {age:.0f} s old", "最近一次诊断在 {age:.0f} 秒之前"
@@ -80,56 +100,46 @@ class LiveService:
     ) -> None:
         self.config, self.database, self.cluster = config, database, config.cluster
         self.clock, self._revive = clock, revive
-        signals = signals_with(config.metrics)
         self.lock = threading.RLock()
         self.latest: Tick | None = None
         self.tick_cache = TickCache()
         self._gc_tuning = GcTuning()
         self._failure: str | None = None
-        self._pruned = -math.inf
+        self._failures = 0
         self._listeners: list[Callable[[Transition, Incident], object]] = []
         self._schedule: Schedule | None = None
         self._past = threading.Lock()  # each past diagnosis holds a window of its own
         with ExitStack() as cleanup:
-            folder = _claim(folder or live_folder(self.cluster), self.cluster, cleanup)
+            folder = _claim(folder or writable_home("live") / self.cluster, self.cluster, cleanup)
             self._workers = Workers(config.dask_scheduler) if config.dask_scheduler else None
             if self._workers:
                 cleanup.callback(self._workers.close)
             begin_live(database, self.cluster)
+            self._timekeeper = Timekeeper(config.interval_s, last_diagnosis(database, self.cluster))
             self._intake = Intake(config, folder)
             cleanup.callback(self._intake.close)
-            self._notifier = Notifier(config, database, folder, clock)
+            self._notifier = Notifier(config, database, folder, self._believed_time)
             cleanup.callback(self._notifier.close)
-            site = self._intake.site
-            self._window = Window(config.interval_s, config.window_s, signals)
-            if self._workers:
-                self._window = sharded_window(self._workers, site, folder, self._intake.archive)
-                cleanup.callback(self._window.shards.close)
             self._cleanup = cleanup.pop_all()
         self.quarantine = self._intake.quarantine
-        self.flow = Flow(database, self.cluster, self._window, signals, config.catalogue)
         self.remediation = Remediation.configured(config, database, clock=clock)
         self._acting = threading.Lock()
         self._metrics = OwnMetrics(self._intake, self._notifier)
         self.registry = self._metrics.registry
         self.registry.register(VerdictMetrics(database, self._current_report))
-        self._pollers = [
-            Poller(source, site, self._intake.deliver, on_shards(source, site, self._window))
-            for source in config.sources
-        ]
-        for poller in self._pollers:
-            self._metrics.watch(poller)
+        self._upkeep = Upkeep(config.retention, self._intake, self._notifier)
+        self._polls = [partial(self._poll, place) for place in range(len(config.sources))]
+        self._folder, self._opened = folder, ExitStack()
+        self._open()
 
     def start(self) -> None:
         schedule = self._schedule = Schedule()
-        interval = self.config.interval_s
+        interval, self._timekeeper.is_paced = self.config.interval_s, True
         # Sources are asked just after a slot's time, so that the diagnosis finds the slot filled.
-        for poller in self._pollers:
-            every = poller.settings.interval_s
-            schedule.repeat(partial(self._poll, poller), every, interval * SETTLING)
+        for poll, source in zip(self._polls, self.config.sources, strict=True):
+            schedule.repeat(poll, source.interval_s, interval * SETTLING)
         schedule.repeat(self._scheduled_tick, interval, interval / 2)
         schedule.repeat(self._notifier.send, interval, 0)  # also while diagnoses fail
-        schedule.start()
 
     def stop(self) -> None:
         """Waits for a diagnosis or an action that is under way, but for no source."""
@@ -138,18 +148,23 @@ class LiveService:
         for poller in self._pollers:
             poller.close()
         with self._acting, self.lock:
+            self._opened.close()
             self._cleanup.close()
 
     def tick(self, now: float) -> Tick:
-        """Raises `DatabaseError` while Neo4j is away, and loses nothing by it."""
-        if not self._schedule:
-            for poller in sorted(self._pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
-                poller.poll(now)
+        """Raises `DatabaseError` while Neo4j is away, and loses nothing by it.
+
+        If the clock has just jumped, it gives the last diagnosis again.
+        """
         try:
+            if not self._keep_time(now):
+                assert self.latest
+                return replace(self.latest, changes=[])
+            now = self._ask_sources(now)
             with self._metrics.failed_cycles.count_exceptions(), self._metrics.cycle.time():
                 tick = self._diagnose_now(now)
-        except DatabaseError as error:
-            self._failure = str(error)
+        except Exception as error:
+            self._note_failure(error)
             raise
         finally:
             self.tick_cache.forget()
@@ -165,9 +180,7 @@ class LiveService:
         else:
             self._notifier.wait()
             _call_each([self._attend])
-        if now - self._pruned >= _PRUNE_EVERY_S:
-            self._pruned = now
-            _call_each([self._prune], now)
+        _call_each([self._keep_up], tick, now)
         return tick
 
     def push(self, kind: PushKind, body: bytes) -> None:
@@ -175,12 +188,19 @@ class LiveService:
         if kind not in get_args(PushKind):
             raise InputError(f"a push is one of {', '.join(get_args(PushKind))}")
         try:
-            self._intake.push(kind, body, self.clock())
+            # A push is not ahead because our clock has jumped back.
+            self._intake.push(kind, body, max(self.clock(), self._believed_time()))
         except (InputError, BusyError) as error:
-            outcome = "busy" if isinstance(error, BusyError) else "refused"
-            self._metrics.pushes.labels(kind, outcome).inc()
+            self.note_not_kept(kind, "busy" if isinstance(error, BusyError) else "refused")
             raise
         self._metrics.pushes.labels(kind, "kept").inc()
+
+    def note_not_kept(self, kind: str, outcome: str) -> None:
+        """While pushes are turned away, a job's silence is no hang."""
+        if kind in get_args(PushKind):
+            self._metrics.pushes.labels(kind, outcome).inc()
+            if outcome == "busy":
+                self._intake.turn_away(self._believed_time())
 
     def sources(self) -> list[SourceStatus]:
         return [poller.status for poller in self._pollers]
@@ -218,6 +238,8 @@ class LiveService:
 
     def _diagnose_now(self, now: float) -> Tick:
         with self.lock:
+            if self._is_stopping():
+                raise BusyError("the service is stopping")
             self._intake.store(now)
             begin_live(self.database, self.cluster)  # fails before anything is taken from disk
             self._intake.feed(self.flow, now)
@@ -229,7 +251,7 @@ class LiveService:
             self._notifier.queue(now)
             if self._failure:
                 log.info("diagnoses are made again")
-            self._failure = None
+            self._failure, self._failures = None, 0
             return self.latest
 
     def _blind_spots(self, now: float) -> list[str]:
@@ -242,45 +264,113 @@ class LiveService:
         spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items()]
         return list(filter(None, spots))
 
-    def _poll(self, poller: Poller) -> None:
-        poller.poll(self.clock())
+    def _open(self) -> None:
+        """Makes all that holds the window, or a place in time."""
+        config, site, intake = self.config, self._intake.site, self._intake
+        signals = signals_with(config.metrics)
+        self._window = Window(config.interval_s, config.window_s, signals)
+        if self._workers:
+            self._window = sharded_window(self._workers, site, self._folder, intake.archive)
+            self._opened.callback(self._window.shards.close)
+        self.flow = Flow(self.database, self.cluster, self._window, signals, config.catalogue)
+        self._pollers = [
+            Poller(source, site, intake.deliver, on_shards(source, site, self._window))
+            for source in config.sources
+        ]
+        for poller in self._pollers:
+            self._opened.callback(poller.close)
+            self._metrics.watch(poller)
 
-    def _scheduled_tick(self) -> None:
-        assert self._schedule
+    def _start_afresh(self) -> None:
+        """As a restart would: the window is filled again from the sources and from the disk."""
+        with self.lock:
+            self._opened.close()
+            self._intake.start_afresh()
+            self._open()
+        if self._schedule:
+            for poll in self._polls:
+                self._schedule.soon(poll)
+
+    def _keep_time(self, now: float) -> bool:
+        """Says whether the clock can be believed."""
+        keeper, jump = self._timekeeper, self._timekeeper.jump_to(now)
+        if keeper.doubts(now) and self.latest:
+            self._failure = (_AHEAD if jump > 0 else _BEHIND)(by=abs(jump))
+            log.warning("%s", self._failure)
+            return False
+        if mistaken := keeper.mistaken_jump(now):
+            rewind(self.database, self.cluster, now, mistaken.after)
+        keeper.accept(now)
+        if jump:
+            log.warning("the clock has moved by %+.0f s, so the window is filled again", jump)
+            self._start_afresh()
+        return True
+
+    def _believed_time(self) -> float:
+        return (now := self.clock()) - self._timekeeper.jump_to(now)
+
+    def _poll(self, place: int) -> None:
+        if not self._timekeeper.jump_to(now := self.clock()):
+            self._pollers[place].poll(now)
+
+    def _ask_sources(self, now: float) -> float:
+        """Gives the time after it."""
+        pollers = self._pollers
+        if not self._schedule:
+            for poller in sorted(pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
+                poller.poll(now)
+            return now
         # After a restart, a diagnosis of half the sources would unsay what the whole had found.
-        deadline = time.monotonic() + max((p.settings.timeout_s for p in self._pollers), default=0)
-        while not self.latest and not all(poller.tried.is_set() for poller in self._pollers):
+        deadline = time.monotonic() + max((p.settings.timeout_s for p in pollers), default=0)
+        while not self.flow.joined and not all(poller.tried.is_set() for poller in pollers):
             if time.monotonic() > deadline or self._schedule.stopping.wait(0.05):
                 break
+            now = self._believed_time()
+        return now
+
+    def _note_failure(self, error: Exception) -> None:
+        if _is_neo4j_away(error):
+            self._failure = str(error)
+            return
+        self._failures += 1
+        self._failure = _FAILED(count=self._failures, cause=cause_of(error))
+        if self._failures % _AFRESH_EVERY == _AFRESH_AFTER and not self._is_stopping():
+            self._start_afresh()
+
+    def _is_stopping(self) -> bool:
+        return self._schedule is not None and self._schedule.stopping.is_set()
+
+    def _scheduled_tick(self) -> None:
         failure_before = self._failure
         try:
-            if not self._schedule.stopping.is_set():
-                self.tick(self.clock())
-        except DatabaseError as error:
+            self.tick(self.clock())
+        except Exception as error:
+            if self._is_stopping():
+                return
+            if not _is_neo4j_away(error):
+                log.exception("the diagnosis failed")
+                return
             if str(error) != failure_before:
                 log.error("%s; pushes are kept until it is back", error)
             _call_each([self._revive])
-        except Exception:
-            if not self._schedule.stopping.is_set():
-                self._failure = "the last diagnosis failed; see the service's log"
-                log.exception("the diagnosis failed")
 
     def _current_report(self) -> Report | None:
         return self.latest.report if self.latest and not self.not_ready() else None
 
     def _attend(self) -> None:
-        schedule = self._schedule
         with self._acting, suppress(DatabaseError):  # the next diagnosis reports that
-            self.remediation.attend(lambda: schedule is not None and schedule.stopping.is_set())
+            self.remediation.attend(self._is_stopping)
             self._metrics.breaker_tripped.set(self.remediation.breaker().tripped is not None)
 
-    def _prune(self, now: float) -> None:
-        retention = self.config.retention
-        self._intake.archive.prune(now)
+    def _keep_up(self, tick: Tick, now: float) -> None:
+        is_steady = self._timekeeper.is_steady(now)
+        sees_all = all(status.healthy for status in self.sources())
         with self.lock:
-            prune_incidents(self.database, self.cluster, now - retention.incident_days * DAY_S)
-            prune(self.database, self.cluster, now - retention.graph_days * DAY_S)
-        self._notifier.outbox.prune(now - retention.incident_days * DAY_S)
+            self._upkeep.run(self.flow, tick, now, is_steady=is_steady, sees_all=sees_all)
+
+
+def _is_neo4j_away(error: Exception) -> bool:
+    return isinstance(error, DatabaseError) and is_outage(error)
 
 
 def _claim(folder: Path, cluster: str, cleanup: ExitStack) -> Path:

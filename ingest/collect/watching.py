@@ -32,6 +32,7 @@ class _Watched:
     found: float
     formats: set[str] = field(default_factory=set)
     ranks: Ranks = field(default_factory=Ranks)
+    heard: dict[str, float] = field(default_factory=dict)  # when each job last had a row
     trouble: list[Problem] = field(default_factory=list)  # until the file is read again
 
 
@@ -96,6 +97,7 @@ class FilesCollector(Collector):
             results, watched.trouble = [], [Problem(origin.file, cause or "cannot be read")]
         for parsed in results:
             if watched.follower.is_rows:
+                watched.heard |= dict.fromkeys(parsed.records.job_ids, now)
                 watched.ranks.add(parsed.records)
                 parsed.records = watched.ranks.of(parsed.records)
             self._placement.put((origin.file, parsed.format), parsed.records)
@@ -107,11 +109,16 @@ class FilesCollector(Collector):
         return only(read, (*SAMPLES, "problems"))
 
     def _forget(self, now: float) -> None:
-        """A file is away for a moment while it is rotated."""
+        """A file is away for a moment while it is rotated. One that stays may outlive its jobs."""
+        start, running = now - self._site.window_s, set(self._running())
         for path, watched in list(self._watched.items()):
-            if now - watched.found > self._site.window_s:
+            if watched.found < start:
                 for format_name in self._watched.pop(path).formats:
                     self._placement.drop((path, format_name))
+            elif over := {job for job, at in watched.heard.items() if at < start} - running:
+                watched.heard = {job: at for job, at in watched.heard.items() if job not in over}
+                for format_name in watched.formats:
+                    self._placement.put((path, format_name), watched.ranks.without(over))
 
     def _origin(self, file: Found) -> Origin:
         origin = origin_of(file.path, file.parts, self._site.timezone, None)

@@ -26,7 +26,9 @@ MAY_GROW = {
     "it looks for what has expired, once an hour": """
         write/prune_attempts write/prune_devices write/prune_fleet write/prune_jobs
         write/prune_links write/prune_relationships
+        write/hear_hosts write/retire_hosts write/prune_hosts
     """,
+    "it mends the whole cluster, after a wrong clock": "write/rewind fleet/rewind_ledger",
     "every job is judged, booked or listed": """
         read/placed_jobs read/unfinished_jobs read/view_jobs write/save_state
         fleet/open_accounts fleet/save_accounts fleet/ledger_sums actions/running_jobs

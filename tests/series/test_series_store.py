@@ -37,6 +37,8 @@ def test_samples_survive_a_restart_and_keys_are_written_once(tmp_path):
 
 def test_old_samples_and_their_keys_go(tmp_path):
     series = stored(tmp_path, 10, 500, 1200)
+    assert times_in(series) == [10, 500, 1200]
+    series.prune(1200)
     assert times_in(series) == [500, 1200]
     series.prune(5000)
     assert (series.size(), list(tmp_path.glob("*/*"))) == (0, [])

@@ -11,7 +11,7 @@ from graphsvc.graph import clusters
 from graphsvc.ingest.past_faults import PastFault
 from graphsvc.model.records import CableEnd, GpuRecord, HostRecord, Records
 from graphsvc.series.window import Window
-from graphsvc.service import judging
+from graphsvc.service import judging, upkeep
 from graphsvc.service.doctor import examine
 from graphsvc.service.fleet import Fleet
 from graphsvc.service.flow import Flow
@@ -64,6 +64,7 @@ def live_through(database, cluster, troubled, racks):
     _judge(views)
     _change(_started(database, cluster, sources), now + 2)
     _call_the_rest(database, cluster, now)
+    upkeep.rewind(database, cluster, now, now + 9000)
     clusters.prune_incidents(database, cluster, now)
     clusters.prune(database, cluster, now)
     clusters.drop_cluster(database, cluster)
@@ -166,6 +167,8 @@ def _call_the_rest(database, cluster, now):
         "actions/unfit_hosts": {"fitness": ["faulty"]},
         "read/clusters_by_use": {},
         "read/incidents_to_notify": {"since": now, "now": now, "ids": []},
+        "write/hear_hosts": {"hosts": [HOST], "now": now},
+        "write/retire_hosts": {"before": now},
         "write/set_unjoined": {"unjoined": []},
         "write/update_relationships": {"rows": [[plug["id"], {"until": now}]]},
         "write/erase_layouts": {"rows": [attempt]},

@@ -63,6 +63,7 @@ class IdleHosts:
     def advance(self, minutes=5):
         """One diagnosis, after that long."""
         before, self.now = self.now, self.now + minutes * 60
+        self.service._timekeeper.accept(self.now)  # that time has passed, however long
         times = np.arange(max(before, self.now - 900), self.now, STEP_S) + STEP_S
         self.service.flow.feed("hardware", self._hardware())
         self.service.flow.feed("samples", Records(series=self._series(times), events=self._events))

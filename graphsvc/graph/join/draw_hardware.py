@@ -104,6 +104,7 @@ def _host(hardware: Hardware, host: Host) -> Iterator[Node]:
         nvlink_domain=host.nvlink_domain,
         aliases=host.aliases or None,
     )
+    properties["retired_at"] = None
     yield Node(names.host(host.host), own_facts(host.facts) | properties, within + mounts)
 
 

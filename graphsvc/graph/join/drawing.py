@@ -58,6 +58,8 @@ def _is_reserved(key: str) -> bool:
         "from",
         "until",
         "aliases",
+        "heard_at",
+        "retired_at",
         READ_AT,
         *READINGS["host"],
     )

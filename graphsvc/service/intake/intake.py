@@ -146,6 +146,12 @@ class Intake:
         of_failing = self.archive.jobs_with_steps_from(failing, start) if failing else set()
         return of_failing | self._screening.jobs_with_lost_steps(start)
 
+    def start_afresh(self) -> None:
+        """For a new flow, which is then given the window and every push that still waits."""
+        self._restored, self._taken, self._unkept, self._heard = False, 0, {}, {}
+        self._pushes, self._unfed = PushReader(self.site), {}
+        self.archive.start_afresh()
+
     def close(self) -> None:
         self.inbox.close()
         self.archive.close()

@@ -2,12 +2,8 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-
-from apscheduler.executors.debug import DebugExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.interval import IntervalTrigger
 
 Task = Callable[[], object]
 
@@ -19,18 +15,20 @@ class Schedule:
         self.stopping = threading.Event()
         self._running: set[Task] = set()
         self._lock = threading.Lock()
-        # APScheduler's own pool is joined at exit, where a read of a dead file server would hang.
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": DebugExecutor()},
-            job_defaults={"coalesce": True, "misfire_grace_time": None},
-        )
 
     def repeat(self, task: Task, every_s: float, phase_s: float) -> None:
-        """The later runs fall `phase_s` after each multiple of `every_s` since the epoch."""
-        trigger = IntervalTrigger(seconds=every_s, start_date=datetime.fromtimestamp(phase_s, UTC))
-        self._scheduler.add_job(self.soon, trigger, [task])
-        self._scheduler.add_job(self.soon, args=[task])
+        """The later runs fall `phase_s` after each multiple of `every_s` since the epoch.
+
+        Each wait is worked out afresh, so a clock that jumps delays none by more than that.
+        """
+
+        def go_on() -> None:
+            margin = every_s / 100  # a wait may end a little early
+            while not self.stopping.wait((phase_s - time.time() - margin) % every_s + margin):
+                self.soon(task)
+
+        self.soon(task)
+        threading.Thread(target=go_on, daemon=True).start()
 
     def soon(self, task: Task) -> None:
         """A task that is still running is not started again."""
@@ -40,13 +38,8 @@ class Schedule:
             self._running.add(task)
         threading.Thread(target=self._run, args=[task], daemon=True).start()
 
-    def start(self) -> None:
-        self._scheduler.start()
-
     def stop(self) -> None:
         self.stopping.set()
-        if self._scheduler.running:
-            self._scheduler.shutdown()
 
     def _run(self, task: Task) -> None:
         try:

@@ -50,6 +50,10 @@ class Archive:
         )
         self._storage = Storage(folder / "archive.sqlite", _SCHEMA)
         self._said: dict[tuple[str, str], tuple[Records, float]] = {}
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """For sources that begin again."""
         query = "SELECT source, job, max(last) FROM kept WHERE kind = 'steps' GROUP BY 1, 2"
         with self._storage.transaction() as sql:
             self._kept_until = {(source, job): last for source, job, last in sql.execute(query)}
@@ -99,6 +103,9 @@ class Archive:
     def prune(self, now: float) -> None:
         self._series.prune(now)
         self._said = {key: said for key, said in self._said.items() if now - said[1] < FIRING_S}
+        self._kept_until = {
+            key: last for key, last in self._kept_until.items() if last >= now - self._kept_s
+        }
         surplus = """DELETE FROM kept WHERE rowid IN (
             SELECT id FROM (
                 SELECT rowid AS id, sum(length(body) + 100) OVER (ORDER BY rowid DESC) AS newer
