@@ -25,11 +25,13 @@ from graphsvc.api.types.part_kinds import PART_TYPES
 from graphsvc.api.types.parts import PartQueries
 from graphsvc.api.types.quarantine import QuarantineMutations, QuarantineQueries
 from graphsvc.api.types.reach import ReachQueries
+from graphsvc.api.types.roots import RootQueries
 from graphsvc.api.types.scalars import SCALARS
 
 QUERIES = (
     OverviewQueries,
     IncidentQueries,
+    RootQueries,
     JobQueries,
     PartQueries,
     ReachQueries,

@@ -1,10 +1,12 @@
 """One cluster, asked through the GraphQL schema whether it is a service's or a folder's."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import pandas as pd
 from strawberry.utils.str_converters import to_camel_case
@@ -23,12 +25,15 @@ from graphsvc.model.errors import (
     LimitError,
     NotFoundError,
 )
+from graphsvc.model.readings import READINGS
 from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.service.views import Views
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Moment: TypeAlias = datetime | str | float | None  # text is ISO 8601; without a zone, UTC
 
 _ERRORS: dict[str, type[GraphsvcError]] = {
     "NOT_FOUND": NotFoundError,
@@ -46,7 +51,17 @@ _ARGUMENT_TYPES = {
     "status": "IncidentStatus",
     "first": "Int!",
     "after": "String",
+    "part": "String!",
+    "kind": "String",
+    "since": "Time",
+    "until": "Time",
+    "orderBy": "ReadingName",
+    "ascending": "Boolean!",
+    "within": "String",
+    "allocated": "Boolean",
 }
+_TYPES_IN = {"parts": {"kind": "PartKind"}, "dependents": {"since": "Time!"}}
+_PARTS_A_PAGE = 500  # with their readings and facts, they stay within the limit on values
 _SERIES = "part signal title unit axis times values low high"
 
 
@@ -106,6 +121,43 @@ class Client:
         rows.sort(key=lambda row: -row["gpuHoursLost"])
         return frames.table(rows, frames.INCIDENTS)
 
+    def incidents_by_root(self, since: Moment = None, until: Moment = None) -> pd.DataFrame:
+        """The parts that were blamed, the most costly first."""
+        return frames.table(self._list("incidentsByRoot", frames.ROOTS, since, until), frames.ROOTS)
+
+    def parts(
+        self,
+        kind: str,
+        *,
+        order_by: str | None = None,
+        ascending: bool = False,
+        within: str | None = None,
+        allocated: bool | None = None,
+        first: int | None = None,
+    ) -> pd.DataFrame:
+        """With their readings and facts. `within` is what holds them, or a job that uses them."""
+        readings = list(READINGS.get(kind, ()))
+        fields = f"name anomalyScore properties readings {{ at {_selection(' '.join(readings))} }}"
+        asked = {"orderBy": order_by, "ascending": ascending, "within": within}
+        size = _PARTS_A_PAGE if first is None else min(first, _PARTS_A_PAGE)
+        nodes = self._nodes("parts", fields, size, kind=kind, allocated=allocated, **asked)
+        return frames.of_parts(list(islice(nodes, first)), readings)
+
+    def dependents(self, part: str, since: Moment, until: Moment = None) -> pd.DataFrame:
+        """The attempts of jobs that ran on a part, or sent traffic across it, in a period."""
+        period = {"since": _time(since), "until": _time(until)}
+        fields = "job { id user } attempt since until ranks"
+        rows = self._ask("dependents", fields, part=part, **period)
+        flat = [row | {"job": row["job"]["id"], "user": row["job"]["user"]} for row in rows]
+        return frames.table(flat, frames.DEPENDENTS)
+
+    def events(
+        self, kind: str | None = None, since: Moment = None, until: Moment = None
+    ) -> pd.DataFrame:
+        """The newest thousand that logs and agents reported, such as those of the kind `xid`."""
+        rows = self._list("events", frames.EVENTS, since, until, kind=kind)
+        return frames.table(rows, frames.EVENTS)
+
     def warnings(self) -> pd.DataFrame:
         """The parts that look bad and harm no job yet."""
         return self._table("overview", "warnings", frames.WARNINGS)
@@ -131,6 +183,21 @@ class Client:
     def series(self, part: str, signals: Sequence[str] | None = None) -> pd.DataFrame:
         """One row a sample. Counters are rates; a cable has the signals of its two ends."""
         return frames.of_series(self._series(part, signals))
+
+    def incident_series(
+        self, incident: str, part: str | None = None, signals: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Those kept as its evidence or, with a part or signals, their samples around its time."""
+        if part is None and signals is None:
+            kept = self._ask("incident", f"series {{ {_SERIES} }}", id=incident)
+            return frames.of_series(kept["series"])
+        query = f"""query($id: String!, $cluster: String, $part: String, $signals: [String!]) {{
+          incident(id: $id, cluster: $cluster) {{
+            partSeries(part: $part, signals: $signals) {{ {_SERIES} }}
+          }}
+        }}"""
+        found = self.graphql(query, id=incident, cluster=self.cluster, part=part, signals=signals)
+        return frames.of_series(self._found(found["incident"], "incident", incident)["partSeries"])
 
     def graphql(self, query: str, /, **variables: Any) -> dict[str, Any]:
         answer = self._transport.execute(query, variables)
@@ -191,18 +258,26 @@ class Client:
         return frames.table(rows, columns)
 
     def _pages(self, field: str, columns: str, **arguments: Any) -> list[Row]:
-        selection = f"nodes {{ {_selection(columns)} }} pageInfo {{ hasNextPage endCursor }}"
-        rows, after = [], None
+        return list(self._nodes(field, _selection(columns), LARGEST_PAGE, **arguments))
+
+    def _list(self, field: str, columns: str, since: Moment, until: Moment, **more: Any) -> Any:
+        period = {"since": _time(since), "until": _time(until)}
+        return self._ask(field, _selection(columns), **period, **more, first=LARGEST_PAGE)
+
+    def _nodes(self, field: str, fields: str, size: int, **arguments: Any) -> Iterator[Row]:
+        selection = f"nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }}"
+        after = None
         while True:
-            page = self._ask(field, selection, **arguments, first=LARGEST_PAGE, after=after)
-            rows += page["nodes"]
+            page = self._ask(field, selection, **arguments, first=size, after=after)
+            yield from page["nodes"]
             if not page["pageInfo"]["hasNextPage"]:
-                return rows
+                return
             after = page["pageInfo"]["endCursor"]
 
-    def _ask(self, field: str, selection: str, **arguments: Any) -> Row:
+    def _ask(self, field: str, selection: str, **arguments: Any) -> Any:
         arguments["cluster"] = self.cluster
-        declared = ", ".join(f"${name}: {_ARGUMENT_TYPES[name]}" for name in arguments)
+        types = _ARGUMENT_TYPES | _TYPES_IN.get(field, {})
+        declared = ", ".join(f"${name}: {types[name]}" for name in arguments)
         given = ", ".join(f"{name}: ${name}" for name in arguments)
         query = f"query({declared}) {{ {field}({given}) {{ {selection} }} }}"
         key = next(iter(arguments.values()))
@@ -212,6 +287,10 @@ class Client:
         if found is None:
             raise NotFoundError(f"there is no {kind} {key!r} in {self.cluster}")
         return found
+
+
+def _time(moment: Moment) -> str | float | None:
+    return moment.isoformat() if isinstance(moment, datetime) else moment
 
 
 def _selection(columns: str) -> str:

@@ -18,8 +18,11 @@ WARNINGS = "root kind trend since text"
 EVIDENCE = "part signal text"
 ALTERNATIVES = "root confidence why_not"
 FINDINGS = "part signal role score since until text"
+ROOTS = "root count open kinds gpu_hours_lost last_seen"
+EVENTS = "part time kind code count text"
+DEPENDENTS = "job user attempt since until ranks"
 
-_TIMES = ["since", "until"]
+_TIMES = ["since", "until", "time", "last_seen"]
 _OPTIONAL_NUMBERS = ["slowdown", "step_time_s", "expected_step_time_s"]
 
 
@@ -29,6 +32,15 @@ def table(rows: Sequence[Row], columns: str) -> pd.DataFrame:
     for name in frame.columns.intersection(_TIMES):
         frame[name] = pd.to_datetime(frame[name], utc=True)
     return frame.astype(dict.fromkeys(frame.columns.intersection(_OPTIONAL_NUMBERS), float))
+
+
+def of_parts(rows: Sequence[Row], readings: Sequence[str]) -> pd.DataFrame:
+    """The readings come before the facts, whose columns are those that any of the parts has."""
+    frame = table(rows, "name anomaly_score").astype({"anomaly_score": float})
+    for name in readings:
+        frame[name] = pd.Series([row["readings"][to_camel_case(name)] for row in rows], dtype=float)
+    frame["readings_at"] = pd.to_datetime([row["readings"]["at"] for row in rows], utc=True)
+    return frame.join(pd.DataFrame([row["properties"] for row in rows]), rsuffix="_fact")
 
 
 def of_cypher(database: Database, statement: str, parameters: Row) -> pd.DataFrame:

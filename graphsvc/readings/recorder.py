@@ -1,15 +1,16 @@
 """Keeps the readings in the graph close to the samples, at a bounded cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from graphsvc.graph.database import Database
 from graphsvc.graph.joined import Joined
-from graphsvc.model.readings import READINGS, Reading, Sampled
+from graphsvc.model.findings import Finding
+from graphsvc.model.readings import READINGS, Reading
 from graphsvc.readings.choosing import MOST_MOVES, Drift, share_out
-from graphsvc.readings.levels import Cells, Level, levels_of
+from graphsvc.readings.levels import Cells, levels_of
 from graphsvc.readings.table import Columns, Table
 from graphsvc.scoring.observations import Observations
 
@@ -24,17 +25,17 @@ class ReadingRecorder:
         self._database, self._cluster, self._most_moves = database, cluster, most_moves
         self._state: tuple[Table, dict[str, Drift]] | None = None
 
-    def record(self, seen: Observations, joined: Joined | None) -> None:
+    def record(
+        self, seen: Observations, joined: Joined | None, findings: Iterable[Finding] = ()
+    ) -> None:
         # Late metrics describe the time at which they end.
         at = min([seen.now, *seen.times[-1:].tolist()])
-        self.save(levels_of(seen), joined, at)
-
-    def save(self, levels: Mapping[Sampled, Level], joined: Joined | None, at: float) -> None:
         state, self._state = self._state, None
         table, drifts = state or self._recall()
-        if joined and (joined.changed or not state):
-            table.place_hosts(joined.racks())
-        values = table.fill(levels)
+        table.place_hosts(joined.racks() if joined else {})
+        # An exporter that repeats itself says nothing of the present.
+        frozen = [finding.part for finding in findings if finding.signal == "frozen"]
+        values = table.fill(levels_of(seen), frozen)
         changed = {kind: drifts[kind].compare(values[kind]) for kind in READINGS}
         moved = {kind: len(drift.moved) for kind, drift in drifts.items()}
         turns = share_out(moved, self._most_moves)

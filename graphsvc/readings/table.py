@@ -26,6 +26,7 @@ class Table:
         self._column_of: dict[str, int] = {}
         self._owners = {kind: np.empty(0, np.intp) for kind in _OWNERS}
         self._racks = np.empty(0, np.intp)  # of each host
+        self._placed: Mapping[str, str] = {}
         self._places: dict[Sampled, tuple[list[str], _Places]] = {}
 
     def columns(self, kind: str, parts: Iterable[str]) -> Columns:
@@ -40,13 +41,16 @@ class Table:
         return np.fromiter(map(known.__getitem__, parts), np.intp, len(parts))
 
     def place_hosts(self, racks: Mapping[str, str]) -> None:
-        hosts = self.columns("host", racks)
+        if racks == self._placed:
+            return
+        self._placed, hosts = racks, self.columns("host", racks)
         self._racks = np.full(len(self.names["host"]), _NOWHERE)
         self._racks[hosts] = self.columns("rack", racks.values())
 
-    def fill(self, levels: Mapping[Sampled, Level]) -> dict[str, Cells]:
+    def fill(self, levels: Mapping[Sampled, Level], unknown_gpus: list[str]) -> dict[str, Cells]:
         """By kind, rounded as they are stored."""
         places = {source: self._place(source, level.parts) for source, level in levels.items()}
+        left_out = self.columns("gpu", unknown_gpus)
         rows: dict[str, dict[str, Cells]] = {}
         for kind, readings in READINGS.items():
             rows[kind] = {}
@@ -61,6 +65,8 @@ class Table:
                 elif source in places and kind in places[source]:
                     chosen, columns = places[source][kind]
                     row[columns] = levels[source].values[chosen]
+                    if kind == "gpu":
+                        row[left_out] = np.nan
                 rows[kind][reading.name] = row.round(reading.digits)
         return {kind: np.stack(list(each.values())) for kind, each in rows.items()}
 

@@ -160,7 +160,7 @@ class Flow:
         )
         keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
         self._save_state(report, assessment.scores.coverage, seen.steady)
-        self._readings.record(seen, joined)
+        self._readings.record(seen, joined, assessment.scores.findings)
         self._fleet.record(seen, assessment.scores)
         history.charge_from_ledger(now)
         report = with_judged_steps(replace(report, incidents=history.open), standings)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from graphsvc.graph.clusters import begin_live, last_diagnosis
@@ -24,6 +25,7 @@ from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.ingest.storable import storable
 from graphsvc.model.errors import BusyError, ConfigError, DatabaseError, InputError
 from graphsvc.model.messages import Phrase
+from graphsvc.model.records import PartRef
 from graphsvc.model.report import Incident, Report
 from graphsvc.series.window import Window
 from graphsvc.service import past
@@ -34,6 +36,7 @@ from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller, SourceStatus
 from graphsvc.service.notify.notifier import Notifier
 from graphsvc.service.own_metrics import OwnMetrics
+from graphsvc.service.past_series import Wanted, read_past
 from graphsvc.service.remediation import Remediation
 from graphsvc.service.runtime.dask_workers import Workers
 from graphsvc.service.runtime.gc_tuning import GcTuning
@@ -228,6 +231,16 @@ class LiveService:
             report = past.diagnose_past(self.flow, seen, journal, job_id)
         report.blind_spots += failures
         return report
+
+    def past_samples(self, wanted: Wanted) -> tuple[Window, pd.DataFrame | None]:
+        def resolve(ref: PartRef) -> str | None:
+            with self.lock:
+                return self.flow.joined.resolve(ref) if self.flow.joined else None
+
+        stores = [source for source in self.config.sources if source.kind == "prometheus"]
+        intake = self._intake
+        with self._past:
+            return read_past(wanted, self.flow, resolve, intake.archive, stores, intake.site)
 
     def not_ready(self) -> str | None:
         if self._failure or not self.latest:

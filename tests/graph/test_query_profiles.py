@@ -30,7 +30,7 @@ MAY_GROW = {
     """,
     "it mends the whole cluster, after a wrong clock": "write/rewind fleet/rewind_ledger",
     "every job is judged, booked or listed": """
-        read/placed_jobs read/unfinished_jobs read/view_jobs write/save_state
+        read/placed_jobs read/unfinished_jobs read/view_jobs read/view_period write/save_state
         fleet/open_accounts fleet/save_accounts fleet/ledger_sums actions/running_jobs
         explore/jobs explore/placement explore/timeline
     """,

@@ -114,6 +114,15 @@ def test_a_stale_reading_is_removed_even_with_no_budget(site, restarts):
     assert "max_gpu_temperature_c" not in dark.properties
 
 
+def test_a_gpu_whose_exporter_repeats_itself_has_no_readings(site):
+    for tick in range(12):
+        stuck = 500.5 + min(tick, 6)
+        site.scrape(power=[600.5 + tick, 601.5 + tick, 602.5 + tick, stuck], utilization=[1] * 4)
+    assert site.readings("gpu/b/1")
+    site.flow.judge(site.now)
+    assert (site.readings("gpu/b/1"), site.readings("host/b")["gpus_reporting"]) == ({}, 1)
+
+
 def test_only_a_move_beyond_the_band_is_written_and_the_age_shows(site):
     site.scrape(temperature=[70, 70, 70, 70])
     first = site.now

@@ -101,6 +101,12 @@ def _look(views, now):
     views.parts(kind="rack")
     views.parts(anomalous=True)
     views.parts_where("gpu", order_by="temperature_c", within=HOST, allocated=True)
+    views.members([HOST], "gpu")
+    views.plugged([NIC])
+    views.jobs_on([HOST])
+    views.dependents(HOST, now - 3600)
+    views.recent_events(kind="xid")
+    views.incidents_by_root()
     views.search("n0001")
     views.search("no part is called so")
     for view in (views.neighbours, views.findings, views.events, views.devices, views.incidents_of):

@@ -136,6 +136,17 @@ class Incident(Cause):
     async def history(incident: _Incident, info: Info) -> object:
         return await info.context.load(incident.cluster, Views.histories, incident.id)
 
+    @strawberry.field(
+        graphql_type=list[Series],
+        description="The `pastSeries` of a part, by default the root, around this incident.",
+    )
+    @staticmethod
+    async def part_series(
+        incident: _Incident, info: Info, part: str | None = None, signals: list[str] | None = None
+    ) -> object:
+        read = info.context.read
+        return await read(incident.cluster, Views.incident_series, incident, part, signals)
+
     @strawberry.field(description="Those that the live service still holds, oldest first.")
     @staticmethod
     async def alerts(
@@ -169,6 +180,7 @@ class IncidentQueries:
         first: First = PAGE,
         after: After = None,
         cluster: Cluster = None,
+        costliest_first: bool = False,
     ) -> Connection[Incident]:
         page = await info.context.read(
             cluster,
@@ -178,6 +190,7 @@ class IncidentQueries:
             blame=blame,
             job=job,
             root=root,
+            costliest_first=costliest_first,
             at=at,
             since=since,
             until=until,

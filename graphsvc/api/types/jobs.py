@@ -7,11 +7,12 @@ import strawberry
 from graphsvc.api.graphql.context import Cluster, Info
 from graphsvc.api.types.paging import After, Connection, First, connection
 from graphsvc.api.types.parts import LaterIncident, load_part
-from graphsvc.api.types.scalars import JobState, Time
+from graphsvc.api.types.scalars import JobState, Time, enum_of
 from graphsvc.api.types.series import Series
 from graphsvc.service import views
 from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
+from graphsvc.service.views.jobs import JOB_ORDERS
 
 if TYPE_CHECKING:
     from graphsvc.api.types.part_kinds import Gpu, Host
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 _Job: TypeAlias = strawberry.Parent[views.Job]
 _Rank: TypeAlias = strawberry.Parent[views.Rank]
 _KINDS = strawberry.lazy("graphsvc.api.types.part_kinds")
+
+JobOrder = enum_of("JobOrder", JOB_ORDERS, "A job for which it is unknown comes last.")
 
 
 async def load_job(info: Info, cluster: str, job_id: str) -> Any:
@@ -149,7 +152,7 @@ class JobQueries:
     async def job(self, info: Info, id: str, cluster: Cluster = None) -> object:
         return (await info.context.read(cluster, Views.jobs_by_id, [id])).get(id)
 
-    @strawberry.field(description="Largest first; with `at`, those that ran then.")
+    @strawberry.field(description="The highest first; with `at`, those that ran then.")
     async def jobs(
         self,
         info: Info,
@@ -160,6 +163,8 @@ class JobQueries:
         first: First = PAGE,
         after: After = None,
         cluster: Cluster = None,
+        min_gpus: int = 0,
+        order_by: JobOrder = JobOrder.gpus,
     ) -> Connection[Job]:
         page = await info.context.read(
             cluster,
@@ -168,6 +173,8 @@ class JobQueries:
             status=status,
             user=user,
             at=at,
+            min_gpus=min_gpus,
+            order_by=order_by,
             first=first,
             after=after,
         )

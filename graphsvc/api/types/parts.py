@@ -8,8 +8,16 @@ from strawberry.scalars import JSON
 
 from graphsvc.api.graphql.context import Cluster, Info
 from graphsvc.api.types.paging import After, Connection, First, connection
+from graphsvc.api.types.readings import (
+    FactFilter,
+    ReadingFreshness,
+    ReadingName,
+    ReadingRange,
+    Readings,
+)
 from graphsvc.api.types.scalars import PartKind, Time
 from graphsvc.api.types.series import Event, Finding, Series
+from graphsvc.model.errors import InputError
 from graphsvc.service import views
 from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views
@@ -58,6 +66,11 @@ class Part:
     anomaly_signal: str | None
     anomaly_since: Time | None
     properties: JSON = strawberry.field(description="All else, such as inventory columns.")
+
+    @strawberry.field(graphql_type=Readings)
+    @staticmethod
+    def readings(part: StoredPart) -> object:
+        return part
 
     @strawberry.field(graphql_type=list[Neighbour], description="Anomalous ones first.")
     @staticmethod
@@ -108,6 +121,28 @@ class Part:
     ) -> object:
         return await info.context.read(part.cluster, Views.series, part.name, signals, since, until)
 
+    @strawberry.field(
+        graphql_type=list[Series],
+        description="Up to two hours of its samples, from Prometheus and the service's own store.",
+    )
+    @staticmethod
+    async def past_series(
+        part: StoredPart, info: Info, since: Time, until: Time, signals: list[str] | None = None
+    ) -> object:
+        read = info.context.read
+        return await read(part.cluster, Views.past_series, part.name, since, until, signals)
+
+
+def _by_name(facts: list[FactFilter]) -> dict[str, str]:
+    named = {each.name: each.equals for each in facts}
+    if len(named) < len(facts):
+        raise InputError("`facts` names a property twice, and a part has only one value of it")
+    return named
+
+
+def _about(text: str) -> Any:
+    return strawberry.argument(description=text)
+
 
 @strawberry.type
 class SearchHit:
@@ -123,7 +158,7 @@ class PartQueries:
     async def part(self, info: Info, name: str, cluster: Cluster = None) -> object:
         return (await info.context.read(cluster, Views.parts_named, [name])).get(name)
 
-    @strawberry.field(description="In the order of their names.")
+    @strawberry.field(description="Those that pass every filter; by default, in order of name.")
     async def parts(
         self,
         info: Info,
@@ -132,11 +167,57 @@ class PartQueries:
         first: First = PAGE,
         after: After = None,
         cluster: Cluster = None,
+        order_by: Annotated[ReadingName | None, _about("Highest first, unknown last.")] = None,
+        ascending: bool = False,
+        where: list[ReadingRange] | None = None,
+        lacking: Annotated[ReadingName | None, _about("Keeps those where it is unknown.")] = None,
+        facts: list[FactFilter] | None = None,
+        within: Annotated[str | None, _about("What holds them, or a job that uses them.")] = None,
+        allocated: Annotated[bool | None, _about("Whether a job runs on or in them.")] = None,
     ) -> Connection[Part]:
+        asked: dict[str, Any] = {"anomalous": anomalous_only, "first": first, "after": after}
+        if not (order_by or where or lacking or facts) and within is None and allocated is None:
+            # This one reads no more than its page.
+            return connection(await info.context.read(cluster, Views.parts, kind=kind, **asked))
         page = await info.context.read(
-            cluster, Views.parts, kind=kind, anomalous=anomalous_only, first=first, after=after
+            cluster,
+            Views.parts_where,
+            kind,
+            order_by=order_by,
+            descending=not ascending,
+            ranges=[views.Range(each.reading, each.min, each.max) for each in where or ()],
+            lacking=lacking,
+            facts=_by_name(facts or []),
+            within=within,
+            allocated=allocated,
+            **asked,
         )
         return connection(page)
+
+    @strawberry.field(graphql_type=ReadingFreshness, description="How old the readings are.")
+    async def reading_freshness(self, info: Info, cluster: Cluster = None) -> object:
+        return await info.context.read(cluster, Views.freshness)
+
+    @strawberry.field(graphql_type=list[Event], description="Of all parts, newest first.")
+    async def events(
+        self,
+        info: Info,
+        kind: Annotated[str | None, _about("Such as `xid` or `link_down`.")] = None,
+        code: int | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        first: First = PAGE,
+        cluster: Cluster = None,
+    ) -> object:
+        return await info.context.read(
+            cluster,
+            Views.recent_events,
+            kind=kind,
+            code=code,
+            since=since,
+            until=until,
+            first=first,
+        )
 
     @strawberry.field(
         graphql_type=list[SearchHit],

@@ -27,6 +27,17 @@ class BlastRadius:
     gpus: int = strawberry.field(description="All of those jobs', as each waits for its slowest.")
 
 
+@strawberry.type(description="One attempt of a job. Its times are cut to the period.")
+class Dependent:
+    job: Job
+    attempt: int
+    since: Time
+    until: Time
+    ranks: list[int] = strawberry.field(
+        description="Those that ran on or in the part; none if only its traffic crossed it."
+    )
+
+
 @strawberry.type(description="Where parallel links give several routes, this is one of them.")
 class Route:
     path: list[str]
@@ -48,6 +59,15 @@ class ReachQueries:
         self, info: Info, part: str, at: Time | None = None, cluster: Cluster = None
     ) -> object:
         return await info.context.read(cluster, Views.blast_radius, part, at)
+
+    @strawberry.field(
+        graphql_type=list[Dependent],
+        description="The jobs in a part's blast radius at any time in a period, oldest first.",
+    )
+    async def dependents(
+        self, info: Info, part: str, since: Time, until: Time | None = None, cluster: Cluster = None
+    ) -> object:
+        return await info.context.read(cluster, Views.dependents, part, since, until)
 
     @strawberry.field(graphql_type=Route, description="The path between two ranks of a job.")
     async def route(

@@ -87,6 +87,7 @@ class IncidentViews(Scope):
         at: float | None = None,
         since: float | None = None,
         until: float | None = None,
+        costliest_first: bool = False,
         first: int = PAGE,
         after: str | None = None,
     ) -> Page[StoredIncident]:
@@ -99,10 +100,12 @@ class IncidentViews(Scope):
             raise InputError("give a moment (at) or a period (since, until), not both")
         filters = {"status": status, "kind": kind, "blame": blame, "job": job, "root": root}
         period = {"since": since, "until": until} if at is None else {"since": at, "until": at}
-        (row,) = self._read("incidents", **filters, **period, **bounds(first, after, float, str))
+        order = "gpu_hours_lost" if costliest_first else "opened"
+        page = bounds(first, after, float, str)
+        (row,) = self._read("incidents", **filters, **period, order=order, **page)
         found = self.incidents_by_id(row["ids"]) if row["ids"] else {}
         listed = [found[each] for each in row["ids"] if each in found]
-        return page_of(listed, row["total"], first, lambda each: [float(each.opened), each.id])
+        return page_of(listed, row["total"], first, lambda i: [float(getattr(i, order)), i.id])
 
     def incidents_of(
         self, parts: Iterable[str], first: int = PAGE

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 
 from graphsvc.graph.database import Row
 from graphsvc.graph.messages import restored
-from graphsvc.model.errors import NotFoundError
+from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.model.kinds import JobState
 from graphsvc.service.paging import PAGE, Page, bounds, page_of
 from graphsvc.service.views.scope import Scope
+
+JOB_ORDERS: dict[str, type] = {"gpus": int, "slowdown": float, "start": float, "end": float}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +77,26 @@ class JobViews(Scope):
         status: str | None = None,
         user: str | None = None,
         at: float | None = None,
+        min_gpus: int = 0,
+        order_by: str = "gpus",
         first: int = PAGE,
         after: str | None = None,
     ) -> Page[Job]:
-        """Largest first; with `at`, those that ran then."""
-        filters = {"state": state, "status": status, "user": user, "at": at}
-        (row,) = self._read("jobs", **filters, **bounds(first, after, int, str))
-        return page_of(list(map(_job, row["page"])), row["total"], first, lambda j: [j.gpus, j.id])
+        """The highest first, and the unknown last; with `at`, those that ran then."""
+        if order_by not in JOB_ORDERS:
+            raise InputError(f"jobs are ordered by {', '.join(JOB_ORDERS)}, not {order_by!r}")
+        number = JOB_ORDERS[order_by]
+        filters = {"state": state, "status": status, "user": user, "at": at, "min_gpus": min_gpus}
+        (row,) = self._read("jobs", **filters, order=order_by, **bounds(first, after, number, str))
+
+        def key(job: Job) -> list[object]:
+            return [number(getattr(job, order_by) or 0), job.id]
+
+        return page_of(list(map(_job, row["page"])), row["total"], first, key)
+
+    def jobs_on(self, parts: Iterable[str], at: float | None = None) -> dict[str, list[Job]]:
+        """Those with a rank on each host or GPU, largest first."""
+        return self._read_each("jobs_on", parts, lambda row: _job(row["job"]), at=at)
 
     def attempts(self, ids: Iterable[str]) -> dict[str, list[Attempt]]:
         """Oldest first, by job."""

@@ -10,7 +10,7 @@ from graphsvc.model import names
 from graphsvc.model.errors import InputError, NotFoundError
 from graphsvc.model.findings import Finding
 from graphsvc.model.readings import READ_AT, READINGS
-from graphsvc.service.paging import PAGE, Page, bounds, checked_size, page_of
+from graphsvc.service.paging import LARGEST_PAGE, PAGE, Page, bounds, checked_size, page_of
 from graphsvc.service.views.scope import Scope
 from graphsvc.service.views.spellings import guid_in, ids_for
 
@@ -117,6 +117,17 @@ class PartViews(Scope):
 
         return self._read_each("neighbours", parts, build, at=at, limit=checked_size(first))
 
+    def members(
+        self, parts: Iterable[str], kind: str, first: int = LARGEST_PAGE
+    ) -> dict[str, list[Part]]:
+        """What each holds itself: a rack's hosts, a host's GPUs or NICs, a switch's ports."""
+        page = {"prefix": prefix_of(kind), "limit": checked_size(first)}
+        return self._read_each("members", parts, part_from, **page)
+
+    def plugged(self, parts: Iterable[str]) -> dict[str, list[Part]]:
+        """The cables of a NIC or port, or the ends of a cable."""
+        return self._read_each("plugged", parts, part_from)
+
     def findings(
         self, parts: Iterable[str], at: float | None = None, first: int = PAGE
     ) -> dict[str, list[Finding]]:
@@ -129,6 +140,20 @@ class PartViews(Scope):
         return self._read_each(
             "events", parts, lambda row: LoggedEvent(**row), limit=checked_size(first)
         )
+
+    def recent_events(
+        self,
+        *,
+        kind: str | None = None,
+        code: int | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        first: int = PAGE,
+    ) -> list[LoggedEvent]:
+        """Of all parts, newest first."""
+        filters = {"kind": kind, "code": code, "since": since, "until": until}
+        rows = self._read("recent_events", **filters, limit=checked_size(first))
+        return [LoggedEvent(**row) for row in rows]
 
     def devices(self, parts: Iterable[str]) -> dict[str, list[Device]]:
         return self._read_each("devices", parts, lambda row: Device(**row))

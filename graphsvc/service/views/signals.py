@@ -1,20 +1,24 @@
 """Series: those that an incident keeps, and those in the window."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from graphsvc.model import names
-from graphsvc.model.errors import InputError
+from graphsvc.model.errors import InputError, LimitError, NotFoundError
 from graphsvc.model.records import STEP_MEASURES
 from graphsvc.model.signals import SIGNALS, Signal
+from graphsvc.model.times import duration
 from graphsvc.scoring.stats.shifts import Floats, quantiles, sample
 from graphsvc.series.window import Window
+from graphsvc.service.past_series import Wanted
+from graphsvc.service.views.incidents import StoredIncident
 from graphsvc.service.views.scope import Scope
 
+LONGEST_PAST_S, MARGIN_S = 7200.0, 600.0
 _MOST_STEPS = 2000
 
 
@@ -51,11 +55,7 @@ class SignalViews(Scope):
         """A cable has its ends' signals; a job or rank, its step records. Peers are all parts
         of the same kind, or the job's ranks. A stored snapshot has no samples."""
         period = (-np.inf if since is None else since, np.inf if until is None else until)
-        measured = self._flow.signals if self._flow else SIGNALS
-        known = [*measured, *STEP_MEASURES]
-        if unknown := [each for each in signals or () if each not in known]:
-            raise InputError(f"{unknown[0]!r} is no signal; they are {', '.join(known)}")
-        wanted = list(dict.fromkeys(signals or known))
+        wanted, measured = self._wanted(signals), self._measured()
         if job := names.job_of(part):
             steps = self._steps(job)
             return [] if steps is None else _of_steps(part, steps, wanted, period)
@@ -67,6 +67,51 @@ class SignalViews(Scope):
                 for cut in _cuts(window, signal, part, period)
             ]
         return [_of_cut(*cut) for cut in cuts]
+
+    def past_series(
+        self, part: str, since: float, until: float, signals: Sequence[str] | None = None
+    ) -> list[Series]:
+        """As `series`, but a live cluster reads Prometheus and its own store, without peers."""
+        if until < since:
+            raise InputError("the period ends before it begins")
+        if until > since + LONGEST_PAST_S:
+            raise LimitError(f"past series cover {duration(LONGEST_PAST_S)} at most")
+        if not self.live:
+            return self.series(part, signals, since, until)
+        asked, job, kind = self._wanted(signals), names.job_of(part), names.kind_of(part)
+        sort = "end" if kind in ("link", "nic", "port") else kind
+        own = [name for name, each in self._measured().items() if each.part == sort]
+        own = [name for name in asked if name in own]
+        period = since, min(until, self.now())
+        if since > self.now() or not (own or job):
+            return []
+        parts = _ends_of(part) if kind == "link" else [part]
+        window, steps = self.live.past_samples(Wanted(parts, own, *period, job))
+        if job:
+            return [] if steps is None else _of_steps(part, steps, asked, period)
+        cuts = (cut for signal in own for cut in _cuts(window, signal, part, period))
+        return [_of_cut(*cut[:-1], np.empty((0, 0), np.float32)) for cut in cuts]
+
+    def incident_series(
+        self, incident: StoredIncident, part: str | None, signals: Sequence[str] | None = None
+    ) -> list[Series]:
+        """Of a part, by default the root, from a little before the incident to a little after."""
+        name = part or incident.root
+        if part and not self._read("parts_named", keys=[part]):
+            raise NotFoundError(f"there is no part named {part!r} in {self.cluster}")
+        began, ended = incident.since or incident.opened, incident.until or self.now()
+        # A cause may show for days before it harms a job, and the harm is what is asked about.
+        since = max(began, incident.opened - LONGEST_PAST_S / 2) - MARGIN_S
+        return self.past_series(name, since, min(ended + MARGIN_S, since + LONGEST_PAST_S), signals)
+
+    def _measured(self) -> Mapping[str, Signal]:
+        return self._flow.signals if self._flow else SIGNALS
+
+    def _wanted(self, signals: Sequence[str] | None) -> list[str]:
+        known = [*self._measured(), *STEP_MEASURES]
+        if unknown := [each for each in signals or () if each not in known]:
+            raise InputError(f"{unknown[0]!r} is no signal; they are {', '.join(known)}")
+        return list(dict.fromkeys(signals or known))
 
 
 def unit_of(signal: Signal) -> str:

@@ -1,13 +1,13 @@
 """The parts that one job depends on, with their peers, and the matchers that fetch only those."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from graphsvc.ingest.collect.store.api import QueryApi, Row, any_of, newest, rows_of
 from graphsvc.ingest.collect.store.directory import Directory, Period
 from graphsvc.ingest.metrics.labels import FABRIC_LABELS, HOST_LABELS, Labels, part_of_kind
 from graphsvc.ingest.metrics.metric import Metric
-from graphsvc.model.records import CableRecord, HostRecord
+from graphsvc.model.records import CableRecord, HostRecord, PartRef
 
 # A small job's hosts are too few to tell what is usual.
 FEWEST_HOSTS = 8
@@ -62,33 +62,39 @@ class Scope:
         return self._hosts is None or self._directory.host(name) in self._hosts
 
     def matchers(self, metric: Metric, rows: list[Row]) -> tuple[list[str] | None, int]:
-        """From a census. None fetches the whole metric. With them, how many series they match."""
-        wanted = [row for row in rows if self._has(metric, row.labels)]
-        count = series_in(wanted)
-        if len(wanted) == len(rows):
-            return None, count
-        unwanted = {
-            pair for row in rows if not self._has(metric, row.labels) for pair in row.labels.items()
-        }
-        texts = defaultdict(set)
-        for row in wanted:
-            pairs = ((label, row.labels.get(label, "")) for label in _naming_labels(metric))
-            telling = next((pair for pair in pairs if pair[1] and pair not in unwanted), None)
-            if telling is None:
-                return None, series_in(rows)
-            texts[telling[0]].add(telling[1])
-        return [each for label, own in texts.items() for each in any_of(label, own)], count
+        return matchers_for(metric, rows, self._has)
 
-    def _has(self, metric: Metric, labels: Labels) -> bool:
-        # The census leaves out which GPU or port it is, and any will do to learn its owner.
-        anywhere = {"gpu": "0", "device": "any", "port": "1", **labels}
-        part = part_of_kind(metric.part, anywhere, metric.owner)
-        if part is None:
-            return True
+    def _has(self, part: PartRef) -> bool:
         if part.kind != "port":
             return not part.owner or self.has_host(part.owner)
         known_as = {part.owner, part.uid} - {""}
         return known_as.isdisjoint(self._leaves) or not known_as.isdisjoint(self._own_leaves)
+
+
+def matchers_for(
+    metric: Metric, rows: list[Row], is_wanted: Callable[[PartRef], bool]
+) -> tuple[list[str] | None, int]:
+    """From a census. None fetches the whole metric. With them, how many series they match."""
+
+    def has(labels: Labels) -> bool:
+        # The census leaves out which GPU or port it is, and any will do to learn its owner.
+        anywhere = {"gpu": "0", "device": "any", "port": "1", **labels}
+        part = part_of_kind(metric.part, anywhere, metric.owner)
+        return part is None or is_wanted(part)
+
+    wanted = [row for row in rows if has(row.labels)]
+    count = series_in(wanted)
+    if len(wanted) == len(rows):
+        return None, count
+    unwanted = {pair for row in rows if not has(row.labels) for pair in row.labels.items()}
+    texts = defaultdict(set)
+    for row in wanted:
+        pairs = ((label, row.labels.get(label, "")) for label in _naming_labels(metric))
+        telling = next((pair for pair in pairs if pair[1] and pair not in unwanted), None)
+        if telling is None:
+            return None, series_in(rows)
+        texts[telling[0]].add(telling[1])
+    return [each for label, own in texts.items() for each in any_of(label, own)], count
 
 
 def series_in(rows: Iterable[Row]) -> int:
