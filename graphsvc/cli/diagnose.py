@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         _check_report_file(arguments.html)
     with starting() as pending, ExitStack() as cleanup:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
-        from graphsvc.cli.terminal import print_report
+        from graphsvc.cli.terminal import print_first_finding, print_report
         from graphsvc.service.runtime.dask_workers import Workers
         from graphsvc.service.snapshot import diagnose_paths
 
@@ -87,6 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
         site.update(cluster=arguments.cluster, job=arguments.job, spread=workers)
         more: dict[str, Any] = {}
         if not has_server:
+            site["show_first"] = print_first_finding if pending.is_starting() else None
             with file_progress() as progress:
                 diagnosed = diagnose_paths(arguments.paths, pending.wait, progress=progress, **site)
         elif arguments.prometheus is None:

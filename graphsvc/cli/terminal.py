@@ -1,6 +1,7 @@
 """The report as text. It fits one screen; `--json` has the rest."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +25,12 @@ _PADDING = re.compile(r" +$", re.MULTILINE)
 def print_report(report: Report) -> None:
     with _screen() as console:
         _print(console, report)
+
+
+def print_first_finding(text: str) -> None:
+    """On standard error, since the report may yet say otherwise."""
+    line = _CONTROL.sub("?", " ".join(text.split()))
+    print(f"While Neo4j starts, a first finding (no verdict yet): {line}", file=sys.stderr)
 
 
 def print_sections(lead: str, sections: list[tuple[str, str]]) -> None:

@@ -1,21 +1,26 @@
 """Gives a command its database: the user's own Neo4j, or else the local one."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode, urlsplit
 
-from neo4j.exceptions import DriverError, Neo4jError
 from platformdirs import user_data_path
 
-from graphsvc.graph.database import Address, Database
+from graphsvc.graph.address import Address
 from graphsvc.graph.local import archive
 from graphsvc.graph.local.server import LocalServer
-from graphsvc.graph.migrations import migrate
 from graphsvc.model.errors import ConfigError
+
+# The driver imports pandas, which takes half a second. Neo4j can be starting meanwhile.
+if TYPE_CHECKING:
+    from graphsvc.graph.database import Database
 
 # Unless logging is set up, the driver would print a paragraph for each retry that it makes.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
@@ -66,6 +71,10 @@ def own_server() -> Address | None:
 @contextmanager
 def verified(address: Address) -> Iterator[Database]:
     """A connection that is known to work, and that has changed nothing."""
+    from neo4j.exceptions import DriverError, Neo4jError
+
+    from graphsvc.graph.database import Database
+
     database = Database(address)
     try:
         try:
@@ -82,12 +91,20 @@ def verified(address: Address) -> Iterator[Database]:
 class Pending:
     """A database that may still be starting."""
 
-    def __init__(self, address: Callable[[], Address], cleanup: ExitStack) -> None:
+    def __init__(
+        self,
+        address: Callable[[], Address],
+        cleanup: ExitStack,
+        is_starting: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.is_starting = is_starting
         self._address = address
         self._cleanup = cleanup
         self._database: Database | None = None
 
     def wait(self) -> Database:
+        from graphsvc.graph.migrations import migrate
+
         if self._database is None:
             database = self._cleanup.enter_context(verified(self._address()))
             migrate(database)
@@ -104,7 +121,7 @@ def starting() -> Iterator[Pending]:
         else:
             server = LocalServer(writable_home())
             cleanup.enter_context(server.held())
-            yield Pending(server.wait, cleanup)
+            yield Pending(server.wait, cleanup, lambda: not server.has_started())
 
 
 @contextmanager

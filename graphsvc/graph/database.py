@@ -1,27 +1,20 @@
 """The connection to Neo4j. Statements are named files; values only ever travel as parameters."""
 
 import time
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import neo4j
 from neo4j.exceptions import AuthError, ClientError, DriverError, Neo4jError
 
 from graphsvc.cypher import statement
+from graphsvc.graph.address import Address
 from graphsvc.model.errors import DatabaseError, RejectedError
+
+__all__ = ["Address", "Database", "Row"]
 
 Row: TypeAlias = dict[str, Any]
 
 _ENTITY_NOT_FOUND = "Neo.ClientError.Statement.EntityNotFound"
-
-
-@dataclass(frozen=True, slots=True)
-class Address:
-    uri: str
-    user: str = "neo4j"
-    password: str = field(default="", repr=False)
-    browser: str = ""
-    database: str = "neo4j"
 
 
 class Database:

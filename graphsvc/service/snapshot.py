@@ -20,6 +20,7 @@ from graphsvc.ingest.metrics.table import signals_with
 from graphsvc.model.errors import NotFoundError
 from graphsvc.model.report import Report
 from graphsvc.model.tasks import Spread
+from graphsvc.service.first_look import first_finding
 from graphsvc.service.flow import Flow, Tick
 from graphsvc.service.log_snapshot import complete_with_logs
 
@@ -47,11 +48,13 @@ def diagnose_paths(
     job_labels: tuple[str, ...] = (),
     logs: Sequence[LokiSource] = (),
     at: float | None = None,
+    show_first: Callable[[str], None] | None = None,
 ) -> Diagnosed:
     """Replaces the snapshot cluster of that name, but only once the files have proved usable.
 
     `database` may be a function, so that a server can start while the files are read.
-    `logs` are fetched too, up to the moment `at`.
+    `logs` are fetched too, up to the moment `at`. `show_first` is given what the logs say by
+    themselves, before the database is asked for.
     """
     snapshot = (
         Snapshot(logs[0].name)
@@ -69,6 +72,10 @@ def diagnose_paths(
     )
     if logs:
         complete_with_logs(snapshot, logs, job, at, Site(timezone=timezone, catalogue=catalogue))
+    if show_first and (
+        found := first_finding(snapshot.records, _moment(snapshot, job), job, catalogue)
+    ):
+        show_first(found)
     return diagnose_snapshot(
         snapshot,
         database,

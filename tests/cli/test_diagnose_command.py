@@ -2,10 +2,12 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from graphsvc.cli.main import COMMANDS, main
+from graphsvc.graph.connection import Pending
 from graphsvc.sim import Fault, write_incident
 from support.simulated import two_jobs
 
@@ -139,3 +141,19 @@ def test_a_file_that_went_unread_is_never_passed_over(diagnose, incident, tmp_pa
 
     assert "Some input was not read" in output
     assert "core.4100 (the file is binary" in output
+
+
+def test_neo4j_can_start_before_the_driver_is_imported():
+    code = "import sys, graphsvc.cli.diagnose; print(*{'neo4j', 'pandas'} & set(sys.modules))"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not run.stdout.strip()
+
+
+def test_a_log_shows_its_first_failure_while_neo4j_starts(cli_env, cluster, capsys, monkeypatch):
+    log = Path(__file__).parents[1] / "fixtures/torchrun/python_exception.log"
+    monkeypatch.setattr(Pending.__init__, "__defaults__", (lambda: True,))
+    assert main(["diagnose", str(log), "--cluster", cluster, "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert "(no verdict yet): rank/python_exception/1: the first failure is at" in err
+    assert "KeyError: 'labels'" in err
+    assert "KeyError" in json.dumps(json.loads(out)["incidents"])

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from graphsvc.graph.database import Address
+from graphsvc.graph.address import Address
 from graphsvc.graph.local import settings
 from graphsvc.graph.local.java import java_command
 from graphsvc.graph.local.state import KEEPER, State
@@ -17,7 +17,7 @@ from graphsvc.model.errors import DatabaseError
 
 _START_SECONDS = 600
 _PORT_TRIES = 3
-_PORT_TAKEN = "already in use"
+_STARTED, _PORT_TAKEN = " Started.\n", "already in use"
 
 
 class LocalServer:
@@ -100,7 +100,7 @@ class LocalServer:
             with self.explaining_os_errors(), self.state.control():
                 alive = self.state.process() is not None
                 log = self.state.log.read_text(encoding="utf-8", errors="replace")
-                if alive and " Started.\n" in log and (address := self.address()):
+                if alive and _STARTED in log and (address := self.address()):
                     return address
             if not alive:
                 tries_left -= 1
@@ -109,10 +109,14 @@ class LocalServer:
                         f"the local Neo4j did not start: {last_cause(log)} (see {self.state.log})"
                     )
                 self.launch(same_ports=same_ports)
-            time.sleep(0.1)
+            time.sleep(0.03)
         raise DatabaseError(
             f"the local Neo4j did not start in {_START_SECONDS} s (see {self.state.log})"
         )
+
+    def has_started(self) -> bool:
+        with self.explaining_os_errors():
+            return _STARTED.encode() in self.state.log.read_bytes()
 
     def address(self) -> Address | None:
         """None unless the server is running."""
