@@ -1,6 +1,6 @@
 """The live service with shards on Dask workers: what they share, and what stays with the service.
 
-python benchmarks/shards.py [--gpus 37656] [--jobs 4000] [--workers 2] [--no-kill]
+python benchmarks/shards.py [--gpus 37656] [--jobs 4000] [--workers 2] [--no-kill] [--record]
 
 It measures cycles with a fault, kills a worker, and measures them again. Every process is on
 loopback. The site is that of `scale.py`, whose cache it shares; `--workers 0` is one process.
@@ -30,7 +30,7 @@ from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.fleet.recorder import FleetRecorder
 from graphsvc.graph.connection import connect
 from graphsvc.graph.writer import TopologyWriter
-from graphsvc.ingest.collect.prometheus import PrometheusCollector
+from graphsvc.ingest.collect.prometheus import _MOST_SAMPLES, PrometheusCollector
 from graphsvc.ingest.collect.settings import FilesSource, PrometheusSource
 from graphsvc.ingest.collect.watching import FilesCollector
 from graphsvc.readings.recorder import ReadingRecorder
@@ -173,20 +173,37 @@ def measure(bench: Bench, kills: bool) -> None:
         )
 
 
+def record(recording: Recording) -> None:
+    """Writes out every answer that a run asks for, which otherwise slows its start."""
+    times = [said.time for said in recording.script.intervals]
+    for name in recording.script.metrics:
+        for at in times[HISTORY - 1 :]:
+            series = recording.answer(name, at, at).count(b'{"metric"')
+        points = max(1, _MOST_SAMPLES // series)
+        for first in range(0, HISTORY, points):
+            recording.answer(name, times[first], times[min(first + points, HISTORY) - 1])
+        print(f"recorded {name}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gpus", type=int, default=REFERENCE_GPUS)
     parser.add_argument("--jobs", type=int, default=0, help="of one size, in place of the nine")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--no-kill", action="store_true")
+    parser.add_argument("--record", action="store_true", help="only fill the cache")
     parser.add_argument("--cache", type=Path, default=user_cache_path("graphsvc") / "scale")
     options = parser.parse_args()
     fault = "gpu_thermal" if options.jobs else "uplink_errors"
+    recording = Recording(options.cache, options.gpus, options.jobs, fault)
+    if options.record:
+        record(recording)
+        return
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(new_home()) / "site"
         scheduler, workers = cleanup.enter_context(dask_cluster(options.workers))
         sites: Any = cleanup.enter_context(Sites(ctx=get_context("spawn")))
-        site = sites.Site(Recording(options.cache, options.gpus, options.jobs, fault), folder)
+        site = sites.Site(recording, folder)
         sources = [
             FilesSource(name="files", kind="files", paths=[folder]),
             PrometheusSource(

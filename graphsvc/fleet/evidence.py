@@ -11,6 +11,7 @@ from graphsvc.fleet.progress import Marks, marks_of
 from graphsvc.model.findings import Event
 from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import median
 
 # The diagnosis dates a harm to within a scrape or two.
@@ -67,6 +68,7 @@ def gather_evidence(
     events: Iterable[Event],
     harms: list[Harm],
     since: float,
+    busy: list[Span],
 ) -> Evidence:
     marks = marks_of(seen.steps.get(job), since, seen.now)
     in_order = sorted(events, key=lambda event: event.time or 0)
@@ -83,12 +85,22 @@ def gather_evidence(
     if health.state == "slow" and health.step_time_s and health.slowdown:
         # A job that has had a straggler from the start has no better past to compare with.
         expected = health.step_time_s / health.slowdown
-    return Evidence(marks, in_order, harms, _busy(seen, standing.placed.gpus), expected)
+    return Evidence(marks, in_order, harms, busy, expected)
 
 
-def _busy(seen: Observations, gpus: list[str]) -> list[Span]:
+def busy_spans(seen: Observations, standings: Iterable[JobStanding]) -> dict[str, list[Span]]:
+    """By job, when its GPUs were at work."""
+    jobs = (standing.placed for standing in standings)
+    sampled = {job.id: job.gpus[:: max(1, len(job.gpus) // _SAMPLED_GPUS)] for job in jobs}
+    return beside(seen, list(_AT_WORK), _each_busy, sampled)
+
+
+def _each_busy(seen: Observations, gpus: dict[str, list[str]]) -> dict[str, list[Span]]:
+    return {job: _busy(seen, sampled) for job, sampled in gpus.items()}
+
+
+def _busy(seen: Observations, sampled: list[str]) -> list[Span]:
     """Utilisation is no use here: a GPU that waits for a hung peer reports 100%."""
-    sampled = gpus[:: max(1, len(gpus) // _SAMPLED_GPUS)]
     for signal, least in _AT_WORK.items():
         values = seen.matrix(signal, sampled)
         if values is not None:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from graphsvc.fleet.account import Account, Attempt, Line
 from graphsvc.fleet.bookkeeping import LONGEST_START_S, Bookkeeper
-from graphsvc.fleet.evidence import Evidence, Harm, gather_evidence
+from graphsvc.fleet.evidence import Evidence, Harm, busy_spans, gather_evidence
 from graphsvc.fleet.goodput import CATEGORIES, HOUR_S
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
@@ -47,13 +47,16 @@ def update_ledger(
     books = {"from": books.get("from", window_start), "at": now, "watched_since": watched_since}
     horizon = now - min(_SETTLE_AFTER_S, (now - window_start) / 2)
     events = _events_by_job(seen)
-    updates = []
+    booked = (standings.get(row["id"]) for row in stored["jobs"])
+    busy, updates = busy_spans(seen, filter(None, booked)), []
     for row in stored["jobs"]:
         job, standing = row["id"], standings.get(row["id"])
         account = Account(**json.loads(row["account"]["state"])) if row["account"] else None
         since = account.settled - _CONTEXT_S if account else -math.inf
         harms = [Harm(**each | {"until": each["until"] or math.inf}) for each in row["harms"]]
-        evidence = gather_evidence(seen, job, standing, events[job], harms, since)
+        evidence = gather_evidence(
+            seen, job, standing, events[job], harms, since, busy.get(job, [])
+        )
         known_gpus = standing.health.gpus if standing else int(evidence.marks.ranks.max(initial=0))
         attempts = [Attempt(**a | {"gpus": a["gpus"] or known_gpus}) for a in row["attempts"]]
         if attempts := [attempt for attempt in attempts if attempt.gpus]:

@@ -9,7 +9,7 @@ from graphsvc.model.kinds import JobState
 from graphsvc.scoring import counters, gauges
 from graphsvc.scoring.fabric import cable_ends
 from graphsvc.scoring.gpu import throttling
-from graphsvc.scoring.gpu.activity import score_gpus
+from graphsvc.scoring.gpu.activity import score_gpus, score_second_tenants
 from graphsvc.scoring.host import storage
 from graphsvc.scoring.host.bandwidth_tests import score_bandwidth_tests
 from graphsvc.scoring.host.gpu_tests import score_gpu_tests
@@ -34,6 +34,8 @@ class JobDetector:
 
     detect: Callable[[JobGpus, JobStanding], list[Finding]]
     states: Container[str] = get_args(JobState)
+    # For a large job it runs on this signal's shard, and so must read no steps or events.
+    beside: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,8 @@ def _numbers(gpus: JobGpus, _: JobStanding) -> list[Finding]:
 
 
 JOB_DETECTORS = (
-    JobDetector(score_gpus),
+    JobDetector(score_gpus, beside="clock"),
+    JobDetector(score_second_tenants, NOT_STOPPED, beside="memory_used"),
     JobDetector(_stop, STOPPED),
     JobDetector(_ranks, NOT_STOPPED),
     JobDetector(_transport, NOT_STOPPED),

@@ -4,9 +4,11 @@ A shard holds its signals whole, so a task sees every peer and no statistic is p
 pieces. What a task reads of other signals, its shard fetches from their holders.
 """
 
+import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -16,14 +18,18 @@ import numpy as np
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations, shared_by_readers
 from graphsvc.scoring.stats.shifts import Rows
+from graphsvc.scoring.step_copies import send_steps, steps_sent_to, trimmed
 from graphsvc.series.split import ShardLostError, SplitWindow
+from graphsvc.series.steps import Steps
 from graphsvc.series.window import Series
 
 T = TypeVar("T")
 
 # Enough for the shards to end together, and few enough for each to be worth its messages.
 _BATCHES_A_SHARD = 4
-_JOB_COSTS_AS_GPUS = 200
+_JOB_COSTS_AS_GPUS, _SMALLEST_BATCH = 200, 1000
+LARGE_JOB_GPUS = 2048
+HERE = ""  # as a task's signal: no shard holds it, so the task stays in this process
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +41,13 @@ class Task:
     signal: str | None = None  # it runs where this is held; or else on any shard that is free
     given: Mapping[str, Any] = field(default_factory=dict)
     gpus: Sequence[str] | None = None  # if it reads no other GPU's series
+    holder: str | None = None  # the shard that it runs on, whatever its signal
 
 
 def beside(seen: Observations, signals: Sequence[str], work: Callable[..., T], *more: Any) -> T:
     """`work(seen, *more)`, where the first of these signals that has samples is held."""
     present = seen.window.signal_names()
-    signal = next((each for each in signals if each in present), "")
+    signal = next((each for each in signals if each in present), HERE)
     result: T = run(seen, [Task(work, more, signal)])[0]
     return result
 
@@ -48,13 +55,15 @@ def beside(seen: Observations, signals: Sequence[str], work: Callable[..., T], *
 def run(seen: Observations, tasks: Sequence[Task]) -> list[Any]:
     """Their results, in their order. All shards work at once."""
     window = _split_window(seen)
-    if window is None:
+    if window is None or all(task.signal == HERE for task in tasks):
         return [task.work(seen, *task.arguments) for task in tasks]
     placed: dict[str | None, list[int]] = defaultdict(list)
+    free: deque[int] = deque()
     for place, task in enumerate(tasks):
-        if task.signal is not None:
-            placed[window.holder_of(task.signal)].append(place)
-    free = deque(place for place, task in enumerate(tasks) if task.signal is None)
+        is_free = task.signal is None and task.holder is None
+        (free if is_free else placed[task.holder or window.holder_of(task.signal or "")]).append(
+            place
+        )
     results: dict[int, Any] = {}
     common = {name: getattr(seen, name) for name in ("open_findings", "catalogue")}
 
@@ -63,65 +72,88 @@ def run(seen: Observations, tasks: Sequence[Task]) -> list[Any]:
             work = partial(_run_here, seen.now, seen.as_stored, common, [tasks[n] for n in places])
             results.update(zip(places, window.ask(holder, work), strict=True))
 
-    holders = _holders(window) if free else list(filter(None, placed))
-    try:
-        with ThreadPoolExecutor(max(1, len(holders)), "graphsvc-shard") as pool:
-            list(pool.map(keep_busy, holders))
-    except ShardLostError:
-        seen = replace(seen)  # which then has no series
+    holders = list(filter(None, {*placed, *(window.holders() if free else ())}))
+    with ThreadPoolExecutor(max(1, len(holders)), "graphsvc-shard") as pool:
+        calls = [pool.submit(keep_busy, holder) for holder in holders]
+        results.update((n, tasks[n].work(seen, *tasks[n].arguments)) for n in placed.get(None, ()))
+    with suppress(ShardLostError):
+        for call in calls:
+            call.result()
+    if len(results) < len(tasks):
+        seen = replace(seen)  # which has no series, since a shard is lost
     return [
         results[place] if place in results else task.work(seen, *task.arguments)
         for place, task in enumerate(tasks)
     ]
 
 
+def is_shared_out(seen: Observations, job: PlacedJob) -> bool:
+    """Its detectors each run on the shard of their own signal."""
+    return len(job.gpus) >= LARGE_JOB_GPUS and _split_window(seen) is not None
+
+
 def job_tasks(seen: Observations, jobs: list[PlacedJob], work: Callable[..., Any]) -> list[Task]:
-    """Each is `work(seen, jobs)`, and the largest comes first."""
+    """Each is `work(seen, jobs)`: of one large job, or of some small ones."""
     window = _split_window(seen)
-    if window is None or not (holders := _holders(window)):
-        return [Task(work, (jobs,))]
+    if window is None or not (holders := window.holders()) or not isinstance(seen.steps, Steps):
+        return [Task(work, (jobs,), HERE)]
+    steps = seen.steps.rows
+    # Of the other jobs, a job is told only whether any has GPUDirect.
+    others = PlacedJob("", "", None, None, seen.now)
+    others.gpudirect_ranks = sum(job.gpudirect_ranks for job in seen.jobs)
+    large = [job for job in jobs if is_shared_out(seen, job)]
+    # The shard of the clocks has the most to do for a large job already.
+    homes = [each for each in holders if each != window.holder_of("clock")] or holders
+    home_of = {job.id: homes[zlib.crc32(job.id.encode()) % len(homes)] for job in large}
+    try:
+        for holder in holders:
+            own = {
+                job: steps[job] for job, home in home_of.items() if home == holder and job in steps
+            }
+            send_steps(window, holder, own)
+    except ShardLostError:
+        return [Task(work, (jobs,), HERE)]
+    tasks = [
+        Task(work, ([job],), given=_records(seen, [job], others), holder=home_of[job.id])
+        for job in large
+    ]
+    for batch in _batches([job for job in jobs if job.id not in home_of], len(holders)):
+        given = _records(seen, batch, others)
+        given["steps"] = Steps({job.id: trimmed(steps[job.id]) for job in batch if job.id in steps})
+        tasks.append(Task(work, (batch,), None, given, [gpu for job in batch for gpu in job.gpus]))
+    return tasks
+
+
+def _batches(jobs: list[PlacedJob], shards: int) -> list[list[PlacedJob]]:
+    """The largest jobs come first."""
     total = sum(len(job.gpus) + _JOB_COSTS_AS_GPUS for job in jobs)
     batches: list[list[PlacedJob]] = []
     room = 0.0
     for job in sorted(jobs, key=lambda job: -len(job.gpus)):
         if room <= 0:
             batches.append([])
-            room = total / len(holders) / _BATCHES_A_SHARD
+            room = max(total / shards / _BATCHES_A_SHARD, _SMALLEST_BATCH)
         batches[-1].append(job)
         room -= len(job.gpus) + _JOB_COSTS_AS_GPUS
-    # Of the other jobs, a job is told only whether any has GPUDirect.
-    others = PlacedJob("", "", None, None, seen.now)
-    others.gpudirect_ranks = sum(job.gpudirect_ranks for job in seen.jobs)
-    return [_job_task(seen, work, batch, others) for batch in batches]
+    return batches
 
 
-def _job_task(
-    seen: Observations, work: Callable[..., Any], jobs: list[PlacedJob], others: PlacedJob
-) -> Task:
+def _records(seen: Observations, jobs: list[PlacedJob], others: PlacedJob) -> dict[str, Any]:
     ids = {job.id for job in jobs}
-    given = {
+    return {
         "jobs": [*jobs, others],
-        "steps": {job: seen.steps[job] for job in ids if job in seen.steps},
         "events": seen.events,
         "collectives": [record for record in seen.collectives if record.job in ids],
         "communicators": {key: ranks for key, ranks in seen.communicators.items() if key[0] in ids},
     }
-    return Task(work, (jobs,), None, given, [gpu for job in jobs for gpu in job.gpus])
 
 
 def _turns(own: list[int], free: deque[int]) -> Iterator[list[int]]:
-    """The largest free tasks begin at once, and the smaller ones fill the time at the end."""
-    for turn in range(len(free) + 2):
-        if turn == 1 and own:
-            yield own
-        try:
+    if own:
+        yield own
+    with suppress(IndexError):
+        while True:
             yield [free.popleft()]
-        except IndexError:
-            continue
-
-
-def _holders(window: SplitWindow) -> list[str]:
-    return sorted(filter(None, set(map(window.holder_of, window.signal_names()))))
 
 
 def _split_window(seen: Observations) -> SplitWindow | None:
@@ -134,7 +166,7 @@ def _run_here(
 ) -> list[Any]:
     whole = shared_by_readers(window, now, as_stored)
     plain = Observations(now, _Excerpt(whole), signals=whole.signals, as_stored=as_stored, **common)
-    results = []
+    plain.steps, results = steps_sent_to(window), []
     for task in tasks:
         seen = plain
         if task.given or task.gpus is not None:
@@ -160,8 +192,6 @@ class _Excerpt:
         series = self.whole.series(signal)
         if series is None or self._gpus is None or self.whole.signals[signal].part != "gpu":
             return series
-        if 2 * len(self._gpus) > len(series.parts):
-            return replace(series, values=np.asarray(series.values))
         rows, parts, row_of = self._rows(series, self._gpus)
         # Laid out as in the window, so that sums are taken in the same order and round alike.
         values = np.asfortranarray(series.values[rows])

@@ -21,7 +21,7 @@ from graphsvc.scoring.job.health import JobStanding, judge_job
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.stretching import settle_by_traffic
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
-from graphsvc.scoring.partitioning import Task, job_tasks, run
+from graphsvc.scoring.partitioning import HERE, Task, is_shared_out, job_tasks, run
 from graphsvc.series.steps import column_of
 
 _BY_RECORDERS = Phrase(
@@ -133,13 +133,41 @@ def _score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     judge_by_hosts(gpus, standing)
     if health.state == "unknown" and job.end is None and waits_in_collectives(seen, job.id):
         health.state, health.basis = "hung", _BY_RECORDERS()
-    detectors = [each for each in JOB_DETECTORS if health.state in each.states]
-    findings = [f for each in detectors for f in alone(each.detect, job.id)(gpus, standing)]
+    findings = _detect(gpus, standing)
     if health.state == "unknown" and standing.pace is None and job.end is None:
         steps = seen.job_steps(job)
         if steps is not None and "loss" in steps and steps["step"].nunique() >= 20:
             health.state, health.basis = "healthy", _BY_LOSS() if health.running else health.basis
     return standing, findings
+
+
+def _detect(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
+    state, is_large = standing.health.state, is_shared_out(gpus.seen, gpus.job)
+    tasks = [
+        Task(_detect_apart, (place, gpus.running, standing), each.beside)
+        if is_large and each.beside
+        else Task(_detect_with, (place, gpus, standing), HERE)
+        for place, each in enumerate(JOB_DETECTORS)
+        if state in each.states
+    ]
+    results = run(gpus.seen, tasks)
+    standing.sees_stragglers = any(sees for _, sees in results)
+    return [finding for found, _ in results for finding in found]
+
+
+def _detect_apart(
+    seen: Observations, detector: int, running: Any, standing: JobStanding
+) -> tuple[list[Finding], bool]:
+    gpus = JobGpus(seen, standing.placed)
+    gpus.running = running  # which its steps have a say in
+    return _detect_with(seen, detector, gpus, standing)
+
+
+def _detect_with(
+    _: Observations, detector: int, gpus: JobGpus, standing: JobStanding
+) -> tuple[list[Finding], bool]:
+    found = alone(JOB_DETECTORS[detector].detect, gpus.job.id)(gpus, standing)
+    return found, standing.sees_stragglers
 
 
 def _continued(finding: Finding, earlier: Finding | None) -> Finding:

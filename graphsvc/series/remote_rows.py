@@ -9,28 +9,27 @@ from numpy.typing import NDArray
 
 
 class RemoteRows(NDArrayOperatorsMixin):
-    """Indexing it fetches only those cells. Any other use fetches all of it, once.
+    """Indexing it fetches only those cells, `most` times. Any other use fetches all of it, once.
 
     `fetch` gives None if the process is lost, and the cells are then unknown.
     """
 
-    def __init__(self, shape: tuple[int, ...], fetch: Callable[[Any], Any]) -> None:
-        self.shape, self._fetch = shape, fetch
+    def __init__(self, shape: tuple[int, ...], fetch: Callable[[Any], Any], most: float) -> None:
+        self.shape, self._fetch, self._fetches_left = shape, fetch, most
         self._whole: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> Any:
-        if self._whole is not None:
-            return self._whole[index]
-        cells = self._fetch(index)
-        unknown = np.broadcast_to(np.float32("nan"), self.shape)
-        return copy_of(unknown, index) if cells is None else cells
+        self._fetches_left -= 1
+        if self._whole is not None or self._fetches_left < 0:
+            return np.asarray(self)[index]
+        return self._cells(index)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self._whole is None:
-            self._whole = self[...]
+            self._whole = self._cells(...)
         return np.array(self._whole, dtype) if copy else np.asarray(self._whole, dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -41,6 +40,11 @@ class RemoteRows(NDArrayOperatorsMixin):
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(np.asarray(self), name)
+
+    def _cells(self, index: Any) -> Any:
+        cells = self._fetch(index)
+        unknown = np.broadcast_to(np.float32("nan"), self.shape)
+        return copy_of(unknown, index) if cells is None else cells
 
 
 def copy_of(values: NDArray[Any], index: Any) -> Any:

@@ -1,5 +1,6 @@
 """A window whose signals are held by several processes, each signal whole by one of them."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,6 +11,8 @@ from graphsvc.series.remote_rows import RemoteRows, copy_of
 from graphsvc.series.window import Series, Window
 
 T = TypeVar("T")
+
+_MOST_FETCHES = 32  # by one shard of another's signal in a cycle, before it takes all of it
 
 
 class ShardLostError(Exception):
@@ -40,6 +43,7 @@ class SplitWindow(Window):
         super().__init__(step, span, signals)
         self.address: str | None = None  # as a holder
         self.memo: dict[object, Any] = {}  # what its readers have worked out, until it changes
+        self.kept: dict[str, Any] = {}  # what they keep for longer
         self.lost: str | None = None  # a holder, or another reason to show no signal
         self._layout = Layout()
         self._parts: dict[bytes, tuple[list[str], dict[str, int]]] = {}
@@ -52,6 +56,9 @@ class SplitWindow(Window):
     def holder_of(self, signal: str) -> str | None:
         holding = None if self.lost else self._layout.holdings.get(signal)
         return holding.holder if holding else None
+
+    def holders(self) -> list[str]:
+        return sorted(filter(None, set(map(self.holder_of, self._layout.holdings))))
 
     def is_elsewhere(self, signal: str) -> bool:
         return self.holder_of(signal) not in (None, self.address)
@@ -76,7 +83,7 @@ class SplitWindow(Window):
             except ShardLostError:
                 return None
 
-        return RemoteRows(shape, fetch)
+        return RemoteRows(shape, fetch, _MOST_FETCHES if self.address else math.inf)
 
     def series_count(self) -> int:
         return sum(each.series for each in self._layout.holdings.values())

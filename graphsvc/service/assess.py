@@ -50,7 +50,7 @@ def assess(
     recorder = Recorder(case_of(database, cluster, seen, scores))
     diagnosis = diagnose(recorder.case, held)
     if seen.is_blind and not was_blind:  # what was judged of half the signals is no verdict
-        return assess(database, cluster, replace(seen), alerts, held)
+        return assess(database, cluster, replace(seen, steady={}), alerts, held)
     standings, incidents = diagnosis.standings, []
     for incident, reach in zip(diagnosis.report.incidents, diagnosis.reach, strict=True):
         fault, standing = seen.catalogue[incident.fault], standings[incident.jobs[0]]

@@ -4,6 +4,8 @@ import traceback
 
 import pytest
 
+from graphsvc.scoring import partitioning
+from graphsvc.scoring.stats import shifts
 from graphsvc.series.remote_rows import RemoteRows
 from graphsvc.service import live
 from graphsvc.service.shards.dealing import HERE
@@ -25,6 +27,9 @@ FROM_A_FILE = ["DCGM_FI_DEV_GPU_TEMP"]
 def workers(monkeypatch):
     workers = PicklingWorkers("a", "b", "c")
     monkeypatch.setattr(live, "Workers", lambda _: workers)
+    # One of the two jobs is then large, and is judged by a sample of its GPUs.
+    monkeypatch.setattr(partitioning, "LARGE_JOB_GPUS", 64)
+    monkeypatch.setattr(shifts, "PEER_SAMPLE", 64)
     return workers
 
 
@@ -52,7 +57,8 @@ def test_verdicts_are_those_of_one_process_through_the_loss_of_every_worker(
 
     monkeypatch.setattr(RemoteRows, "__array__", only_on_shards)
     service = twins.sharded
-    assert_alike(*twins.advance(26))
+    assert_alike(*twins.advance(25))
+    assert_alike(*twins.advance())
     sharded, whole = twins.advance()
     assert_alike(sharded, whole)
     assert sharded.report.blind_spots == whole.report.blind_spots

@@ -72,7 +72,7 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         leads = round(float(-np.expm1(-shift.size)), 4)
         # Stages that we were not told of also differ, so this alone proves no harm.
         findings.append(finding.knowing(leads=leads, by_activity=standing.by_activity))
-    return findings + _second_tenants(gpus)
+    return findings
 
 
 def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | None:
@@ -143,7 +143,7 @@ def _late_since_they_slowed(gpus: JobGpus, slowed: list[Finding], known: set[int
     return [shift for shift in shifts if shift.size >= BUSIER * doubt(lead[:, shift.slot :])]
 
 
-def _second_tenants(gpus: JobGpus) -> list[Finding]:
+def score_second_tenants(gpus: JobGpus, _: JobStanding) -> list[Finding]:
     findings = []
     for signal, effect, over_peers, phrase in (
         ("memory_used", SECOND_TENANT_MIB, 5 * SECOND_TENANT_MIB, _MORE_MEMORY),

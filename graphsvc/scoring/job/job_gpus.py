@@ -56,24 +56,35 @@ class JobGpus:
         self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         self.running = (seen.times >= _warm_at(seen, job)) & (seen.times < (job.end or np.inf))
         self._matrices: dict[str, Floats | None] = {}
-        self._typical: dict[str, Floats] = {}
+        self._typical: dict[str, Floats | None] = {}
 
     def values(self, signal: str) -> Floats | None:
         """One row a GPU, NaN outside the job's run."""
         if signal not in self._matrices:
-            values = self.seen.matrix(signal, self.names)
-            if values is not None:
-                values[:, ~self.running] = np.nan
-                values = values if np.isfinite(values).any() else None
-            self._matrices[signal] = values
+            self._matrices[signal] = self._read(signal, self.names)
         return self._matrices[signal]
 
     def typical(self, signal: str) -> Floats | None:
         """The job's median GPU, slot by slot."""
-        values = self.values(signal)
-        if values is not None and signal not in self._typical:
-            self._typical[signal] = median(sample(values), axis=0)
-        return self._typical.get(signal)
+        if signal not in self._typical:
+            # Only the sample is read, since the rest may be on another shard.
+            some = self._read(signal, self._sampled) if self._sampled else None
+            values = self.values(signal) if some is None else some
+            self._typical[signal] = None if values is None else median(sample(values), axis=0)
+        return self._typical[signal]
+
+    def _read(self, signal: str, gpus: list[str]) -> Floats | None:
+        values = self.seen.matrix(signal, gpus)
+        if values is None:
+            return None
+        values[:, ~self.running] = np.nan
+        return values if np.isfinite(values).any() else None
+
+    @cached_property
+    def _sampled(self) -> list[str]:
+        """Empty if the sample would be all of them."""
+        rows = sample(np.arange(len(self.names)))
+        return [self.names[row] for row in rows.tolist()] if len(rows) < len(self.names) else []
 
     def working(self, signal: str) -> Floats | None:
         """The values of the slots in which the job was at work."""

@@ -34,7 +34,7 @@ class SteadyJobs:
 
     def spared(self, seen: Observations, steps: Steps) -> dict[str, JobStanding]:
         """The jobs whose last judgement still stands, each with it."""
-        if seen.now < self._at or not (jobs := self.unmoved(seen, steps)):
+        if seen.now < self._at or seen.is_blind or not (jobs := self.unmoved(seen, steps)):
             return {}
         turn = min(_LONGEST_TURN_S, len(seen.window.times) * seen.window.step / _TURNS_A_WINDOW)
         jobs = [job for job in jobs if seen.now - self._calm[job.id].judged < turn]

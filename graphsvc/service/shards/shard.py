@@ -60,6 +60,7 @@ class Shard(SplitWindow):
         self.fetching.close()
         self.keep_only(())
         self.show(Layout())
+        self.kept, self._known, self._digests = {}, {}, {}
 
     def _learn(self, delivery: Delivery) -> None:
         known = self._known
