@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Response
 
 from graphsvc.model.errors import NotFoundError
+from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.remediation import Caller, RefusedError
 from graphsvc.web.routing import PageRoute
 from graphsvc.web.visit import PageVisit, Visit, go_to
@@ -23,6 +24,7 @@ def actions(visit: Visit) -> Response:
         "action_page.html",
         unsettled=unsettled,
         total=total,
+        open={each.id for each in visit.views.incidents(status="open", first=LARGEST_PAGE).items},
         recent=[each for each in source.actions(states=over, limit=_RECENT) if not each.holding],
         dry_run=source.dry_run,
     )

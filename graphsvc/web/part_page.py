@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 
 from graphsvc.model import names
 from graphsvc.model.readings import READINGS
+from graphsvc.scoring.observations import FRESH_SLOTS
 from graphsvc.service.views import Part, Series, Views
 from graphsvc.web.drawings import neighbour_drawing
 from graphsvc.web.incident_view import Charts
@@ -49,6 +50,7 @@ def part(visit: Visit, name: str = "") -> Response:
         drawing=neighbour_drawing(found, neighbours, visit.links, roots),
         charts=Charts(moving, found.anomaly_since, flagged=list(flagged)),
         steady=[each for each in series if each not in moving],
+        last_level=_last_level,
         findings=findings,
         incidents=blamed,
         is_cause=not roots.isdisjoint(same),
@@ -74,6 +76,15 @@ def _last_in_place(views: Views, part: Part) -> float | None:
     job = names.job_of(part.name)
     attempts = views.attempts([job])[job]
     return just_before(attempts[-1].end if attempts else views.job(job).end)
+
+
+def _last_level(series: Series) -> tuple[float | None, float | None]:
+    """With its time if the series has since gone silent: a dead GPU's old zeros are not health."""
+    known = [at for at, value in enumerate(series.values) if value is not None]
+    if not known:
+        return None, None
+    is_silent = series.axis == "time" and len(series.values) - known[-1] > FRESH_SLOTS
+    return series.values[known[-1]], series.times[known[-1]] if is_silent else None
 
 
 def _moves(series: Series) -> bool:

@@ -37,6 +37,7 @@ _WORDS = {
     "pci": "PCI",
     "nic": "NIC",
     "ok": "OK",
+    "node_fail": "node failure",
     "xid": "Xid",
     "ecc": "ECC",
     "cpu": "CPU",

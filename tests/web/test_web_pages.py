@@ -68,6 +68,7 @@ def test_a_job_maps_its_ranks_by_the_chosen_measure(web):
         ("/search?q=4096", "Job 4096"),
         ("/search?q=nothing+like+it", "Ask the assistant instead"),
         ("/fleet", "of allocated GPU time was productive"),
+        ("/fleet", "% is not known"),
         ("/fleet?span=day", "Losses by incident"),
         ("/fleet?view=reliability", "Link errors"),
         ("/fleet?view=spares", "NVLink domain"),

@@ -1,7 +1,8 @@
 import pytest
 
-from graphsvc.service.views import Part
+from graphsvc.service.views import Part, Series
 from graphsvc.web.part_facts import part_facts
+from graphsvc.web.part_page import _last_level
 from graphsvc.web.wording import quantity
 
 
@@ -24,6 +25,13 @@ from graphsvc.web.wording import quantity
 )
 def test_a_level_has_its_unit_and_no_exponent(value, unit, worded):
     assert quantity(value, unit) == worded
+
+
+@pytest.mark.parametrize(("gap", "silent_since"), [(1, None), (9, 1.0)])
+def test_a_level_says_when_its_series_went_silent(gap, silent_since):
+    values = [0.0, 0.0, *[None] * gap]
+    series = Series("gpu/a/0", "last_xid", "", "code", "time", [*range(len(values))], values)
+    assert _last_level(series) == (0.0, silent_since)
 
 
 def test_a_parts_properties_are_words():

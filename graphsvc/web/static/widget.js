@@ -2,6 +2,8 @@
 
 const COLOURS = ["card", "raised", "line", "strong-line", "text", "muted", "accent", "bad", "warn", "unsure", "band", "usual"];
 
+const CLOCK_EVENTS = [[0x1, "idle"], [0x4, "power cap"], [0x8, "hardware slowdown"], [0x60, "heat"], [0x80, "power brake"]];
+
 export const FONT = "Inter, system-ui, sans-serif";
 
 /** Draws the JSON in `data-spec`, and again when that, its width or the theme changes. */
@@ -78,7 +80,8 @@ export function quantity(value, unit) {
   if (value == null) return figure(value);
   if (unit === "share") return `${figure(value * 100)}%`;
   if (unit === "s/s") return `${figure(value * 1000)} ms/s`;
-  if (["flag", "code", "mask", "ratio"].includes(unit)) return figure(value);
+  if (unit === "mask") return CLOCK_EVENTS.filter(([bits]) => value & bits).map(([, reason]) => reason).join(", ") || (value ? "other" : "none");
+  if (["flag", "code", "ratio"].includes(unit)) return figure(value);
   if (unit === "MiB") return `${figure(value / 1024)} GiB`;
   if (unit.startsWith("B")) return figure(value).replace(/[kMGT]?$/, " $&") + unit;
   return figure(value) + (!unit || unit.startsWith("/") || unit === "×" ? unit : ` ${unit}`);

@@ -158,6 +158,11 @@ def test_no_page_is_wider_than_a_phone(tab, demo):
     for url in (demo.incident_url, *(demo.url + path for path in paths)):
         tab.goto(url)
         assert drawn(tab).evaluate("document.documentElement.scrollWidth") <= 375, url
+    assert tab.get_by_role("link", name="Incidents").bounding_box()["height"] < 40, (
+        "a word is split"
+    )
+    why = tab.get_by_role("columnheader", name="Why").bounding_box()
+    assert why["x"] + why["width"] <= 375
 
 
 def test_signing_in_keeps_the_token_from_scripts(tab, demo, tmp_path):
