@@ -155,12 +155,16 @@ class StoredDocument:
             raise InputError(error.strerror or str(error), self.origin.file) from error
 
     def _unzipped(self, stream: IO[bytes], limit: int) -> Iterator[bytes]:
-        limit, total = min(limit, limits.most_unzipped(self._size)), 0
+        total = 0
         try:
             with closing(gzip.GzipFile(fileobj=stream)) as unzipped:
                 while chunk := unzipped.read1(_CHUNK_BYTES):
                     total += len(chunk)
-                    self._check_size(total, limit)
+                    self._check_size(total, min(limit, limits.most_unzipped(stream.tell())))
+                    # Unpacking all that the limit allows would take long, and fill the memory.
+                    expected = total * self._size // stream.tell()
+                    if total > limits.EXPANSION_ALLOWANCE and expected > 1.5 * limit:
+                        self._check_size(expected, limit)
                     yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             if not total:

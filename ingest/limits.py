@@ -13,6 +13,7 @@ MAX_FILES = 500_000  # in one folder or archive
 MAX_ARCHIVE_BYTES = 64 * GIB  # all the members of one archive
 MAX_EXPANSION = 500  # unzipped over zipped size; deflate itself ends near 1,030
 EXPANSION_ALLOWANCE = 256 * MIB  # anything may unzip to this much
+MAX_TIMEOUTS = 10  # how many of its time-outs a source may take over all its pages or exporters
 MAX_PROBLEMS = 20  # reported for one file; the rest are counted
 
 

@@ -1,5 +1,6 @@
 """Recognises a document by its content and parses it."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -10,13 +11,15 @@ from graphsvc.ingest.jobs.output.reader import OUTPUT_FORMAT, OutputReader
 from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.lines import Lines
 from graphsvc.ingest.source import LineReader, Origin, Parsed, Source
-from graphsvc.ingest.storable import storable
+from graphsvc.ingest.storable import printable, storable
 from graphsvc.ingest.text import clean
-from graphsvc.model.errors import InputError
+from graphsvc.model.errors import GraphsvcError, InputError
 from graphsvc.model.records import Problem, Records
 
 if TYPE_CHECKING:
     from graphsvc.ingest.metrics.metric import Metric
+
+log = logging.getLogger(__name__)
 
 NO_KNOWN_FORMAT = "not a format that graphsvc reads; docs/sources.md lists them"
 
@@ -26,8 +29,13 @@ class UnrecognisedError(InputError):
 
 
 def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
-    source = _recognise(document, registry.sources(extra_metrics))
-    parsed = source.parse(document) if source else _parse_log(document)
+    try:
+        source = _recognise(document, registry.sources(extra_metrics))
+        parsed = source.parse(document) if source else _parse_log(document)
+    except GraphsvcError:
+        raise
+    except Exception as error:
+        raise unreadable(error, document.origin.file) from error
     parsed.records = storable(parsed.records, document.origin.file)
     problems = document.remarks() + parsed.records.problems
     parsed.records.problems = _capped(problems, document.origin.file)
@@ -36,7 +44,21 @@ def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> P
 
 def is_log(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> bool:
     """Whether `parse` would read it line by line."""
-    return _recognise(document, registry.sources(extra_metrics)) is None
+    try:
+        return _recognise(document, registry.sources(extra_metrics)) is None
+    except Exception:  # `parse` will say why
+        return False
+
+
+def unreadable(error: Exception, file: str = "") -> InputError:
+    """Even if a parser has a bug, only its input fails."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error, OSError):
+        return InputError(error.strerror or "cannot be read", file)
+    log.debug("a parser failed", exc_info=error)
+    said = printable(f"{type(error).__name__}: {error}", 100)
+    return InputError(f"cannot be read, which is a bug in graphsvc ({said})", file)
 
 
 class LogStream:

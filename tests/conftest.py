@@ -56,13 +56,16 @@ class _Raiser(logging.Handler):
 
 @pytest.fixture(scope="session", autouse=True)
 def detectors_fail_loudly():
-    """The product goes on without a detector that raises. A test should not."""
+    """The product goes on without a detector or a parser that raises. A test should not."""
+    logging.getLogger("graphsvc.ingest.read").setLevel(logging.DEBUG)
+    logging.getLogger("graphsvc.ingest.read").addHandler(_Raiser())
     logging.getLogger("graphsvc.scoring.isolation").addHandler(_Raiser())
 
 
 @pytest.fixture
 def detectors_fail_alone(monkeypatch):
-    monkeypatch.setattr(logging.getLogger("graphsvc.scoring.isolation"), "handlers", [])
+    for name in ("graphsvc.scoring.isolation", "graphsvc.ingest.read"):
+        monkeypatch.setattr(logging.getLogger(name), "handlers", [])
     monkeypatch.setattr("graphsvc.scoring.isolation._logged", set())
 
 

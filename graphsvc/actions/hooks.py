@@ -11,6 +11,7 @@ import httpx
 from graphsvc.actions.effects import Deadline, EffectError, brief, plain, run
 from graphsvc.actions.model import Action
 from graphsvc.actions.settings import PLACEHOLDER, Hook
+from graphsvc.ingest.collect.deadlines import WholeDeadline
 from graphsvc.ingest.collect.settings import read_secret
 from graphsvc.model.errors import ConfigError
 
@@ -56,11 +57,9 @@ class SiteHook:
             "X-Graphsvc-Signature": f"sha256={signature.hexdigest()}",
         }
         try:
-            with (
-                httpx.Client(timeout=self._deadline.left(), trust_env=False) as client,
-                client.stream("POST", url, content=body, headers=headers) as reply,
-            ):
-                status = reply.status_code
+            transport = WholeDeadline(trust_env=False, most_bytes=0)
+            with httpx.Client(transport=transport, timeout=self._deadline.left()) as client:
+                status = client.post(url, content=body, headers=headers).status_code
         except httpx.HTTPError as error:
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             raise EffectError(f"the webhook failed: {error}", uncertain=not unsent) from error

@@ -10,6 +10,7 @@ import httpx
 from graphsvc.actions.effects import Deadline, EffectError, brief
 from graphsvc.actions.model import Action
 from graphsvc.actions.settings import KubernetesSettings
+from graphsvc.ingest.collect.deadlines import WholeDeadline
 from graphsvc.ingest.collect.settings import read_secret
 from graphsvc.model import names
 from graphsvc.model.errors import ConfigError
@@ -158,7 +159,7 @@ class Kubernetes:
         return httpx.Client(
             base_url=self._settings.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            verify=self._settings.tls_context(),
+            transport=WholeDeadline(self._settings.tls_context(), trust_env=False),
             trust_env=False,
         )
 

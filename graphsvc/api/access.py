@@ -2,18 +2,16 @@
 
 from urllib.parse import quote, urlsplit
 
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from graphsvc.api.tokens import Tokens, is_loopback
-from graphsvc.ingest.limits import MIB
 
 COOKIE = "graphsvc_token"
 _OPEN = ("/healthz", "/readyz", "/login")
-_PUSHES = "/ingest/"  # they have a right, and a limit on their size, of their own
+PUSHES = "/ingest/"  # they have a right, and a limit on their size, of their own
 
 
 class AccessLayer:
@@ -21,13 +19,11 @@ class AccessLayer:
 
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self._app, self._tokens = app, tokens
-        self._with_small_body = RequestBodyLimitMiddleware(app, MIB)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
         if refusal is None:
-            is_push = scope.get("path", "").startswith(_PUSHES)
-            await (self._app if is_push else self._with_small_body)(scope, receive, send)
+            await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
             await WebSocketClose(1008)(scope, receive, send)
         else:
@@ -45,7 +41,7 @@ class AccessLayer:
             return None
         if caller is None:
             return _ask_for_token(request)
-        right = "ingest" if path.startswith(_PUSHES) else "read"
+        right = "ingest" if path.startswith(PUSHES) else "read"
         if right not in caller.rights:
             return refuse(403, f"the token {caller.name} lacks the {right} right")
         return None

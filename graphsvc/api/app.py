@@ -9,6 +9,7 @@ from graphsvc.api.graphql_route import GraphqlEndpoint
 from graphsvc.api.mcp import mcp_routes
 from graphsvc.api.pushes import push_routes
 from graphsvc.api.tokens import Tokens
+from graphsvc.api.uploads import Uploads
 from graphsvc.model import names
 from graphsvc.service.live import LiveService
 
@@ -18,6 +19,7 @@ def create_api(live: LiveService) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="graphsvc", openapi_url=None)
     app.state.tokens = Tokens(live.config)
+    app.add_middleware(Uploads, limits=live.config.pushes, not_kept=live.note_not_kept)
     app.add_middleware(AccessLayer, tokens=app.state.tokens)
     app.include_router(_health_routes(live))
     app.include_router(push_routes(live))

@@ -9,14 +9,11 @@ from starlette.responses import JSONResponse
 
 from graphsvc.api.access import refuse
 from graphsvc.ingest.collect.pushed import PushKind
-from graphsvc.ingest.limits import MIB
 from graphsvc.model.errors import BusyError, InputError, LimitError
 from graphsvc.service.live import LiveService
 
-_RETRY = {"Retry-After": "10"}
 # Pushes have threads of their own, so a flood of them cannot starve the reads.
 _THREADS = 4
-_MOST_BODIES_HELD = 8  # of the largest size
 
 
 def push_routes(live: LiveService) -> APIRouter:
@@ -25,12 +22,15 @@ def push_routes(live: LiveService) -> APIRouter:
     return router
 
 
+def come_back(kind: str | None, cause: str) -> Response:
+    # Alertmanager's webhook tries again only after a 5xx.
+    return refuse(503 if kind == "alerts" else 429, cause, {"Retry-After": "10"})
+
+
 class _Pushes:
     def __init__(self, live: LiveService) -> None:
         self._live = live
-        self._limit = int(live.config.pushes.max_body_mb * MIB)
         self._threads = CapacityLimiter(_THREADS)
-        self._bytes_held = 0
 
     async def take(self, kind: str, request: Request) -> Response:
         if kind not in get_args(PushKind):
@@ -39,31 +39,14 @@ class _Pushes:
         if encoding not in ("identity", "gzip", "x-gzip"):
             return refuse(415, "send the body plain or gzipped", {"Accept-Encoding": "gzip"})
         try:
-            await self._keep(cast(PushKind, kind), await self._body(request))
+            push = cast(PushKind, kind), await request.body()
+            await to_thread.run_sync(self._live.push, *push, limiter=self._threads)
         except LimitError as error:
             return refuse(413, str(error))
         except InputError as error:
             return refuse(400, str(error))
         except BusyError as error:
-            # Alertmanager's webhook tries again only after a 5xx.
-            return refuse(503 if kind == "alerts" else 429, str(error), _RETRY)
+            return come_back(kind, str(error))
         except ClientDisconnect:
             return refuse(400, "the body was cut short")
         return JSONResponse({"stored": True})
-
-    async def _body(self, request: Request) -> bytes:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > self._limit:
-                raise LimitError(f"the body is larger than {self._limit / MIB:g} MB")
-        return bytes(body)
-
-    async def _keep(self, kind: PushKind, body: bytes) -> None:
-        if self._bytes_held + len(body) > _MOST_BODIES_HELD * self._limit:
-            raise BusyError("too many pushes are waiting for the disk")
-        self._bytes_held += len(body)
-        try:
-            await to_thread.run_sync(self._live.push, kind, body, limiter=self._threads)
-        finally:
-            self._bytes_held -= len(body)

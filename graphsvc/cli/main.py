@@ -76,3 +76,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Otherwise Python complains again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:
+        if not error.filename:
+            raise
+        print(f"graphsvc: {error.filename}: {error.strerror}", file=sys.stderr)
+        return 2

@@ -12,6 +12,7 @@ from graphsvc.api.graphql.context import READS_AT_ONCE, Context
 from graphsvc.api.schema import schema
 from graphsvc.api.tokens import Caller
 from graphsvc.graph.database import Row
+from graphsvc.ingest.collect.deadlines import WholeDeadline
 from graphsvc.model.errors import ConfigError, GraphsvcError
 from graphsvc.service.config import Config, QueryLimits
 from graphsvc.service.live import LiveService
@@ -28,7 +29,7 @@ class OverHttp:
             raise ConfigError("the token holds a character that no token has")
         self._url = url.rstrip("/").removesuffix("/graphql") + "/graphql"
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.Client(headers=headers, timeout=_TIMEOUT_S)
+        self._http = httpx.Client(transport=WholeDeadline(), headers=headers, timeout=_TIMEOUT_S)
 
     def execute(self, query: str, variables: Row) -> Row:
         try:

@@ -110,9 +110,25 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     try:
         standing, findings = _score_job(seen, job)
     except Exception as error:
-        health = JobHealth(job.id, "unknown", gpus=job.gpu_count, running=job.end is None)
-        standing, findings = JobStanding(job, health), [failure("judge_job", error, job.id)]
+        standing, findings = _unknown(job), [failure("judge_job", error, job.id)]
     return standing, _doubted(standing, findings)
+
+
+def without_jobs(scores: Scores, jobs: set[str], failures: Sequence[Finding]) -> Scores:
+    """As if nothing were known of them."""
+    if not jobs:
+        return scores
+    standings = scores.standings | {job: _unknown(scores.standings[job].placed) for job in jobs}
+    for each in failures:
+        _doubted(standings[names.job_of(each.part)], [each])
+    findings = [each for each in scores.findings if names.job_of(each.part) not in jobs]
+    failures = [*scores.failures, *failures]
+    return replace(scores, standings=standings, findings=findings, failures=failures)
+
+
+def _unknown(job: PlacedJob) -> JobStanding:
+    health = JobHealth(job.id, "unknown", gpus=job.gpu_count, running=job.end is None)
+    return JobStanding(job, health)
 
 
 def _doubted(standing: JobStanding, findings: list[Finding]) -> list[Finding]:

@@ -14,11 +14,14 @@ from graphsvc.incidents.losses import with_losses
 from graphsvc.incidents.next_step import job_with_next_step, with_next_step
 from graphsvc.incidents.recovery import with_recovery
 from graphsvc.model.findings import Alert, Finding
+from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Report
+from graphsvc.scoring.isolation import failure
 from graphsvc.scoring.job.succession import with_ended_jobs
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.score import Scores, score
+from graphsvc.scoring.score import Scores, score, without_jobs
+from graphsvc.service.culprits import without_culprits
 
 _NAMED_FAILURES = 10
 _REBUILDING = Phrase(
@@ -47,10 +50,31 @@ def assess(
 ) -> Assessment:
     seen, was_blind = with_ended_jobs(seen), seen.is_blind
     scores = score(seen)
-    recorder = Recorder(case_of(database, cluster, seen, scores))
-    diagnosis = diagnose(recorder.case, held)
+    harmed = [job for job, each in scores.standings.items() if each.health.state in HARMED_STATES]
+    tried: list[Assessment] = []
+
+    def conclude(jobs: list[str], failures: Sequence[Finding] = ()) -> None:
+        rest = without_jobs(scores, set(harmed).difference(jobs), failures)
+        tried[:] = [_concluded(database, cluster, seen, rest, alerts, held)]
+
+    if culprits := without_culprits(harmed, conclude):
+        failures = {job: failure("diagnosis", why, job) for jobs, why in culprits for job in jobs}
+        conclude([job for job in harmed if job not in failures], list(failures.values()))
     if seen.is_blind and not was_blind:  # what was judged of half the signals is no verdict
         return assess(database, cluster, replace(seen, steady={}), alerts, held)
+    return tried[0]
+
+
+def _concluded(
+    database: Database,
+    cluster: str,
+    seen: Observations,
+    scores: Scores,
+    alerts: Sequence[Alert],
+    held: frozenset[tuple[str, str]],
+) -> Assessment:
+    recorder = Recorder(case_of(database, cluster, seen, scores))
+    diagnosis = diagnose(recorder.case, held)
     standings, incidents = diagnosis.standings, []
     for incident, reach in zip(diagnosis.report.incidents, diagnosis.reach, strict=True):
         fault, standing = seen.catalogue[incident.fault], standings[incident.jobs[0]]

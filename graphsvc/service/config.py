@@ -108,6 +108,8 @@ class Retention(Section):
 
 class Pushes(Section):
     max_body_mb: _Positive = 32
+    max_held_mb: _Positive = 128
+    timeout_s: Seconds = 30
     max_waiting_mb: _Positive = 1024
     min_free_mb: float = Field(default=256, ge=0, le=1e9, strict=True)
 

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.graph.clusters import begin_snapshot
-from graphsvc.graph.connection import home
+from graphsvc.graph.connection import writable_home
 from graphsvc.graph.database import Database
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.files import Progress, Snapshot, read_paths
@@ -127,9 +127,7 @@ def only_job(report: Report, job: str) -> Report:
 
 def _turn_at(cluster: str) -> FileLock:
     """Two commands that replace the same snapshot take turns."""
-    folder = home() / "locks"
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / hashlib.sha256(cluster.encode()).hexdigest()[:16])
+    return FileLock(writable_home("locks") / hashlib.sha256(cluster.encode()).hexdigest()[:16])
 
 
 def _moment(snapshot: Snapshot, job: str | None) -> float:

@@ -3,14 +3,13 @@
 import base64
 import re
 import threading
-import time
 from collections.abc import Mapping
 from typing import Any
 
 import httpx
 import orjson
 
-from graphsvc.ingest import limits
+from graphsvc.ingest.collect.deadlines import BrokenOffError, TooLargeError, WholeDeadline
 from graphsvc.ingest.collect.settings import ApiSource, Credentials
 from graphsvc.model.errors import ConfigError, SourceError
 
@@ -73,32 +72,21 @@ class Http:
             self._client.close()
 
     def _request(self, method: str, url: str, headers: dict[str, str], **more: Any) -> bytes:
-        # httpx times each read, which an answer that trickles would never exceed.
-        deadline = time.monotonic() + self._timeout_s
-        chunks, size = [], 0
         try:
-            with self._opened().stream(method, url, headers=headers, **more) as response:
-                for chunk in response.iter_bytes():
-                    chunks.append(chunk)
-                    if (size := size + len(chunk)) > limits.MAX_DOCUMENT_BYTES:
-                        most = limits.size_text(limits.MAX_DOCUMENT_BYTES)
-                        raise SourceError(f"answered with more than {most}")
-                    if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("")
+            response = self._opened().request(method, url, headers=headers, **more)
         except httpx.TimeoutException:
             raise SourceError(f"did not answer within {self._timeout_s:g} s") from None
         except httpx.ConnectError as error:
             raise SourceError(f"cannot be reached ({error})") from None
+        except (TooLargeError, BrokenOffError) as error:
+            raise SourceError(str(error)) from None
         except httpx.RemoteProtocolError:
-            cause = (
-                "answered only in part: its answer breaks off" if size else "gave no HTTP answer"
-            )
-            raise SourceError(cause) from None
+            raise SourceError("gave no HTTP answer") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SourceError(f"did not answer properly ({type(error).__name__})") from None
         if not response.is_success:
-            raise StatusError(response.status_code, b"".join(chunks))
-        return b"".join(chunks)
+            raise StatusError(response.status_code, response.content)
+        return response.content
 
     def _opened(self) -> httpx.Client:
         with self._opening:
@@ -107,7 +95,7 @@ class Http:
                     trust = self._credentials.tls_context()
                 except ConfigError as error:
                     raise SourceError(str(error)) from error
-                self._client = httpx.Client(verify=trust, timeout=self._timeout_s)
+                self._client = httpx.Client(transport=WholeDeadline(trust), timeout=self._timeout_s)
             return self._client
 
 

@@ -1,6 +1,7 @@
 """Pages through Loki's `query_range`."""
 
 import re
+import time
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from graphsvc.ingest.collect.http import Http, StatusError
 from graphsvc.ingest.collect.settings import LokiSource
 from graphsvc.ingest.jobs.values import as_list, dig
+from graphsvc.ingest.limits import MAX_TIMEOUTS
 from graphsvc.model.errors import SourceError
 
 _NOT_LOKI = "does not answer with Loki's log lines; check the url and the query"
@@ -31,7 +33,10 @@ class LokiApi:
 
     def pages(self, start: int, end: int, gaps: list[str]) -> Iterator[list[Entry]]:
         """Oldest first. A page begins at the last one's end, so it repeats that moment's lines."""
+        began, most_s = time.monotonic(), MAX_TIMEOUTS * self._settings.timeout_s
         while start < end:
+            if time.monotonic() - began > most_s:
+                raise SourceError(f"did not give all its pages within {most_s:g} s")
             page = self._page(start, end, gaps)
             yield page
             if len(page) < self._limit:
@@ -63,10 +68,10 @@ def _entries(answer: dict[str, Any]) -> list[Entry]:
         raise SourceError(_NOT_LOKI)
     try:
         return [
-            Entry(int(time), labels, str(line))
+            Entry(int(moment), labels, str(line))
             for stream in answer["data"]["result"] or ()
             for labels in [tuple(sorted((k, str(text)) for k, text in stream["stream"].items()))]
-            for time, line, *_ in stream["values"]
+            for moment, line, *_ in stream["values"]
         ]
     except (AttributeError, KeyError, TypeError, ValueError):
         raise SourceError(_NOT_LOKI) from None

@@ -1,5 +1,6 @@
 """Lists jobs over HTTP: from slurmrestd, and from the Kubernetes API."""
 
+import time
 from typing import Any
 
 import orjson
@@ -9,6 +10,7 @@ from graphsvc.ingest.collect.http import Http, StatusError
 from graphsvc.ingest.collect.listing import Listing
 from graphsvc.ingest.collect.settings import KubernetesSource, SlurmrestdSource
 from graphsvc.ingest.jobs.values import as_dict, as_dicts, dig
+from graphsvc.ingest.limits import MAX_TIMEOUTS
 from graphsvc.model.errors import SourceError
 from graphsvc.model.records import Problem, Records
 
@@ -90,7 +92,8 @@ class KubernetesCollector(Collector):
         url = f"{self._settings.url.rstrip('/')}/{path}"
         items: list[dict[str, Any]] = []
         query: dict[str, Any] = {"limit": self._settings.page_size}
-        while True:
+        began, most_s = time.monotonic(), MAX_TIMEOUTS * self._settings.timeout_s
+        while time.monotonic() - began < most_s:
             page = self._http.get_json(url, query)
             if page.get("kind") != f"{kind}List":
                 raise SourceError(f"did not answer with a {kind}List; check the url")
@@ -103,3 +106,4 @@ class KubernetesCollector(Collector):
             if following == query.get("continue"):
                 raise SourceError("gave the same page twice")
             query["continue"] = following
+        raise SourceError(f"did not give all its pages within {most_s:g} s")

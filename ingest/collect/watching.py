@@ -19,10 +19,10 @@ from graphsvc.ingest.collect.ranks import Ranks
 from graphsvc.ingest.collect.settings import FilesSource
 from graphsvc.ingest.collect.walking import Found, Identity, Listings, identity, walk
 from graphsvc.ingest.metrics.exposition import TextParser
-from graphsvc.ingest.read import UnrecognisedError
+from graphsvc.ingest.read import UnrecognisedError, unreadable
 from graphsvc.ingest.source import Origin
 from graphsvc.model import names
-from graphsvc.model.errors import InputError, SourceError
+from graphsvc.model.errors import SourceError
 from graphsvc.model.records import Problem, Records
 
 
@@ -92,9 +92,8 @@ class FilesCollector(Collector):
             results = watched.follower.read(status, self._cursors, now)
         except UnrecognisedError:
             results = []
-        except (InputError, OSError) as error:
-            cause = error.cause if isinstance(error, InputError) else error.strerror
-            results, watched.trouble = [], [Problem(origin.file, cause or "cannot be read")]
+        except Exception as error:
+            results, watched.trouble = [], [Problem(origin.file, unreadable(error).cause)]
         for parsed in results:
             if watched.follower.is_rows:
                 watched.heard |= dict.fromkeys(parsed.records.job_ids, now)

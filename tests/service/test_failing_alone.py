@@ -4,9 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from graphsvc.ingest.hosts import inventory
 from graphsvc.scoring import score
 from graphsvc.scoring.detectors import JobDetector
+from graphsvc.service import assess
+from graphsvc.service.snapshot import diagnose_paths
 from support.live_cluster import JOB, live_cluster
+from support.web import step_records
 
 pytestmark = pytest.mark.usefixtures("detectors_fail_alone")
 
@@ -47,3 +51,22 @@ def test_what_a_failing_detector_would_have_judged_is_unknown(database, cluster,
         assert scored == 0
         assert "the detector broken failed" in spot
         assert with_patch("CLUSTER_DETECTORS", []) == ("healthy", {"healthy"}, 64, "")
+
+
+def test_a_job_whose_diagnosis_fails_and_a_file_whose_parser_does_leave_the_rest(
+    database, cluster, tmp_path, monkeypatch
+):
+    def picky(incident, *more):
+        return broken() if "b" in incident.jobs else with_recovery(incident, *more)
+
+    with_recovery = assess.with_recovery
+    monkeypatch.setattr(assess, "with_recovery", picky)
+    monkeypatch.setattr(inventory, "Parsed", broken)
+    (tmp_path / "inventory.csv").write_text("host,rack\na0,r1\n")
+    for job in "abc":
+        (tmp_path / f"{job}.csv").write_bytes(step_records(job, prefix=job))
+    report = diagnose_paths([tmp_path], database, cluster=cluster).report
+    assert {job.id: job.state for job in report.jobs} == {"a": "slow", "b": "unknown", "c": "slow"}
+    assert sorted(each.jobs for each in report.incidents) == [["a"], ["c"]]
+    assert any("diagnosis failed on job b" in spot for spot in report.blind_spots)
+    assert report.problems[0].startswith("inventory.csv: cannot be read, which is a bug")

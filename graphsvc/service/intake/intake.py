@@ -12,10 +12,11 @@ from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
 from graphsvc.ingest.document import document_from_bytes
 from graphsvc.ingest.limits import MIB
+from graphsvc.ingest.read import unreadable
 from graphsvc.model.errors import BusyError, InputError
 from graphsvc.model.records import JobRecord, Records
 from graphsvc.service.config import Config
-from graphsvc.service.culprits import cause_of, drain, without_culprits
+from graphsvc.service.culprits import drain, without_culprits
 from graphsvc.service.flow import Flow
 from graphsvc.service.intake.inbox import Inbox
 from graphsvc.service.intake.quarantine import Quarantine
@@ -75,13 +76,8 @@ class Intake:
         except InputError:
             raise
         except Exception as error:
-            log.exception("a push could not be read")
-            raise InputError(f"cannot be read ({cause_of(error)})", kind) from error
-        try:
-            self.inbox.put(push)
-        except BusyError:
-            self.turn_away(now)
-            raise
+            raise unreadable(error, kind) from error
+        self.inbox.put(push)
 
     def turn_away(self, now: float) -> None:
         self._turned_away = now

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
-from graphsvc.graph.connection import dump, home, load, own_server
+from graphsvc.graph.connection import dump, home, load, own_server, writable_home
 from graphsvc.model.errors import ConfigError, InputError
 from graphsvc.service.stores.sqlite import LOCK, live_folder
 
@@ -63,7 +63,7 @@ def restore(path: Path, *, replace: bool) -> bool:
 def _stopped(path: Path) -> Iterator[None]:
     try:
         with ExitStack() as locks:
-            home().mkdir(parents=True, exist_ok=True)
+            writable_home()
             for lock in live_folder().glob(f"*/{LOCK}"):
                 locks.enter_context(FileLock(lock, timeout=0))
             yield
