@@ -111,8 +111,12 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def jobs(self) -> pd.DataFrame:
-        """The largest first."""
+    def jobs(self, on: str | None = None) -> pd.DataFrame:
+        """The largest first. `on` keeps those that now depend on a part."""
+        if on is not None:
+            fields = f"jobs {{ job {{ {_selection(frames.JOBS)} }} }}"
+            exposed = self._ask("blastRadius", fields, part=on)["jobs"]
+            return frames.table([each["job"] for each in exposed], frames.JOBS)
         return frames.table(self._pages("jobs", frames.JOBS), frames.JOBS)
 
     def incidents(self, status: Literal["open", "resolved"] | None = "open") -> pd.DataFrame:

@@ -40,7 +40,8 @@ def of_parts(rows: Sequence[Row], readings: Sequence[str]) -> pd.DataFrame:
     for name in readings:
         frame[name] = pd.Series([row["readings"][to_camel_case(name)] for row in rows], dtype=float)
     frame["readings_at"] = pd.to_datetime([row["readings"]["at"] for row in rows], utc=True)
-    return frame.join(pd.DataFrame([row["properties"] for row in rows]), rsuffix="_fact")
+    facts = pd.DataFrame([row["properties"] for row in rows])
+    return frame.join(facts.rename(columns={name: f"inventory_{name}" for name in frame}))
 
 
 def of_cypher(database: Database, statement: str, parameters: Row) -> pd.DataFrame:

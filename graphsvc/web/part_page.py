@@ -59,6 +59,7 @@ def part(visit: Visit, name: str = "") -> Response:
         devices=views.devices([name])[name],
         exposed=views.blast_radius(name, past).jobs,
         facts=part_facts(found),
+        freshness=views.freshness(),
         declared=READINGS.get(found.kind, {}),
     )
 

@@ -166,3 +166,18 @@ def test_the_manuals_examples_run(api, incident):
     assert len(queries) >= 5
     for query in queries:
         assert all(api.ask(query, id=incident.id, part=incident.root).values()), query
+
+
+def test_incidents_are_found_by_root_and_parts_lead_to_what_they_hold(api, incident):
+    by_root = "query($r: String) { incidents(root: $r, costliestFirst: true) { nodes { id } } }"
+    assert api.ask(by_root, r=incident.root)["incidents"]["nodes"] == [{"id": incident.id}]
+    assert api.ask(by_root, r="gpu/n0001/0")["incidents"]["nodes"] == []
+    (worst,) = api.ask(
+        """{ parts(kind: port, orderBy: link_errors, first: 1) { nodes { name ... on Port {
+          cables { name ends { name } } switch { ports { name } } } } } }"""
+    )["parts"]["nodes"]
+    (cable,), own = worst["cables"], {"name": worst["name"]}
+    assert cable["name"] == incident.root and len(cable["ends"]) == 2
+    assert own in cable["ends"] and own in worst["switch"]["ports"]
+    wrong = api.refusal("{ parts(kind: rack, orderBy: power_w) { totalCount } }")
+    assert wrong.startswith("BAD_INPUT") and "gpu_power_w" in wrong

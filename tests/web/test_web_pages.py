@@ -6,6 +6,8 @@ import pytest
 
 from graphsvc.graph.database import Database
 from graphsvc.service.snapshot import diagnose_paths
+from graphsvc.service.views import Views
+from graphsvc.web.wording import moment
 from support.api import Api, app_of
 from support.web import HOSTILE_JOBS, Html, hostile_cluster, page, pushed_cluster, step_records
 
@@ -169,3 +171,11 @@ def test_hostile_job_names_are_only_text(database, cluster, tmp_path):
                 assert job in shown.text
                 assert all("src" in script for script in shown.all("script"))
                 assert [image["src"] for image in shown.all("img")] == ["/static/logo.svg"]
+
+
+def test_a_parts_page_shows_its_readings_and_names_the_unknown(web, site):
+    gpu = Views(site.database, site.config.cluster).part("gpu/n0001/0")
+    text = page(web, "/part", name=gpu.name).text
+    assert f"Temperature{gpu.readings['temperature_c']} °C" in text
+    assert moment(gpu.readings_at) in text
+    assert "Unknown: inlet temperature" in page(web, "/part", name="host/n0001").text

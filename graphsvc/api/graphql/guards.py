@@ -81,6 +81,7 @@ class Guards(SchemaExtension):
         _next: Callable[..., Any],
         root: Any,
         info: GraphQLResolveInfo[Any],
+        /,  # a field may have an argument called `root`
         *args: Any,
         **kwargs: Any,
     ) -> Any:

@@ -1,6 +1,6 @@
 """Incidents, and what people add to them."""
 
-from typing import TypeAlias, get_args
+from typing import Annotated, TypeAlias, get_args
 
 import strawberry
 
@@ -173,7 +173,8 @@ class IncidentQueries:
         kind: str | None = None,
         blame: Blame | None = None,
         job: str | None = None,
-        root: str | None = None,
+        # Strawberry keeps the name `root` for itself.
+        blamed: Annotated[str | None, strawberry.argument(name="root")] = None,
         at: Time | None = None,
         since: Time | None = None,
         until: Time | None = None,
@@ -189,7 +190,7 @@ class IncidentQueries:
             kind=kind,
             blame=blame,
             job=job,
-            root=root,
+            root=blamed,
             costliest_first=costliest_first,
             at=at,
             since=since,

@@ -16,6 +16,7 @@ from graphsvc.model.times import iso
 from graphsvc.service.config import Config
 from graphsvc.service.live import LiveService
 from graphsvc.service.store_settings import with_store
+from graphsvc.service.views import Views
 from support.components.daemons import eventually
 from support.components.prometheus import running_prometheus, running_victoria_metrics
 from support.scraped_site import BAD_GPU, gone_idle, scraped_site
@@ -108,6 +109,11 @@ def test_the_service_sees_a_job_lose_a_gpu_and_then_loses_its_store(database, cl
     with running_prometheus(history=site.history) as url:
         live = LiveService(with_store(Config(cluster=cluster), url), database, folder=tmp_path)
         reports = [live.tick(LAST_WEEK - 60 * left + 10).report for left in range(9, -1, -1)]
+        views = Views(database, cluster, live)
+        period = LAST_WEEK - 1200, LAST_WEEK - 660
+        (fetched,) = views.past_series(BAD_GPU, *period, ["power"])
+        (held,) = views.series(BAD_GPU, ["power"], *period)
+    assert all(held.values) and (fetched.times, fetched.values) == (held.times, held.values)
     blind = live.tick(LAST_WEEK + 600).report
     live.stop()
     assert [job.state for job in reports[0].jobs] == ["healthy", "healthy"]
