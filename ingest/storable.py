@@ -20,7 +20,7 @@ KINDS = tuple(each.name for each in fields(Records) if each.name != "problems")
 
 _FREE_TEXT = ("text", "summary", "description", "facts", "labels")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-_ODD = re.compile(rb'\\|"\d{10}')
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SHOWN = 60
 
 
@@ -195,7 +195,13 @@ def _is_plain(kind: str, items: list[Any]) -> bool:
         data = orjson.dumps(items, list, orjson.OPT_STRICT_INTEGER | orjson.OPT_NON_STR_KEYS)
     except TypeError:
         return False
-    return not _ODD.search(data) and max(map(len, data.split(b'"'))) <= MAX_NAME_BYTES
+    if b"\\" in data or b'"0000000000' in data.translate(_DIGITS_AS_ZEROS):
+        return False
+    # A long name leaves some stretch of half the limit without a quote.
+    half = MAX_NAME_BYTES // 2
+    stretches = range(0, len(data) - half + 1, half)
+    is_short = all(data.find(b'"', at, at + half) >= 0 for at in stretches)
+    return is_short or max(map(len, data.split(b'"'))) <= MAX_NAME_BYTES
 
 
 def _texts(keys: list[SeriesKey]) -> set[str]:

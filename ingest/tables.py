@@ -52,8 +52,7 @@ def renamed(columns: Sequence[str], spellings: Spellings) -> tuple[str, ...]:
     found = list(columns)
     joined = {column.replace("_", ""): at for at, column in enumerate(columns)}
     for name, others in spellings.items():
-        ways = _joined(name, *others)
-        if name not in found and not ways.keys().isdisjoint(joined):
+        if name not in found and not (ways := _joined(name, *others)).keys().isdisjoint(joined):
             places = map(joined.get, ways)
             free = (at for at in places if at is not None and found[at] not in spellings)
             if (at := next(free, None)) is not None:
@@ -72,9 +71,27 @@ def find_header(
 ) -> Header | None:
     """The first row, below any title, whose column names are wanted."""
     for written, delimiter, line in _candidates(head):
-        if is_wanted(columns := renamed(written, spellings or {})):
+        if is_wanted(columns := _renamed(written, _Same(spellings)) if spellings else written):
             return Header(columns, delimiter, line, is_wanted, spellings or {})
     return None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Same:
+    """Spellings, as the key of a cache."""
+
+    spellings: Spellings
+
+    def __hash__(self) -> int:
+        return id(self.spellings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.spellings is self.spellings
+
+
+@lru_cache(maxsize=1024)  # thousands of hosts and jobs write the same lines
+def _renamed(columns: tuple[str, ...], same: _Same) -> tuple[str, ...]:
+    return renamed(columns, same.spellings)
 
 
 def not_understood(columns: Iterable[str], known: Container[str], file: str) -> list[Problem]:

@@ -35,6 +35,9 @@ class Catalogue(Mapping[str, Fault]):
     def __len__(self) -> int:
         return len(self._faults)
 
+    def __hash__(self) -> int:
+        return hash(tuple(self._faults))
+
     def gravest(self, names: Iterable[str]) -> Fault:
         wanted = set(names)
         return next(fault for name, fault in self._faults.items() if name in wanted)

@@ -69,17 +69,16 @@ class Matcher:
                 yield meaning, found
 
 
+@lru_cache(maxsize=4)
 def kernel_matcher(catalogue: Catalogue) -> Matcher:
     signs = ((name, each) for name, fault in catalogue.items() for each in fault.signatures)
-    return _matcher(tuple(Sign(name, each) for name, each in signs if each.log == "kernel"), ())
+    return Matcher(tuple(Sign(name, each) for name, each in signs if each.log == "kernel"), ())
 
 
+@lru_cache(maxsize=4)
 def job_matcher(catalogue: Catalogue) -> Matcher:
     signs = ((name, each) for name, fault in catalogue.items() for each in fault.signatures)
-    return _matcher(tuple(Sign(name, each) for name, each in signs if each.log == "job"))
-
-
-_matcher = lru_cache(maxsize=4)(Matcher)
+    return Matcher(tuple(Sign(name, each) for name, each in signs if each.log == "job"))
 
 
 def required_literal(pattern: str) -> str:

@@ -22,10 +22,16 @@ class Joined:
         series_parts: dict[PartRef, str | None],
         unjoined: list[str],
         changed: bool,
+        only_jobs: frozenset[str] | None = None,
     ) -> None:
         self._hardware, self._drawn, self._series_parts = hardware, drawn, series_parts
         self.unjoined = unjoined
         self.changed = changed
+        self.only_jobs = only_jobs  # those that may have changed, if nothing else has
+
+    @property
+    def hardware_changed(self) -> bool:
+        return self.changed and self.only_jobs is None
 
     def racks(self) -> dict[str, str]:
         """By host, in full names. A host that no inventory places is left out."""

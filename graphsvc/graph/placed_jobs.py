@@ -1,5 +1,8 @@
 """Reads from the graph where each job ran."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
 from graphsvc.model.placement import PlacedJob
@@ -7,12 +10,29 @@ from graphsvc.model.placement import PlacedJob
 _START_UP_S = 180.0
 
 
-def placed_jobs(database: Database, cluster: str, since: float, at: float) -> list[PlacedJob]:
-    """The jobs that ran at some time between two moments, largest first."""
+def placed_jobs(
+    database: Database,
+    cluster: str,
+    since: float,
+    at: float,
+    known: Mapping[str, PlacedJob] | None = None,
+) -> list[PlacedJob]:
+    """The jobs that ran at some time between two moments, largest first.
+
+    The ranks of a `known` job are not read again, as long as the same attempt is the one to judge.
+    """
+    known = known or {}
+    starts = {job: each.start for job, each in known.items()}
     rows = database.read(
-        "read/placed_jobs", cluster=cluster, since=since, at=at, start_up=_START_UP_S
+        "read/placed_jobs", cluster=cluster, since=since, at=at, start_up=_START_UP_S, known=starts
     )
-    return [_placed(row) for row in rows]
+    jobs = [
+        replace(known[row["id"]], status=row["status"], end=row["end"], moment=row["moment"])
+        if row["known"]
+        else _placed(row)
+        for row in rows
+    ]
+    return sorted(jobs, key=lambda job: (-len(job.ranks), job.id))
 
 
 def _placed(row: Row) -> PlacedJob:

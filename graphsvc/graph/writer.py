@@ -71,7 +71,8 @@ class _State:
             self._store_unjoined()
         changed = self._sync.finish() or renamed or self._first
         self._first = False
-        return Joined(hardware, self._sync, self._mentions.names, self._unjoined, changed)
+        jobs = None if grew or renamed else frozenset(plan.job for plan in plans)
+        return Joined(hardware, self._sync, self._mentions.names, self._unjoined, changed, jobs)
 
     def _add_hardware(self, sources: Mapping[str, Records]) -> None:
         news = Records()

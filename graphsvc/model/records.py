@@ -362,7 +362,7 @@ class SeriesBatch:
     signal: str
     keys: list[SeriesKey]
     times: NDArray[np.float64]  # ascending; a single NaN where the source has no clock
-    values: NDArray[np.float64]  # one row a key, one column a time
+    values: NDArray[np.floating[Any]]  # one row a key, one column a time
 
 
 @dataclass(slots=True, frozen=True)

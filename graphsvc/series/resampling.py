@@ -168,22 +168,24 @@ def _one_in(values: Cells, stride: int, counter: bool) -> Cells:
 
 def _bridged(rates: Cells) -> Cells:
     """Spreads a busy counter's increase over lost scrapes that a store has filled with copies."""
-    still = rates == 0
-    rows = np.flatnonzero(still.any(axis=1))
-    rows = rows[(rates[rows] > 0).sum(axis=1) > _BUSY * still[rows].sum(axis=1)]
+    # Nearly all counters either never count, or never stand still.
+    rows = np.flatnonzero(np.fmax.reduce(rates, axis=1, initial=0) > 0)
+    if len(rows) > len(rates) / 8:
+        rows = rows[np.fmin.reduce(rates, axis=1, initial=1)[rows] == 0]
+    zeros = (rates[rows] == 0).sum(axis=1)
+    rows = rows[(zeros > 0) & ((rates[rows] > 0).sum(axis=1) > _BUSY * zeros)]
     if not rows.size:
         return rates
     own, slots = rates[rows], np.arange(rates.shape[1])
-    before = np.maximum.accumulate(np.where(still[rows], -1, slots), axis=1)
+    still = own == 0
+    before = np.maximum.accumulate(np.where(still, -1, slots), axis=1)
     before = np.column_stack((np.full(len(rows), -1), before[:, :-1]))
-    after = np.minimum.accumulate(np.where(still[rows], len(slots), slots)[:, ::-1], axis=1)[
-        :, ::-1
-    ]
+    after = np.minimum.accumulate(np.where(still, len(slots), slots)[:, ::-1], axis=1)[:, ::-1]
     is_short = (before >= 0) & (after - before <= _MOST_COPIES + 1)
     inside = is_short & (after < len(slots))
     spread = np.take_along_axis(own, np.minimum(after, slots[-1]), axis=1) / (after - before)
     # Where there were copies before, the newest slots may be copies too.
-    has_copies = (inside & still[rows]).any(axis=1, keepdims=True)
+    has_copies = (inside & still).any(axis=1, keepdims=True)
     result = rates.copy(order="K")
     result[rows] = np.where(inside, spread, np.where(is_short & has_copies, np.nan, own))
     return result

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -137,8 +138,8 @@ class Track:
         return folded
 
     def _group(self) -> _Grouping:
-        parts = list(dict.fromkeys(self._names))
-        row_of = dict(zip(parts, _numbers(len(parts)), strict=False))
+        row_of = _rows_of(list(dict.fromkeys(self._names)))
+        parts = row_of.parts
         if len(parts) == len(self):
             same = Folding(np.empty(0, np.intp))
             return _Grouping(parts, row_of, same, same, None)
@@ -211,13 +212,20 @@ class Track:
         self._grouping = None
 
 
-_NUMBERS: list[int] = []
+class _RowOf(dict[str, int]):
+    parts: list[str]
 
 
-def _numbers(count: int) -> list[int]:
-    """At least 0 to `count`. Every `row_of` shares these objects, which saves 32 bytes a series."""
-    _NUMBERS.extend(range(len(_NUMBERS), count))
-    return _NUMBERS
+_ROWS: WeakValueDictionary[int, _RowOf] = WeakValueDictionary()
+
+
+def _rows_of(parts: list[str]) -> _RowOf:
+    """The signals of one exporter list the same parts, and so share what finds their rows."""
+    known = _ROWS.get(mark := hash(tuple(parts)))
+    if known is None or known.parts != parts:
+        known = _ROWS[mark] = _RowOf(zip(parts, range(len(parts)), strict=True))
+        known.parts = parts
+    return known
 
 
 def _roll(cells: NDArray[np.float32], by: int) -> None:

@@ -74,6 +74,7 @@ class Flow:
         self._unsaved: list[Event] = []
         self.joined: Joined | None = None
         self._placed: list[PlacedJob] | None = None
+        self._layouts: dict[str, PlacedJob] = {}  # of the jobs that the graph has not touched since
         self._stores: tuple[FindingStore, IncidentHistory, FitnessRecorder] | None = None
 
     def feed(self, source: str, records: Records) -> None:
@@ -108,6 +109,7 @@ class Flow:
         except Exception:
             self.journal.drop_events(self._unsaved)
             self._sources, self._unread, self._unsaved, self._placed = before, [], [], None
+            self._layouts = {}
             raise
 
     def tick(self, now: float, blind_spots: Sequence[str] = ()) -> Tick:
@@ -178,12 +180,14 @@ class Flow:
         joined = self.joined = self._writer.update(self._sources, now)
         if joined.changed:
             self._placed = None
+            for job in list(self._layouts) if joined.only_jobs is None else joined.only_jobs:
+                self._layouts.pop(job, None)
         batches = [batch for records in self._unread for batch in records.series]
         with self.window_lock:
             if self.window is None:
                 self.window = Window.covering(batches, joined.resolve, now, self.signals)
             else:
-                if joined.changed:
+                if joined.hardware_changed:
                     self.window.forget_names()
                 self.window.advance(now)
                 for batch in batches:
@@ -228,7 +232,8 @@ class Flow:
         is_heard = all(job.start or job.id in self.journal.steps for job in placed or ())
         if placed and is_heard and all(job.end is None and job.moment <= at for job in placed):
             return [replace(job, moment=at) for job in placed]
-        self._placed = placed_jobs(self.database, self.cluster, since, at)
+        self._placed = placed_jobs(self.database, self.cluster, since, at, self._layouts)
+        self._layouts = {job.id: job for job in self._placed}
         return self._placed
 
     def _save_state(

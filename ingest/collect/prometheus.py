@@ -4,7 +4,10 @@ import math
 import re
 import time
 from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from http import HTTPStatus
+
+import numpy as np
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.combining import together
@@ -20,7 +23,8 @@ from graphsvc.ingest.metrics.query import RangeParser
 from graphsvc.ingest.metrics.table import Table, name_regex
 from graphsvc.ingest.source import Parsed
 from graphsvc.model.errors import SourceError
-from graphsvc.model.records import Problem, Records
+from graphsvc.model.records import Problem, Records, SeriesBatch
+from graphsvc.model.signals import SIGNALS
 
 _MOST_POINTS = 11_000  # Prometheus refuses more for one series
 _MOST_SAMPLES = 2_000_000  # in one answer, which is then about 50 MB
@@ -179,7 +183,21 @@ class PrometheusCollector(Collector):
             halves = (first, middle), (middle + 1, last)
             return [p for half in halves for p in self._range(name, selector, *half, is_roll_call)]
         parsed = self._parser.parse(body, self._site.origin(name, self._time(last)))
+        if first < last:
+            parsed.records.series = list(map(_compact, parsed.records.series))
         self._series[name] = parsed.counts["series"]
         if is_roll_call:
             self._roll_calls.append(body)
         return [parsed]
+
+
+def _compact(batch: SeriesBatch) -> SeriesBatch:
+    """A whole window's samples wait for the graph. As doubles, they would be twice the window."""
+    values, signal = batch.values, SIGNALS.get(batch.signal)
+    if (values == values[:, :1]).all():  # as most error counters are
+        return replace(batch, values=np.broadcast_to(values[:, :1].copy(), values.shape))
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    # The window keeps a gauge in single precision too.
+    is_exact = (signal and not signal.counter) or np.array_equal(narrow, values, equal_nan=True)
+    return replace(batch, values=narrow) if is_exact else batch
