@@ -28,7 +28,7 @@ def send_steps(window: SplitWindow, holder: str, steps: Mapping[str, StepRows]) 
     if steps or before:
         patches = {job: _patch(before.get(job), rows) for job, rows in steps.items()}
         window.ask(holder, partial(_apply, patches))
-    sent[holder] = steps
+    sent[holder] = dict(steps)
 
 
 def steps_sent_to(window: SplitWindow) -> Steps:

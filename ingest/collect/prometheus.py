@@ -84,6 +84,11 @@ class PrometheusCollector(Collector):
         self._next_slot = last + 1
         return records
 
+    @property
+    def gap(self) -> str:
+        """With `allow_partial`, why an answer since the last `fetch` began was not whole."""
+        return self._api.gap
+
     def close(self) -> None:
         self._api.close()
 

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -147,7 +146,7 @@ def _balanced(
     """Heaviest first, each to the lightest holder. With `may_move`, none keeps over its share."""
     share = sum(weights.values()) / len(holders)
     heaviest_first = sorted(weights, key=lambda signal: (-weights[signal], signal))
-    loads: dict[str, float] = Counter()
+    loads = dict.fromkeys(holders, 0.0)
     dealt = {}
     for signal in filter(kept.__contains__, heaviest_first):
         holder = kept[signal]

@@ -116,9 +116,10 @@ class Fetching:
         stored: Container[str],
         slots: tuple[int, int],
         scheduled: list[JobRecord],
-    ) -> Records:
+    ) -> tuple[Records, str]:
         self._scheduled += [] if self._scheduled else scheduled
-        return self._collector(source).hosts_and_jobs(stored, *slots)
+        collector = self._collector(source)
+        return collector.hosts_and_jobs(stored, *slots), collector.gap
 
     def parts_to_name(self, ticket: int) -> list[PartRef]:
         """In the order of the list that was sent. From here on they count as named."""

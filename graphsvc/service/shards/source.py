@@ -86,7 +86,9 @@ class ShardedCollector(PrometheusCollector):
         # All that it asks of the schedulers is whether they list any job.
         listed = [job for job in self._site.scheduled() if job.scheduler][:1]
         work = _fetching(Fetching.hosts_and_jobs, self._settings, stored, (first, last), listed)
-        return self._on_shards({holder: work})[holder]
+        records, gap = self._on_shards({holder: work})[holder]
+        self._api.gap = gap or self._api.gap
+        return records
 
     def _dealt(self, names: list[str], slot: int) -> Deal:
         """A signal weighs as much as the answers that hold its newest samples."""
