@@ -13,6 +13,7 @@ from strawberry.fastapi import GraphQLRouter
 from strawberry.types import ExecutionResult
 
 from graphsvc.api.graphql.context import READS_AT_ONCE, Context
+from graphsvc.api.graphql.sharing import SharedAnswers
 from graphsvc.api.schema import schema
 from graphsvc.service.live import LiveService
 
@@ -29,6 +30,7 @@ Any GraphQL client can read the schema from this address.
 class GraphqlEndpoint(GraphQLRouter[Context, None]):
     def __init__(self, live: LiveService) -> None:
         self._operations = ThreadPoolExecutor(_OPERATIONS_AT_ONCE, "graphql")
+        self._shared = SharedAnswers(live.tick_cache)
         readers = ThreadPoolExecutor(_OPERATIONS_AT_ONCE * READS_AT_ONCE, "graphql-read")
 
         async def context(connection: HTTPConnection) -> Context:
@@ -62,6 +64,10 @@ class GraphqlEndpoint(GraphQLRouter[Context, None]):
     async def execute_single(self, *args: Any, **kwargs: Any) -> ExecutionResult:
         """Building a large result would hold up the server, so each has a loop of its own."""
         execute = super().execute_single
-        return await asyncio.wrap_future(
-            self._operations.submit(lambda: asyncio.run(execute(*args, **kwargs)))
+        asked, caller = kwargs["request_data"], kwargs["context"].caller
+        key = caller, kwargs["request_adapter"].method, repr(asked.variables), asked.operation_name
+        return await self._shared.answer(
+            asked.query or "",
+            (*key, repr(asked.extensions)),
+            lambda: self._operations.submit(lambda: asyncio.run(execute(*args, **kwargs))),
         )

@@ -163,9 +163,10 @@ class LiveService:
             if not self._keep_time(now):
                 assert self.latest
                 return replace(self.latest, changes=[])
-            now = self._ask_sources(now)
-            with self._metrics.failed_cycles.count_exceptions(), self._metrics.cycle.time():
-                tick = self._diagnose_now(now)
+            with self.tick_cache.at_work():
+                now = self._ask_sources(now)
+                with self._metrics.failed_cycles.count_exceptions(), self._metrics.cycle.time():
+                    tick = self._diagnose_now(now)
         except Exception as error:
             self._note_failure(error)
             raise
@@ -324,7 +325,8 @@ class LiveService:
 
     def _poll(self, place: int) -> None:
         if not self._timekeeper.jump_to(now := self.clock()):
-            self._pollers[place].poll(now)
+            with self.tick_cache.at_work():
+                self._pollers[place].poll(now)
 
     def _ask_sources(self, now: float) -> float:
         """Gives the time after it."""
