@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 
 from graphsvc.actions.model import Action, Caller
 from graphsvc.actions.planning import resume_of
@@ -11,6 +10,9 @@ from graphsvc.actions.store import Case, Ledger
 from graphsvc.actions.terms import LOOK_AGAIN, terms_of
 
 _READER = Caller("reader")
+# Each costs a walk, and a storm leaves a thousand waiting. The rest show the blast radius as it was
+# stored, so their terms are still those of what is shown.
+_MOST_MEASURED = 50
 
 
 def reviewed(runner: Runner, actions: list[Action]) -> list[Action]:
@@ -18,14 +20,19 @@ def reviewed(runner: Runner, actions: list[Action]) -> list[Action]:
     incidents = {each.incident for each in actions if each.waiting or each.holding}
     if not incidents:
         return actions
-    ledger, case_of = runner.store.ledger(runner.clock()), cache(runner.store.case)
+    store = runner.store
+    ledger = store.ledger(runner.clock())
+    cases = {each.incident.id: each for each in store.open_cases()} if len(incidents) > 1 else {}
     answers = defaultdict(list)
-    for each in runner.store.answers(sorted(incidents)):
+    for each in store.answers(sorted(incidents)):
         answers[each.incident].append(each)
     copies = [replace(each) for each in actions]
+    for action in [each for each in copies if each.waiting][:_MOST_MEASURED]:
+        runner.measure_blast(action, ledger)
     for action in copies:
         if action.waiting:
-            _review(runner, action, case_of(action.incident), answers[action.incident], ledger)
+            case = cases.get(action.incident) or store.case(action.incident)
+            _review(runner, action, case, answers[action.incident], ledger)
         elif action.holding:
             resume = resume_of(action)
             runner.describe(resume)
@@ -47,6 +54,6 @@ def _review(
             or runner.limit(action, case, ledger, refused)
         )
     else:
-        runner.refresh(action, ledger)
+        runner.describe(action)
     action.limits = runner.limit(action, case, ledger, _READER)
     action.terms = terms_of(action, runner.is_dry(ledger), action.limits)

@@ -48,11 +48,9 @@ class Runner:
             return str(error)
         return ""
 
-    def refresh(self, action: Action, ledger: Ledger) -> str:
-        """Brings its blast radius and its commands up to date, or says why it can have none."""
+    def measure_blast(self, action: Action, ledger: Ledger) -> None:
         if action.verb != "resume":
             action.blast = blast_radius(self.store, action, ledger.at)
-        return self.describe(action)
 
     def run(
         self, action_id: str, caller: Caller, *, override: bool = False, terms: str | None = None
@@ -79,6 +77,7 @@ class Runner:
         hook = self.settings.hook(self._subject(action).hook)
         case, answers = self.store.case(action.incident), self.store.answers([action.incident])
         blast, commands = action.blast, action.commands
+        self.measure_blast(action, ledger)
         doubt = (
             ("its hook is not repeatable" if hook and not hook.repeatable else "")
             or ("this is a dry run" if self.is_dry(ledger) else "")
@@ -147,6 +146,7 @@ class Runner:
             return action, False
         breaker.watch(self.store, ledger, self.settings.breaker, now)
         stored_blast = action.blast
+        self.measure_blast(action, ledger)
         danger = self.danger(action, case, answers, ledger)
         limit = self.limit(action, case, ledger, caller)
         if terms is None:
@@ -180,8 +180,8 @@ class Runner:
         return guards.obsolete(action, case, planned, answers, hooks)
 
     def danger(self, action: Action, case: Case, answers: list[Action], ledger: Ledger) -> str:
-        """The checks that nobody can override. It refreshes the action first."""
-        indescribable, dry = self.refresh(action, ledger), self.is_dry(ledger)
+        """The checks that nobody can override. It fills in the commands first."""
+        indescribable, dry = self.describe(action), self.is_dry(ledger)
         needs_evidence = action.verb != "resume" and not guards.is_repair(action, answers)
         return (
             guards.stale(
