@@ -216,9 +216,11 @@ def _is_over(tracked: Tracked, jobs: Mapping[str, JobHealth], now: float) -> boo
 
 def _draw(tracked: Tracked, series_of: Callable[[Incident], list[Chart]], now: float) -> bool:
     """Brings its charts up to date, and says whether they changed."""
-    earlier = tracked.series
+    earlier, said = tracked.series, tracked.incident.judgement
     is_seen = tracked.until is None and tracked.last_seen == now
-    if is_seen and _shows_onset(fresh := series_of(tracked.incident), tracked):
+    # An overruled verdict's charts stay, since it may be judged again.
+    is_drawn_anew = is_seen and not (earlier and said and said.overrules)
+    if is_drawn_anew and _shows_onset(fresh := series_of(tracked.incident), tracked):
         tracked.series = fresh
     elif earlier and now - (tracked.until or now) <= _RECOVERY_SHOWN_S:
         fresh = series_of(replace(tracked.incident, evidence=cited_by(earlier)))

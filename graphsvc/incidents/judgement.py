@@ -82,9 +82,14 @@ def continued(incident: Incident, fresh: Incident) -> Incident:
     return _running_as(fresh, incident)
 
 
+def reworded(summary: str, verdict: Incident) -> str:
+    """The same harm, put down to the cause that this verdict names."""
+    return _ending(summary, _end_of(verdict.summary))
+
+
 def _running_as(running: Incident, verdict: Incident) -> Incident:
     measured = {name: getattr(running, name) for name in _RUNNING}
-    return replace(verdict, summary=_ending(running.summary, _end_of(verdict.summary)), **measured)
+    return replace(verdict, summary=reworded(running.summary, verdict), **measured)
 
 
 def _end_of(summary: str) -> str:

@@ -11,7 +11,7 @@ from graphsvc.faults.spec import Fault
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.graph.database import Database, Row
 from graphsvc.incidents.deeds import Deed, checked_note
-from graphsvc.incidents.judgement import TruePart, judged
+from graphsvc.incidents.judgement import TruePart, judged, reworded
 from graphsvc.incidents.stored import incident_from, own_verdict, tracked_from, verdict_properties
 from graphsvc.model import names
 from graphsvc.model.errors import BusyError, InputError, NotFoundError
@@ -55,7 +55,8 @@ def judge(
         judgement = Judgement(said, by, now, *cause, diagnosed.confidence, diagnosed.summary, note)
         tracked.incident = incident = judged(current, diagnosed, judgement, true)
         if (incident.root, incident.kind) != (current.root, current.kind):
-            tracked.worst = replace(tracked.worst, summary="", evidence=[])
+            summary = tracked.worst.summary and reworded(tracked.worst.summary, incident)
+            tracked.worst = replace(tracked.worst, summary=summary, evidence=[])
         properties = verdict_properties(tracked) | {
             "judgement": said,
             "judged_root": diagnosed.root,
@@ -104,9 +105,10 @@ def _true_part(
     (found,), fitting = rows, kinds_on(names.kind_of(root))
     wanted = kind or (next(iter(fitting)) if len(fitting) == 1 else diagnosed.kind)
     if wanted not in fitting:
-        if found["cable"] and wanted in kinds_on("link"):  # people know a cable by one end
+        of_cable = kinds_on("link") if found["cable"] else {}
+        if wanted in of_cable:  # people know a cable by one end
             return _true_part(database, cluster, diagnosed, found["cable"], wanted, at)
-        choices = ", ".join(fitting) or "none"
+        choices = ", ".join(fitting | of_cable) or "none"
         raise InputError(f"give a kind of fault that {root} can have: {choices}")
     ends = sorted(found["ends"])
     held = (each for each in (root, *ends) if names.kind_of(each) in names.IN_A_HOST)

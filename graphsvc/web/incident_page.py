@@ -61,8 +61,8 @@ def judge(
     typed = {"root": root, "kind": kind, "note": note}
     by, shown = visit.actor(), (shown_root, shown_kind)
     try:
-        if outcome == "confirmed" and (root.strip() or kind):
-            raise InputError("to name another cause, press Correct; to confirm, name none")
+        if outcome != "corrected" and (root.strip() or kind):
+            raise InputError("another cause is named, so press Save correction, or clear it")
         judging.judge(visit.views, incident_id, by, outcome, shown=shown, **typed)
     except (InputError, NotFoundError) as error:
         return _page(visit, incident_id, refused=typed | {"why": str(error)})

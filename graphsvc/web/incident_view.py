@@ -36,7 +36,8 @@ def incident_view(views: Views, incident_id: str, links: Links | None) -> Incide
     # Once the incident is over, the job's expected pace is about a later time.
     jobs = views.jobs_by_id(incident.jobs[:1]) if incident.status == "open" else {}
     expected = next((job.expected_step_time_s for job in jobs.values()), None)
-    cited = [(each.part, each.signal) for each in series]
+    is_overruled = incident.judgement and incident.judgement.overrules
+    cited = [(each.part, each.signal) for each in series if not is_overruled]
     return IncidentView(
         incident,
         incident_drawing(incident, links, _place_of_rank(views, incident)),

@@ -50,7 +50,7 @@ def test_what_is_typed_outlives_a_change_of_token_and_is_saved_once(
         tab.get_by_role("button", name="Add note").click()
         tab.wait_for_url("**#notes")
         assert tab.input_value("#note-text") == ""
-        tab.get_by_role("button", name="Correct").click()
+        tab.get_by_role("button", name="Save correction").click()
         tab.get_by_role("heading", name="Corrected by day").wait_for()
         stored = Views(database, cluster).incident(incident.id)
     assert [(each.by, each.text) for each in stored.notes] == [("day", "asked its owner")]
