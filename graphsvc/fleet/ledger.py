@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from graphsvc.fleet.account import Account, Attempt, Line
 from graphsvc.fleet.bookkeeping import LONGEST_START_S, Bookkeeper
-from graphsvc.fleet.evidence import Evidence, Harm, busy_spans, gather_evidence
+from graphsvc.fleet.evidence import STOPPED, Evidence, Harm, busy_spans, gather_evidence
 from graphsvc.fleet.goodput import CATEGORIES, HOUR_S
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
@@ -34,13 +34,14 @@ def update_ledger(
     standings: Mapping[str, JobStanding],
     *,
     live: bool,
-) -> None:
+) -> set[str]:
+    """Gives the incidents whose entries it wrote."""
     now, window_start = seen.now, float(seen.window.times[0])
     waiting = dict.fromkeys(seen.steady, True)  # they are booked when they are next judged
     (stored,) = database.read("fleet/open_accounts", cluster=cluster, later=waiting)
     books = stored["books"] or {}
     if now < books.get("at", now):
-        return
+        return set()
     watched_since = books.get("watched_since", now) if live else window_start
     if books.get("at", now) < window_start:
         watched_since = now
@@ -65,6 +66,7 @@ def update_ledger(
             keeper.book(attempts, now)
             updates.append(_update(job, attempts[-1].gpus, keeper, row["account"] or {}))
     database.write("fleet/save_accounts", cluster=cluster, books=books, updates=updates)
+    return {entry["incident"] for each in updates for entry in each["entries"]} - {""}
 
 
 def _events_by_job(seen: Observations) -> dict[str, list[Event]]:
@@ -78,7 +80,9 @@ def _events_by_job(seen: Observations) -> dict[str, list[Event]]:
 def _opening_time(attempt: Attempt, evidence: Evidence, first_data: float) -> float:
     """A job's time from before any data is not in the ledger, not even as unknown."""
     if not len(evidence.marks):
-        return max(attempt.start, first_data)
+        # A log with no steps and no metrics beside it still dates the job's stop.
+        stops = evidence.harms_in(attempt.start, first_data, STOPPED)
+        return max(attempt.start, min([first_data, *(each.since for each in stops if each.since)]))
     first_step = float(evidence.marks.times[0])
     if not attempt.start:
         return first_step

@@ -29,17 +29,18 @@ class FleetRecorder:
         self._counted_at = self._metered_at = -math.inf
         self._most_meters = 0
 
-    def record(self, seen: Observations, scores: Scores) -> None:
-        """Call it once the diagnosis of that moment has been saved."""
+    def record(self, seen: Observations, scores: Scores) -> set[str]:
+        """Call it once that moment's diagnosis is saved. Gives the incidents that it booked to."""
         try:
-            self._record(seen, scores)
+            return self._record(seen, scores)
         except Exception:
             # Accounting must not cost a diagnosis, and the next pass books what this one did not.
             log.exception("the goodput ledger of %s was not updated", self._cluster)
+            return set()
 
-    def _record(self, seen: Observations, scores: Scores) -> None:
+    def _record(self, seen: Observations, scores: Scores) -> set[str]:
         database, cluster = self._database, self._cluster
-        update_ledger(database, cluster, seen, scores.standings, live=self._live)
+        booked = update_ledger(database, cluster, seen, scores.standings, live=self._live)
         judged = (each for job, each in scores.standings.items() if job not in seen.steady)
         save_paces(database, cluster, judged)
         meters = _meters(scores.coverage)
@@ -51,6 +52,7 @@ class FleetRecorder:
             reading = json.dumps(run(replace(seen, as_stored=True), [metering])[0])
             database.write("fleet/save_power", cluster=cluster, reading=reading)
             self._metered_at = seen.now
+        return booked
 
 
 def _meters(coverage: Mapping[str, int]) -> int:

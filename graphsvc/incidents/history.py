@@ -110,14 +110,17 @@ class IncidentHistory:
             self._database.write("write/save_incidents", cluster=self._cluster, incidents=rows)
         return changes
 
-    def charge_from_ledger(self, now: float) -> None:
-        """Once its jobs lose no more, an incident's total is the ledger's, restarts included."""
-        over = {t.incident.id: t for t in self._tracked if not t.incident.gpu_hours_lost_per_hour}
-        if over:
-            scope = {"cluster": self._cluster, "ids": list(over), "now": now}
+    def charge_from_ledger(self, booked: set[str], now: float) -> None:
+        """Once its jobs have failed or lose no more, an incident's total is the ledger's.
+
+        `booked` are those with new entries: a job may restart long after its incident has ended.
+        """
+        over = {t.incident.id: t for t in self._tracked if not t.is_estimated}
+        if ids := [*over, *(booked - {each.incident.id for each in self._tracked})]:
+            scope = {"cluster": self._cluster, "ids": ids, "now": now}
             for row in self._database.write("fleet/charge_incidents", **scope):
-                tracked = over[row["id"]]
-                tracked.incident = replace(tracked.incident, gpu_hours_lost=row["lost"])
+                if tracked := over.get(row["id"]):
+                    tracked.incident = replace(tracked.incident, gpu_hours_lost=row["lost"])
 
     def heed_judgements(self) -> None:
         """Until this is called, each `update` finds them again, so a failure loses none."""

@@ -45,6 +45,12 @@ class Tracked:
     judgements: int = 0  # how many people have made; the last stands
     transitions: list[str] = field(default_factory=list)  # the diagnosis's deeds
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether its cost is still reckoned from its rate of loss."""
+        has_failed = all(harm.get("state") == "failed" for harm in self.harms.values())
+        return bool(self.incident.gpu_hours_lost_per_hour) and not has_failed
+
     def is_same_harm(self, incident: Incident, now: float) -> bool:
         earlier = self.incident
         if self.until is not None or not set(earlier.jobs) & set(incident.jobs):

@@ -163,8 +163,7 @@ class Flow:
         keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
         self._save_state(report, assessment.scores.coverage, seen.steady)
         self._readings.record(seen, joined, assessment.scores.findings)
-        self._fleet.record(seen, assessment.scores)
-        history.charge_from_ledger(now)
+        history.charge_from_ledger(self._fleet.record(seen, assessment.scores), now)
         report = with_judged_steps(replace(report, incidents=history.open), standings)
         fitness.rejudge(history.newly_judged, now)
         report.hosts = fitness.record(

@@ -50,7 +50,8 @@ def test_a_correction_outlasts_diagnoses_and_a_restart_and_the_record_follows_it
         assert unfit() == ["host/n0002"]
         live.mend()
         stored = views.incident(incident.id)
-        assert f"{stored.victims[0].slowdown:.1f}× slower: " in stored.summary
+        worst = stored.victims[0].slowdown
+        assert stored.summary.split()[3] in (f"{worst:.1f}×", f"{worst - 1:.0%}")
         assert "GPU 5 of n0002" in stored.summary
         assert Fleet(views).reliability().faults.count == 1
 

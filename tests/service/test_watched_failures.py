@@ -4,12 +4,19 @@ import os
 from datetime import datetime
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
+from graphsvc.graph.clusters import begin_live
 from graphsvc.ingest.collect.settings import FilesSource
+from graphsvc.model.records import Records, StepTable
+from graphsvc.series.window import Window
 from graphsvc.service.config import Config, Notification
+from graphsvc.service.fleet import Fleet
+from graphsvc.service.flow import Flow
 from graphsvc.service.live import LiveService
 from graphsvc.service.snapshot import diagnose_paths
+from graphsvc.service.views import Views
 from support.http_server import http_server
 from support.job_output import (
     STEPS,
@@ -18,6 +25,7 @@ from support.job_output import (
     raised,
     summary,
 )
+from support.topology import job
 
 ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 
@@ -116,3 +124,39 @@ def test_a_job_that_reaches_its_time_limit_opens_no_incident(watch):
     report = watch("14:33:00")
 
     assert (verdicts(report), report.jobs[0].basis) == ([], "it reached its time limit")
+
+
+def gpu_hours(database, cluster):
+    """Of the only incident: as it says itself, and as the goodput page does."""
+    views = Views(database, cluster)
+    (incident,) = views.incidents().items
+    (loss,) = [each for each in Fleet(views).goodput().losses if each.incident == incident.id]
+    return incident.gpu_hours_lost, pytest.approx(loss.gpu_hours, abs=0.01)
+
+
+def test_a_log_without_steps_costs_the_same_in_its_incident_and_the_ledger(
+    database, cluster, tmp_path
+):
+    (tmp_path / "slurm-7.out").write_text(raised(ECC) + summary(5) + others_time_out(0, 2))
+    diagnose_paths([tmp_path], database, cluster=cluster)
+    own, booked = gpu_hours(database, cluster)
+    assert 0 < own == booked
+
+
+def test_a_restart_long_after_the_failure_is_charged_to_its_incident(database, cluster):
+    begin_live(database, cluster)
+    flow, start = Flow(database, cluster, Window(30, 1800)), 1_790_000_000.0
+
+    def tick(minute, record, stepped=()):
+        steps = {"step": list(stepped), "rank": 0, "time": [start + 60 * m for m in stepped]}
+        tables = [StepTable("1", pd.DataFrame(steps))] if stepped else []
+        flow.feed("site", Records(jobs=[record], steps=tables))
+        flow.tick(start + 60 * minute)
+
+    tick(10, job(start=start), range(1, 11))
+    for minute in (11, 13, 45, 48, 90):
+        tick(minute, job(status="node_fail", start=start, end=start + 630))
+    (before,) = [each.gpu_hours_lost for each in Views(database, cluster).incidents().items]
+    tick(110, job(start=start + 6000, restarts=1), range(106, 111))
+    own, booked = gpu_hours(database, cluster)
+    assert before < own == booked

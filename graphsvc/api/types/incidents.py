@@ -221,7 +221,7 @@ class IncidentMutations:
         self,
         info: Info,
         id: str,
-        outcome: Outcome,
+        outcome: Annotated[str, strawberry.argument(graphql_type=Outcome)],
         true_root: str = "",
         true_kind: str = "",
         note: str = "",
