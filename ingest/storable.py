@@ -14,7 +14,19 @@ from typing import Any, NamedTuple
 import orjson
 
 from graphsvc.ingest.limits import MAX_NAME_BYTES
-from graphsvc.model.records import PartRef, Problem, Records, SeriesBatch, SeriesKey, StepTable
+from graphsvc.model.records import (
+    AlertRecord,
+    CollectiveRecord,
+    EventRecord,
+    JobRecord,
+    PartRef,
+    Problem,
+    RankRecord,
+    Records,
+    SeriesBatch,
+    SeriesKey,
+    StepTable,
+)
 
 KINDS = tuple(each.name for each in fields(Records) if each.name != "problems")
 
@@ -22,6 +34,8 @@ _FREE_TEXT = ("text", "summary", "description", "facts", "labels")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SHOWN = 60
+_TIMES = ("time", "start", "end")
+_LATEST = 1e11  # the year 5138
 
 
 class Piece(NamedTuple):
@@ -46,7 +60,7 @@ class Piece(NamedTuple):
         elif hasattr(item, "job"):
             name = f"job {item.job}"
         else:
-            name = getattr(item, "host", None) or item.name
+            name = getattr(item, "host", "") or getattr(item, "name", "")
         return f"{self.kind} of {printable(name)}"
 
 
@@ -124,7 +138,7 @@ class Screen:
         if not held and _is_plain(kind, items):
             return items, {}
         texts = _texts(items) if kind == "series" else ()
-        plain = {text for text in texts if _is_plain("", [text])}
+        plain = {text for text in texts if _is_plain("texts", [text])}
         kept, refused = [], defaultdict(list)
         for item in items:
             piece = Piece(kind, item)
@@ -191,6 +205,8 @@ def _is_plain(kind: str, items: list[Any]) -> bool:
         items = [table.job for table in items]
     elif kind == "series":
         items = list(_texts(items))
+    elif any(map(_impossible, items)):
+        return False
     try:
         data = orjson.dumps(items, list, orjson.OPT_STRICT_INTEGER | orjson.OPT_NON_STR_KEYS)
     except TypeError:
@@ -224,6 +240,8 @@ def _checked(value: Any, *, is_free: bool = False) -> Any:
         return {_key(key): _checked(each, is_free=is_free) for key, each in value.items()}
     if isinstance(value, tuple) and not hasattr(value, "_fields"):
         return tuple(map(_checked, value))
+    if cause := _impossible(value):
+        raise _FlawError(cause)
     mended = {
         name: checked
         for name, each in _fields_of(value)
@@ -232,6 +250,16 @@ def _checked(value: Any, *, is_free: bool = False) -> Any:
     if not mended:
         return value
     return replace(value, **mended) if is_dataclass(value) else value._replace(**mended)  # type: ignore[type-var]
+
+
+def _impossible(record: Any) -> str:
+    if isinstance(record, JobRecord | EventRecord | AlertRecord | CollectiveRecord):
+        for name in _TIMES:
+            if not -_LATEST / 100 < (getattr(record, name, None) or 0) < _LATEST:
+                return "a time is impossible"
+    elif isinstance(record, RankRecord) and (record.gpu or 0) < 0:
+        return "a number is no GPU's index"
+    return ""
 
 
 def _fields_of(value: Any) -> Iterator[tuple[str, Any]]:

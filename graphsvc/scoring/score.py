@@ -8,7 +8,7 @@ import numpy as np
 
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
-from graphsvc.model.findings import Finding, JobHealth
+from graphsvc.model.findings import Finding, FindingKey, JobHealth
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
@@ -114,14 +114,20 @@ def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
     return standing, _doubted(standing, findings)
 
 
-def without_jobs(scores: Scores, jobs: set[str], failures: Sequence[Finding]) -> Scores:
-    """As if nothing were known of them."""
-    if not jobs:
+def leaving_out(
+    scores: Scores, pieces: set[FindingKey | str], failures: Sequence[Finding]
+) -> Scores:
+    """As if nothing were known of these findings and jobs."""
+    if not pieces:
         return scores
-    standings = scores.standings | {job: _unknown(scores.standings[job].placed) for job in jobs}
+    standings = {
+        job: _unknown(each.placed) if job in pieces else each
+        for job, each in scores.standings.items()
+    }
     for each in failures:
-        _doubted(standings[names.job_of(each.part)], [each])
-    findings = [each for each in scores.findings if names.job_of(each.part) not in jobs]
+        if each.part:
+            _doubted(standings[names.job_of(each.part)], [each])
+    findings = [f for f in scores.findings if pieces.isdisjoint((f.key, names.job_of(f.part)))]
     failures = [*scores.failures, *failures]
     return replace(scores, standings=standings, findings=findings, failures=failures)
 

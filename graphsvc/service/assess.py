@@ -13,14 +13,14 @@ from graphsvc.incidents.history import harm_order
 from graphsvc.incidents.losses import with_losses
 from graphsvc.incidents.next_step import job_with_next_step, with_next_step
 from graphsvc.incidents.recovery import with_recovery
-from graphsvc.model.findings import Alert, Finding
+from graphsvc.model.findings import Alert, Finding, FindingKey
 from graphsvc.model.kinds import HARMED_STATES
 from graphsvc.model.messages import Phrase
 from graphsvc.model.report import Report
 from graphsvc.scoring.isolation import failure
 from graphsvc.scoring.job.succession import with_ended_jobs
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.score import Scores, score, without_jobs
+from graphsvc.scoring.score import Scores, leaving_out, score
 from graphsvc.service.culprits import without_culprits
 
 _NAMED_FAILURES = 10
@@ -51,18 +51,25 @@ def assess(
     seen, was_blind = with_ended_jobs(seen), seen.is_blind
     scores = score(seen)
     harmed = [job for job, each in scores.standings.items() if each.health.state in HARMED_STATES]
+    pieces: list[FindingKey | str] = [*(each.key for each in scores.findings), *harmed]
     tried: list[Assessment] = []
 
-    def conclude(jobs: list[str], failures: Sequence[Finding] = ()) -> None:
-        rest = without_jobs(scores, set(harmed).difference(jobs), failures)
+    def conclude(kept: list[FindingKey | str], failures: Sequence[Finding] = ()) -> None:
+        rest = leaving_out(scores, set(pieces).difference(kept), failures)
         tried[:] = [_concluded(database, cluster, seen, rest, alerts, held)]
 
-    if culprits := without_culprits(harmed, conclude):
-        failures = {job: failure("diagnosis", why, job) for jobs, why in culprits for job in jobs}
-        conclude([job for job in harmed if job not in failures], list(failures.values()))
+    if culprits := without_culprits(pieces, conclude):
+        failed = {piece: _failure(piece, error) for group, error in culprits for piece in group}
+        conclude([piece for piece in pieces if piece not in failed], list(failed.values()))
     if seen.is_blind and not was_blind:  # what was judged of half the signals is no verdict
         return assess(database, cluster, replace(seen, steady={}), alerts, held)
     return tried[0]
+
+
+def _failure(piece: FindingKey | str, error: Exception) -> Finding:
+    if isinstance(piece, str):
+        return failure("diagnosis", error, piece)
+    return failure(f"diagnosis of {' '.join(piece)}", error)
 
 
 def _concluded(

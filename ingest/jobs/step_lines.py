@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _NUMBERS = ("step", "rank", "time", *MEASURES)
 _EVENT_FIELDS = ("event", "job", "rank", "step", "time", "text")
+# The kinds before these are of hosts and tools, and their detectors rely on their parsers' facts.
+_EVENTS = get_args(EventKind)[get_args(EventKind).index("checkpoint_start") :]
 _BATCH_ROWS = 20_000
 
 
@@ -145,7 +147,7 @@ def _time(value: object, origin: Origin) -> float | None:
 
 
 def _add_event(row: dict[str, Any], line: int, origin: Origin, records: Records) -> None:
-    if row["event"] not in get_args(EventKind):
+    if row["event"] not in _EVENTS:
         cause = f"unknown event {as_text(row['event'])[:40]!r}"
         records.problems.append(Problem(origin.file, cause, line))
         return

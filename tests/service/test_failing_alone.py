@@ -59,14 +59,23 @@ def test_a_job_whose_diagnosis_fails_and_a_file_whose_parser_does_leave_the_rest
     def picky(incident, *more):
         return broken() if "b" in incident.jobs else with_recovery(incident, *more)
 
-    with_recovery = assess.with_recovery
+    def choking(case, held):
+        return (
+            broken() if any(f.part == "rank/d/5" for f in case.findings) else diagnose(case, held)
+        )
+
+    with_recovery, diagnose = assess.with_recovery, assess.diagnose
+    monkeypatch.setattr(assess, "diagnose", choking)
     monkeypatch.setattr(assess, "with_recovery", picky)
     monkeypatch.setattr(inventory, "Parsed", broken)
     (tmp_path / "inventory.csv").write_text("host,rack\na0,r1\n")
-    for job in "abc":
+    for job in "abcd":
         (tmp_path / f"{job}.csv").write_bytes(step_records(job, prefix=job))
     report = diagnose_paths([tmp_path], database, cluster=cluster).report
-    assert {job.id: job.state for job in report.jobs} == {"a": "slow", "b": "unknown", "c": "slow"}
-    assert sorted(each.jobs for each in report.incidents) == [["a"], ["c"]]
+    assert {job.id: job.state for job in report.jobs} == dict.fromkeys("acd", "slow") | {
+        "b": "unknown"
+    }
+    assert sorted(each.jobs for each in report.incidents if each.root) == [["a"], ["c"]]
+    assert any("diagnosis of rank/d/5" in spot for spot in report.blind_spots)
     assert any("diagnosis failed on job b" in spot for spot in report.blind_spots)
     assert report.problems[0].startswith("inventory.csv: cannot be read, which is a bug")

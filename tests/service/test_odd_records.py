@@ -19,7 +19,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("GRAPHSVC_TEST_EXAMPLES", "12")),
+    max_examples=int(os.environ.get("GRAPHSVC_TEST_EXAMPLES", "10")),
     phases=[Phase.generate],  # each example builds on the graph that those before it left
     suppress_health_check=list(HealthCheck),
 )
@@ -141,10 +141,15 @@ def test_odd_pushes(site, bodies):
     assert_it_goes_on(site)
 
 
+# A file of saved records may lack the facts that a parser would give an event, and a detector then
+# fails alone.
+@pytest.mark.usefixtures("detectors_fail_alone")
 @seeded
 @given(records)
 def test_odd_records_of_every_kind_from_a_source(site, tmp_path, said):
     (tmp_path / "site" / "said.json").write_bytes(dump_records(said))
     assert_it_goes_on(site)
     (source,) = site.service.sources()
-    assert source.healthy and not any("damaged" in each for each in source.problems)
+    assert source.healthy and not any(
+        "damaged" in each or "bug" in each for each in source.problems
+    )

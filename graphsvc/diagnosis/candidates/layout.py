@@ -20,6 +20,8 @@ class Layout:
     def place_of(self, rank: str) -> tuple[str, str]:
         """The GPU and the host of a rank, each "" if not known."""
         job = names.owner_of(rank)
+        if job not in self._standings:  # its last words have outlived it
+            return "", ""
         if job not in self._places:
             placed = self._standings[job].placed
             places = zip(placed.gpus, placed.hosts, strict=True)
