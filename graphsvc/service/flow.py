@@ -21,12 +21,15 @@ from graphsvc.incidents.next_step import with_judged_steps
 from graphsvc.ingest.collect.clocks.arrivals import Arrivals
 from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.model import names
+from graphsvc.model.errors import GraphsvcError
 from graphsvc.model.findings import Event, JobHealth
+from graphsvc.model.fitness import HostFitness
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import PartRef, Records
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.readings.recorder import ReadingRecorder
+from graphsvc.scoring.isolation import failure
 from graphsvc.scoring.job.steady import SteadyJobs
 from graphsvc.scoring.observations import Observations
 from graphsvc.series.window import Window
@@ -71,6 +74,7 @@ class Flow:
         self._steady = SteadyJobs()
         self._sources: dict[str, Records] = {}
         self._unread: list[Records] = []
+        self._unfit: list[HostFitness] = []
         self._unsaved: list[Event] = []
         self.joined: Joined | None = None
         self._placed: list[PlacedJob] | None = None
@@ -162,13 +166,20 @@ class Flow:
         )
         keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
         self._save_state(report, assessment.scores.coverage, seen.steady)
-        self._readings.record(seen, joined, assessment.scores.findings)
+        failed: list[str] = []
+        with _alone("readings", failed):
+            self._readings.record(seen, joined, assessment.scores.findings)
         history.charge_from_ledger(self._fleet.record(seen, assessment.scores), now)
         report = with_judged_steps(replace(report, incidents=history.open), standings)
         fitness.rejudge(history.newly_judged, now)
-        report.hosts = fitness.record(
-            seen, assessment.scores.findings, report, history.opened, joined, seen_parts
-        )
+        with _alone("host_fitness", failed):
+            self._unfit = fitness.record(
+                seen, assessment.scores.findings, report, history.opened, joined, seen_parts
+            )
+        report.hosts = self._unfit
+        if failed:
+            report.blind_spots += failed
+            self._save_state(report, assessment.scores.coverage, seen.steady)
         history.heed_judgements()
         self._stores, self._steady = (findings, history, fitness), steady
         return Tick(report, assessment, changes)
@@ -253,6 +264,17 @@ def _job_properties(job: JobHealth) -> Row:
     shown = ("state", "slowdown", "since", "step_time_s", "expected_step_time_s", "basis")
     verdict = {name: getattr(job, name) for name in shown}
     return {"name": names.job(job.id), **verdict, **messages_property(job.basis)}
+
+
+@contextmanager
+def _alone(name: str, blind_spots: list[str]) -> Iterator[None]:
+    """For what follows the diagnosis, and must not cost it."""
+    try:
+        yield
+    except (GraphsvcError, OSError):
+        raise
+    except Exception as error:
+        blind_spots.append(failure(name, error).text)
 
 
 def _events_of(incident: Incident, seen: Observations) -> list[str]:

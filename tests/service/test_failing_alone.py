@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.ingest.hosts import inventory
+from graphsvc.model.findings import Finding
 from graphsvc.scoring import score
 from graphsvc.scoring.detectors import JobDetector
 from graphsvc.service import assess
@@ -60,12 +62,13 @@ def test_a_job_whose_diagnosis_fails_and_a_file_whose_parser_does_leave_the_rest
         return broken() if "b" in incident.jobs else with_recovery(incident, *more)
 
     def choking(case, held):
-        return (
-            broken() if any(f.part == "rank/d/5" for f in case.findings) else diagnose(case, held)
-        )
+        return broken() if any(f.part == "host/d0" for f in case.findings) else diagnose(case, held)
 
     with_recovery, diagnose = assess.with_recovery, assess.diagnose
     monkeypatch.setattr(assess, "diagnose", choking)
+    odd = Finding("host/d0", "odd", "trend", 0.0, "odd", 0.5)
+    monkeypatch.setattr(score, "CLUSTER_DETECTORS", [lambda *_: [odd]])
+    monkeypatch.setattr(FitnessRecorder, "record", broken)
     monkeypatch.setattr(assess, "with_recovery", picky)
     monkeypatch.setattr(inventory, "Parsed", broken)
     (tmp_path / "inventory.csv").write_text("host,rack\na0,r1\n")
@@ -75,7 +78,8 @@ def test_a_job_whose_diagnosis_fails_and_a_file_whose_parser_does_leave_the_rest
     assert {job.id: job.state for job in report.jobs} == dict.fromkeys("acd", "slow") | {
         "b": "unknown"
     }
-    assert sorted(each.jobs for each in report.incidents if each.root) == [["a"], ["c"]]
-    assert any("diagnosis of rank/d/5" in spot for spot in report.blind_spots)
+    assert sorted(each.jobs for each in report.incidents if each.root) == [["a"], ["c"], ["d"]]
+    assert any("host_fitness failed" in spot for spot in report.blind_spots)
+    assert any("diagnosis of host/d0" in spot for spot in report.blind_spots)
     assert any("diagnosis failed on job b" in spot for spot in report.blind_spots)
     assert report.problems[0].startswith("inventory.csv: cannot be read, which is a bug")

@@ -15,6 +15,7 @@ from graphsvc.model.errors import InputError
 from graphsvc.model.names import LABELS
 from support.pushed_service import NOW, Pushed, logged, step
 
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, of infinities
 seeded = settings(
     derandomize=True,
     database=None,
