@@ -88,7 +88,7 @@ _OF_A_GPU = [
     _power("power_w", "power draw", "功耗", Sampled("power", "mean")),
     _share("utilization", "utilisation", "利用率", Sampled("utilization", "mean")),
     _reading(
-        "clock_mhz", ("core clock", "核心频率"), "MHz", Sampled("clock", "newest"), 75, bad="low"
+        "clock_mhz", ("core clock", "核心频率"), "MHz", Sampled("clock", "mean"), 100, bad="low"
     ),
     _reading(
         "memory_used_mib",
