@@ -248,7 +248,7 @@ class Client:
 
     def _rank_map(self, job: str | int, measure: str | None) -> Row:
         fields = "measure title unit hosts ranks hostIndexes values ratios"
-        return self._ask("rankMap", fields, job=str(job), measure=measure)
+        return dict(self._ask("rankMap", fields, job=str(job), measure=measure))
 
     def _series(self, part: str, signals: Sequence[str] | None) -> list[Row]:
         query = f"""query($name: String!, $cluster: String, $signals: [String!]) {{
@@ -272,7 +272,7 @@ class Client:
         selection = f"nodes {{ {fields} }} pageInfo {{ hasNextPage endCursor }}"
         after = None
         while True:
-            page = self._ask(field, selection, **arguments, first=size, after=after)
+            page: Row = self._ask(field, selection, **arguments, first=size, after=after)
             yield from page["nodes"]
             if not page["pageInfo"]["hasNextPage"]:
                 return

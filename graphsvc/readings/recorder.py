@@ -90,8 +90,9 @@ def _group(
 
 
 def _listed(reading: Reading, row: Cells) -> list[float | None]:
-    unknown = np.isnan(row)
     exact = np.nan_to_num(row.astype(np.float64)).clip(-_LARGEST, _LARGEST)
     numbers = exact.round(reading.digits) if reading.digits else exact.astype(np.int64)
-    listed: list[float | None] = np.where(unknown, None, numbers.astype(object)).tolist()
+    boxed = numbers.astype(object)
+    boxed[np.isnan(row)] = None
+    listed: list[float | None] = boxed.tolist()
     return listed

@@ -76,7 +76,7 @@ class Guards(SchemaExtension):
         self._values = 0
         yield
 
-    def resolve(
+    def resolve(  # type: ignore[override]
         self,
         _next: Callable[..., Any],
         root: Any,

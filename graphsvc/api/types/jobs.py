@@ -21,7 +21,7 @@ _Job: TypeAlias = strawberry.Parent[views.Job]
 _Rank: TypeAlias = strawberry.Parent[views.Rank]
 _KINDS = strawberry.lazy("graphsvc.api.types.part_kinds")
 
-JobOrder = enum_of("JobOrder", JOB_ORDERS, "A job for which it is unknown comes last.")
+JobOrder: Any = enum_of("JobOrder", JOB_ORDERS, "A job for which it is unknown comes last.")
 
 
 async def load_job(info: Info, cluster: str, job_id: str) -> Any:

@@ -12,7 +12,7 @@ from graphsvc.service.views.readings import SCORE
 
 _BY_NAME = {name: each for kind in READINGS.values() for name, each in kind.items()}
 
-ReadingName = enum_of("ReadingName", (*_BY_NAME, SCORE), "As the graph names the property.")
+ReadingName: Any = enum_of("ReadingName", (*_BY_NAME, SCORE), "As the graph names the property.")
 
 
 def _field(reading: Reading) -> Any:

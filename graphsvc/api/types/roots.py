@@ -1,5 +1,7 @@
 """Incidents, added up by the part that each was blamed on."""
 
+from typing import Any
+
 import strawberry
 
 from graphsvc.api.graphql.context import Cluster, Info
@@ -9,7 +11,7 @@ from graphsvc.api.types.scalars import Blame, Time, enum_of
 from graphsvc.service.paging import PAGE
 from graphsvc.service.views import Views, roots
 
-RootOrder = enum_of("RootOrder", roots.ROOT_ORDERS, "The highest comes first.")
+RootOrder: Any = enum_of("RootOrder", roots.ROOT_ORDERS, "The highest comes first.")
 
 
 @strawberry.type(description="`incidents(root:)` lists the incidents themselves.")

@@ -49,7 +49,9 @@ class DependentViews(ReachViews):
         (row,) = self._read(
             "period", part=part, host=host, job=names.job_of(part) or None, **period
         )
-        runs = [_Run(*each[:3], each[3] or period["until"]) for each in row["attempts"]]
+        runs = [
+            _Run(job, n, start, end or period["until"]) for job, n, start, end in row["attempts"]
+        ]
         rounds = list(_rounds(runs, [since, *row["changes"], period["until"]]))
         if len(rounds) > MOST_WALKS:
             raise LimitError(
