@@ -52,7 +52,8 @@ class Uploads:
 
         try:
             try:
-                refusal = await asyncio.wait_for(read(), self._limits.timeout_s)
+                async with asyncio.timeout(self._limits.timeout_s):
+                    refusal = await read()
             except TimeoutError:
                 # Senders of pushes try again after a 503, and take any 4xx but 429 as final.
                 cause = f"the body did not arrive within {self._limits.timeout_s:g} s"

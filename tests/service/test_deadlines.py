@@ -80,6 +80,7 @@ def test_uploads_share_one_budget_and_those_that_stall_time_out():
         async def receive():
             if not left:
                 await asyncio.Event().wait()
+            await asyncio.sleep(0)
             body = b"1" * left.pop(0)
             return {"type": "http.request", "body": body, "more_body": stalls or bool(left)}
 
@@ -100,12 +101,15 @@ def test_uploads_share_one_budget_and_those_that_stall_time_out():
             upload("/ingest/steps", stated=1 << 21),
         )
 
+    async def at_once():
+        return await asyncio.gather(*(upload("/ingest/steps", *[100_000] * 9) for _ in range(8)))
+
     told = []
     settings = Pushes(max_body_mb=1, max_held_mb=2, timeout_s=0.2)
     uploads = Uploads(echo, settings, lambda *push: told.append(push))
     assert asyncio.run(crowd()) == [503, 503, 429, 503, 200, 408, 413]
     assert sorted(told) == [("alerts", "busy"), *[("steps", "busy")] * 3, ("steps", "refused")]
-    assert asyncio.run(upload("/ingest/steps", 500_000, 500_000)) == 200
+    assert sorted(asyncio.run(at_once())) == [200] * 2 + [429] * 6
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import logging
 import threading
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,7 @@ class Quarantine:
             FROM held GROUP BY entry ORDER BY 7 DESC, 1"""
         with self._storage.transaction() as sql:
             rows = sql.execute(query).fetchall()
-        return [Quarantined(*row[:7], retrying=bool(row[7])) for row in rows]
+        return [replace(Quarantined(*row), retrying=bool(row[-1])) for row in rows]
 
     def blind_spots(self, since: float) -> list[str]:
         recent = [each for each in self.entries() if each.last >= since]
