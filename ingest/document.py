@@ -160,7 +160,12 @@ class StoredDocument:
             with closing(gzip.GzipFile(fileobj=stream)) as unzipped:
                 while chunk := unzipped.read1(_CHUNK_BYTES):
                     total += len(chunk)
-                    self._check_size(total, min(limit, limits.most_unzipped(stream.tell())))
+                    self._check_size(total, limit)
+                    if total > limits.most_unzipped(stream.tell()):
+                        most = f"{limits.MAX_EXPANSION} times its size"
+                        raise LimitError(
+                            f"unpacks to more than the limit of {most}", self.origin.file
+                        )
                     # Unpacking all that the limit allows would take long, and fill the memory.
                     expected = total * self._size // stream.tell()
                     if total > limits.EXPANSION_ALLOWANCE and expected > 1.5 * limit:
