@@ -155,10 +155,12 @@ class Bench:
         return seconds
 
 
-def measure(bench: Bench, kills: bool) -> None:
+def measure(bench: Bench, kills: bool, waits: bool) -> None:
     headings = ("seconds", "service CPU", "workers CPU", "MB sent", "MB received")
     print(" " * 16, *(f"{each:>11}" for each in headings))
     bench.cycle("start", HISTORY)
+    if waits:
+        input("press Enter once the machine is idle\n")
     for _ in range(HEALTHY + UNTIL_NAMED):
         bench.cycle("warming")
     assert bench.live.flow.window
@@ -191,6 +193,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=0, help="of one size, in place of the nine")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--no-kill", action="store_true")
+    parser.add_argument("--wait", action="store_true", help="for Enter, after the long start")
     parser.add_argument("--record", action="store_true", help="only fill the cache")
     parser.add_argument("--cache", type=Path, default=user_cache_path("graphsvc") / "scale")
     options = parser.parse_args()
@@ -213,7 +216,7 @@ def main() -> None:
         config = Config(sources=sources, dask_scheduler=scheduler)
         live = LiveService(config, cleanup.enter_context(connect()))
         cleanup.callback(live.stop)
-        measure(Bench(live, site, workers), not options.no_kill)
+        measure(Bench(live, site, workers), not options.no_kill, options.wait)
 
 
 if __name__ == "__main__":

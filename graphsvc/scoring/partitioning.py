@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.observations import Observations, shared_by_readers
 from graphsvc.scoring.stats.shifts import Rows
@@ -65,11 +66,12 @@ def run(seen: Observations, tasks: Sequence[Task]) -> list[Any]:
             place
         )
     results: dict[int, Any] = {}
-    common = {name: getattr(seen, name) for name in ("open_findings", "catalogue")}
 
     def keep_busy(holder: str) -> None:
         for places in _turns(placed.get(holder, []), free):
-            work = partial(_run_here, seen.now, seen.as_stored, common, [tasks[n] for n in places])
+            work = partial(
+                _run_here, seen.now, seen.as_stored, seen.open_findings, [tasks[n] for n in places]
+            )
             results.update(zip(places, window.ask(holder, work), strict=True))
 
     holders = list(filter(None, {*placed, *(window.holders() if free else ())}))
@@ -162,11 +164,22 @@ def _split_window(seen: Observations) -> SplitWindow | None:
 
 
 def _run_here(
-    now: float, as_stored: bool, common: dict[str, Any], tasks: list[Task], window: SplitWindow
+    now: float,
+    as_stored: bool,
+    open_findings: Mapping[tuple[str, str], Finding],
+    tasks: list[Task],
+    window: SplitWindow,
 ) -> list[Any]:
-    whole = shared_by_readers(window, now, as_stored)
-    plain = Observations(now, _Excerpt(whole), signals=whole.signals, as_stored=as_stored, **common)
-    plain.steps, results = steps_sent_to(window), []
+    plain = Observations(
+        now,
+        _Excerpt(whole := shared_by_readers(window, now, as_stored)),
+        steps=steps_sent_to(window),
+        open_findings=open_findings,
+        signals=window.signals,
+        catalogue=window.kept["catalogue"],
+        as_stored=as_stored,
+    )
+    results = []
     for task in tasks:
         seen = plain
         if task.given or task.gpus is not None:

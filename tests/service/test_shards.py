@@ -20,6 +20,7 @@ FAULTS = [
     Fault("uplink_errors", 0.5, onset=450, job=SPANNING),
     Fault("pcie", onset=300, job="2"),
 ]
+SITE = {"pcie": {"limits": {"pcie_replays": 1}}}  # a shard must go by the site's limits
 FROM_A_FILE = ["DCGM_FI_DEV_GPU_TEMP"]
 
 
@@ -36,7 +37,7 @@ def workers(monkeypatch):
 @pytest.fixture
 def twins(workers, database, cluster, tmp_path):
     scenario = two_buildings(*FAULTS)
-    with twin_services(scenario, database, cluster, tmp_path, "a:1", FROM_A_FILE) as twins:
+    with twin_services(scenario, database, cluster, tmp_path, "a:1", FROM_A_FILE, SITE) as twins:
         yield twins
 
 

@@ -108,15 +108,20 @@ def _verdicts(tick):
 
 
 @contextmanager
-def twin_services(scenario, database, cluster, folder, scheduler, pushed=(), **prometheus):
+def twin_services(scenario, database, cluster, folder, scheduler, pushed=(), faults=None):
     twins = Twins(scenario, folder / "site", pushed)
     with http_server(twins.answer) as twins.prometheus, ExitStack() as cleanup:
         sources = [
-            {"name": "prometheus", "kind": "prometheus", "url": twins.prometheus.url, **prometheus},
+            {"name": "prometheus", "kind": "prometheus", "url": twins.prometheus.url},
             {"name": "site", "kind": "files", "paths": [folder / "site"]},
         ]
         for name, address in (("sharded", scheduler), ("whole", None)):
-            config = Config(cluster=f"{cluster}-{name}", sources=sources, dask_scheduler=address)
+            config = Config(
+                cluster=f"{cluster}-{name}",
+                sources=sources,
+                dask_scheduler=address,
+                faults=faults or {},
+            )
             service = LiveService(config, database, clock=twins.clock, folder=folder / name)
             cleanup.callback(service.stop)
             setattr(twins, name, service)

@@ -36,6 +36,7 @@ class Shard(SplitWindow):
         super().__init__(site.step_s, site.window_s, signals_with(site.metrics))
         self.address, self.fetching = holder, Fetching(site)
         self._resident, self._gc_tuning = resident, GcTuning()
+        self.kept["catalogue"] = site.catalogue
         self._known: Names = {}
         self._known_after_trim = 0
         self._digests: dict[str, tuple[list[str], bytes]] = {}
