@@ -91,7 +91,9 @@ def take_period(text: str, now: float, zone: tzinfo) -> tuple[Period | None, str
 def _is_span(found: re.Match[str]) -> bool:
     count, unit = found["count"] or "", found["unit"]
     if len(unit) == 1 and unit.isascii():
-        return count[:1].isdigit() and unit.islower()
+        # 600w is a power, and 79s are Xids.
+        dated = unit in "mhd" or bool(found["last"] or found["ago"])
+        return count[:1].isdigit() and unit.islower() and dated
     if count.isascii() and count.isalpha() and not found["gap"]:
         return False
     # "Interruptions a day" is a rate.

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from typing import Literal
 
 from graphsvc.assistant.periods import Period
 from graphsvc.faults.catalogue import CATALOGUE
+from graphsvc.ingest.hostlist import compress_hostlist
 from graphsvc.model import names
 from graphsvc.model.messages import Language, Message, place, say
 from graphsvc.model.report import PartWarning
@@ -19,6 +21,22 @@ from graphsvc.service.views import Job, StoredIncident
 _TEXT = files("graphsvc.assistant").joinpath("chinese.toml").read_text("utf-8")
 _WORDS: dict[str, str] = tomllib.loads(_TEXT)["words"]
 _HAN = r"[\u4e00-\u9fff，。：；（）、]"
+_MOST_HOSTS = 16
+
+
+def compressed(parts: list[str]) -> list[str]:
+    """As `n[01-04]` and `gpu/n01/[0-7]`, where that is shorter."""
+    hosts = [names.id_of(part) for part in parts if part.startswith("host/")]
+    gpus: dict[str, list[str]] = defaultdict(list)
+    for part in parts:
+        if part.startswith("gpu/"):
+            gpus[names.owner_of(part)].append(names.local_of(part))
+    listed = [compress_hostlist(hosts)] if len(hosts) > _MOST_HOSTS else sorted(hosts)
+    listed += [
+        names.gpu(host, compress_hostlist(f"#{n}" for n in own).replace("#", ""))
+        for host, own in sorted(gpus.items())
+    ]
+    return listed + [part for part in parts if not part.startswith(("host/", "gpu/"))]
 
 
 @dataclass(frozen=True, slots=True)

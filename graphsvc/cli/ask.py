@@ -40,11 +40,12 @@ def run(arguments: argparse.Namespace) -> int:
     if others:
         say = Voice(answer.language)
         listed = say.some(others, 3)
-        answer.notes.append(
+        answer.notes.insert(
+            0,
             say(
                 f"This is about {cluster}. With --cluster you can ask about {listed}.",
                 f"以上针对 {cluster}。可用 --cluster 询问 {listed}。",
-            )
+            ),
         )
     if arguments.json:
         print_json(answer.to_json())

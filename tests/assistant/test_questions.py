@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from graphsvc.assistant.ask import ask
-from graphsvc.assistant.topics import FAULT_TOPICS
+from graphsvc.assistant.reading.lexicon import name_of
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model.errors import InputError, LimitError
 from graphsvc.service.views import Views
@@ -17,6 +17,37 @@ def test_the_labelled_questions_are_answered_rightly(troubled, file):
     marks = {each["ask"]: mistakes(troubled, each) for each in labelled(file)}
     assert marks
     assert {question: wrong for question, wrong in marks.items() if wrong} == {}
+
+
+def test_each_question_is_read_as_it_is_meant(troubled):
+    _, *lines = Path(__file__).with_name("readings.tsv").read_text("utf-8").splitlines()
+    misread = {}
+    for question, topic, start in (line.split("\t") for line in lines):
+        answer = ask(troubled, question)
+        if answer.topic != topic or not answer.answer.startswith(start):
+            misread[question] = answer.topic, answer.answer.splitlines()[0]
+    assert lines
+    assert misread == {}
+
+
+@pytest.mark.parametrize(
+    ("question", "told"),
+    [
+        ("which gpu is hottest and who is using it?", ["gpu/n0009/4: temperature 91", "user bob"]),
+        ("who's affected by the bad cable?", [": 1 of 3.", "alice: "]),
+        ("idle gpus per rack", ["rack/r004: 16; gpu/n0015/[0-7], gpu/n0016/[0-7]", "r001: 0"]),
+        ("how many ports does spine-01 have", [": 32.", "port/spine-01/swp1"]),
+        ("are n0009 and n0013 in the same rack", ["shared by host/n0009, host/n0013: none"]),
+        ("is anything overheating", ["gpu/n0009/4: temperature 91"]),
+        ("any errors on leaf-02", [": none.", "losing packets"]),
+        ("any ecc errors?", ["No part reports corrected memory errors"]),
+        ("is xid 31 a hardware issue?", ["gpu/n0014/2", "memory page fault"]),
+        ("which gpus are hotter than n0010", ['did not understand "hotter than"']),
+    ],
+)
+def test_a_query_is_answered_from_the_graph(troubled, question, told):
+    answer = ask(troubled, question).answer
+    assert [text for text in told if text not in answer] == [], answer
 
 
 def test_the_reasoning_runs_from_the_job_to_the_cause(troubled):
@@ -37,7 +68,8 @@ def test_a_chinese_question_gets_chinese_reasoning(troubled):
 
 
 def test_every_topic_of_a_fault_can_be_asked_about():
-    assert {topic for fault in CATALOGUE.values() for topic in fault.topics} == FAULT_TOPICS.keys()
+    for topic in {topic for fault in CATALOGUE.values() for topic in fault.topics}:
+        assert name_of("fault", topic, "en") != name_of("fault", topic, "zh")
 
 
 @pytest.mark.parametrize(

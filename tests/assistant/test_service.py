@@ -49,8 +49,7 @@ def test_graphql_answers_and_follows_up(live):
     assert answer["understood"]
     assert answer["incidents"] == [{"id": live.gpu.id}]
     earlier = [{"question": f"what runs on {live.gpu.root}?"}]
-    steps = api.ask(ASK % "steps", q="how hot is it?", h=earlier)["ask"]["steps"]
-    assert "°C" in steps[-1]
+    assert "°C" in api.ask(ASK % "answer", q="how hot is it?", h=earlier)["ask"]["answer"]
     assert api.refusal(ASK % "answer", q="").startswith("BAD_INPUT")
 
 

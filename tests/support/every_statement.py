@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from graphsvc.actions.settings import ActionSettings
+from graphsvc.assistant.ask import ask
 from graphsvc.cypher import names_in, statement
 from graphsvc.fitness.marks import Order
 from graphsvc.fitness.store import FitnessStore
@@ -83,6 +84,7 @@ def _look(views, now):
     parts = [*ROOTS.values(), HOST, "rack/r001", "switch/leaf-02", NIC]
     views.overview()
     views.clusters()
+    ask(views, "which hosts have errors?")
     views.changes(now - 3600)
     examine(views.database, views.cluster)
     plan_validation(views.database, views.cluster)

@@ -1,5 +1,6 @@
-"""A simulated cluster with three faults at once, a noisy cable, a healthy job and idle hosts."""
+"""A simulated cluster with three faults at once, harmless errors, a healthy job and idle hosts."""
 
+import json
 from pathlib import Path
 
 from graphsvc.sim import Conditions, Fault, JobSpec, Scenario, write_incident
@@ -9,6 +10,7 @@ ROOTS = {
     "gpu": "gpu/n0009/4",  # slows job 4101
     "rank": "rank/4107/9",  # hangs job 4107
 }
+OWNERS = {"4096": "alice", "4101": "bob", "4107": "carol", "4110": "bob"}
 
 
 def write_troubled_cluster(folder: Path) -> Path:
@@ -18,7 +20,14 @@ def write_troubled_cluster(folder: Path) -> Path:
         Fault("gpu_thermal", 0.4, onset=1200, job="4101"),
         Fault("hang_flight_recorder", onset=1020, job="4107"),
         Fault("noisy_cable", onset=-86_400, job="4110"),
+        Fault("application_xid", onset=600, near="gpu/n0014/2"),
+        Fault("stale_xid", onset=0, near="gpu/n0014/6"),
+        Fault("corrected_memory_errors", onset=300, near="gpu/n0013/5"),
     ]
     jobs = [JobSpec(job, *size) for job, size in sizes.items()]
     write_incident(Scenario(128, "roce", 1, faults, jobs, Conditions(unrelated_alerts=2)), folder)
+    queue = json.loads((folder / "squeue.json").read_text())
+    for job in queue["jobs"]:
+        job["user_name"] = OWNERS[str(job["job_id"])]
+    (folder / "squeue.json").write_text(json.dumps(queue))
     return folder

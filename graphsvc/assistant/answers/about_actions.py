@@ -2,9 +2,12 @@
 
 import time
 
+from graphsvc.actions.model import Action
 from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers.inquiry import Inquiry
+from graphsvc.assistant.answers.listing import incidents_asked_about, listing
 from graphsvc.assistant.answers.reasoning import MOST_TOLD, explain, recovery_of
+from graphsvc.assistant.voice import Voice
 from graphsvc.service.config import Config
 from graphsvc.service.remediation import Caller, Remediation
 from graphsvc.service.views import StoredIncident, Views
@@ -17,8 +20,14 @@ def remediation_for(views: Views, config: Config) -> Remediation:
 
 def advice(inquiry: Inquiry) -> Answer:
     say = inquiry.say
-    incidents = [each for each in inquiry.incidents() if each.status == "open"]
-    incidents = (inquiry.narrowed(incidents) or incidents)[:MOST_TOLD]
+    query = inquiry.question.query
+    narrowed = query and (query.head.named or query.others or query.head.kind != "incident")
+    if query and narrowed:
+        query.head.traits = query.head.traits or [{"bad"}]
+    incidents = incidents_asked_about(inquiry, query) if query and narrowed else inquiry.incidents()
+    incidents = [each for each in incidents if each.status == "open"][:MOST_TOLD]
+    if query and narrowed and not incidents:
+        return listing(inquiry)
     if not incidents:
         about = say.some(inquiry.subjects) or inquiry.views.cluster
         text = say(
@@ -47,6 +56,18 @@ def _proposals(inquiry: Inquiry, incident: StoredIncident) -> list[str]:
         actions = remediation.propose(incident.id, Caller(inquiry.asker.name, "assistant")).actions
     else:
         actions = remediation.actions(incident.id, limit=MOST_TOLD)[::-1]
+    return _told(say, actions)
+
+
+def actions(inquiry: Inquiry) -> Answer:
+    say, listed = inquiry.say, remediation_for(inquiry.views, inquiry.config).actions(limit=10)
+    lead = say("graphsvc's newest actions:", "graphsvc 最近的操作：")
+    none = say("graphsvc has proposed and run no action.", "graphsvc 没有提议或执行过任何操作。")
+    unseen = say("What people did in the scheduler is not seen.", "看不到人工在调度器中的操作。")
+    return Answer("\n".join([lead if listed else none, *_told(say, listed), unseen]))
+
+
+def _told(say: Voice, actions: list[Action]) -> list[str]:
     lines = []
     for action in actions:
         line = say(

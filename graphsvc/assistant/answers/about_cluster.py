@@ -7,7 +7,7 @@ from dataclasses import replace
 from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_jobs, about_parts
 from graphsvc.assistant.answers.inquiry import Inquiry
-from graphsvc.assistant.answers.reasoning import MOST_TOLD, cost_of, explain
+from graphsvc.assistant.answers.reasoning import MOST_TOLD, explain
 from graphsvc.assistant.periods import Period
 from graphsvc.model import names
 from graphsvc.model.kinds import HARMED_STATES
@@ -15,6 +15,8 @@ from graphsvc.model.messages import Phrase
 from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Change, Overview, Views
 from graphsvc.service.views.overview import CHANGE_KINDS
+from graphsvc.validation.cabling import check_cabling
+from graphsvc.validation.wiring import read_wires
 
 _RECENT_S = 3600.0
 _NO_DIAGNOSIS = Phrase("no_diagnosis_yet", "no diagnosis has been made yet", "还没有做过诊断")
@@ -28,47 +30,21 @@ _MOST_LINES = 15
 
 
 def overview(inquiry: Inquiry) -> Answer:
-    say, cues, every = inquiry.say, inquiry.question.cues, inquiry.incidents()
-    wanted = inquiry.narrowed(every)
-    answer = explain(say, wanted or every, _tally(inquiry, len(wanted), len(every)))
+    say, period, incidents = inquiry.say, inquiry.question.period, inquiry.incidents()
+    count = say.count(len(incidents), "incident" if period else "open incident", "起故障")
+    when = say.period(period) if period else say("now", "目前")
+    lead = say(f"{count} {when}, the costliest first:", f"{when} 有 {count}，按损失排序：")
+    if not incidents:
+        english = f"No incident is {'recorded' if period else 'open'} {when}."
+        lead = say(english, f"{when} 没有故障记录。")
+    answer = explain(say, incidents, lead * (len(incidents) != 1))
     explained = {job for incident in inquiry.overview.incidents for job in incident.jobs}
     harmed = [job for job in inquiry.jobs if job.state in HARMED_STATES and job.id not in explained]
-    warnings = [w for w in inquiry.overview.warnings if not cues.faults or w.kind in cues.faults]
-    warnings = [] if cues.states and wanted else warnings[:3]
+    warnings = inquiry.overview.warnings[:3]
     lines = [answer.answer, *(about_jobs.standing_of(say, job) for job in harmed[:MOST_TOLD])]
-    lines += map(say.warning, warnings)
-    answer.answer = "\n".join(lines if wanted else [*lines, _job_counts(inquiry)])
+    answer.answer = "\n".join([*lines, *map(say.warning, warnings), _job_counts(inquiry)])
     answer.parts += [each.root for each in warnings]
     return answer
-
-
-def _tally(inquiry: Inquiry, wanted: int, every: int) -> str:
-    say, period = inquiry.say, inquiry.question.period
-    count = say.count(every, "incident" if period else "open incident", "起故障")
-    when = say.period(period) if period else say("now", "目前")
-    if not every:
-        return say(
-            f"No incident is {'recorded' if period else 'open'} {when}.", f"{when} 没有故障记录。"
-        )
-    if not wanted:
-        return say(
-            f"No incident is of that sort. Of other sorts, {count} {when}:",
-            f"{when} 没有这一类的故障，但有其他 {count}：",
-        )
-    if wanted < every:
-        return say(
-            f"Of that sort, {wanted} of {count} {when}:",
-            f"{when} 的 {count}中有 {wanted} 起属于这一类：",
-        )
-    if every == 1:
-        return ""
-    return say(f"{count} {when}, the costliest first:", f"{when} 有 {count}，按损失排序：")
-
-
-def jobs(inquiry: Inquiry) -> Answer:
-    say, listed = inquiry.say, inquiry.jobs[:_MOST_LINES]
-    lines = [f"{say.job(job)} ({say.count(job.gpus, 'GPU', '块 GPU')})" for job in listed]
-    return Answer("\n".join([_job_counts(inquiry), *lines]), parts=[job.name for job in listed])
 
 
 def inventory(inquiry: Inquiry) -> Answer:
@@ -126,20 +102,19 @@ def recent_changes(views: Views, period: Period) -> list[Change]:
     return sorted(found, key=lambda change: -change.time)
 
 
-def cost(inquiry: Inquiry) -> Answer:
-    say, incidents = inquiry.say, inquiry.incidents(ever=True)
-    if inquiry.question.cues.names_a_fault:
-        incidents = inquiry.narrowed(incidents) or incidents
-    if not incidents:
-        return Answer(say("No loss is charged to an incident.", "没有记到任何故障上的损失。"))
-    if not any(each.since or each.gpu_hours_lost for each in incidents):
-        lead = say("The data has no clock, so the loss is unknown.", "数据没有时间信息，损失未知。")
-        return explain(say, incidents, lead)
-    answer = explain(say, incidents, cost_of(say, incidents))
-    answer.steps = [f"{each.root}: {cost_of(say, [each])}" for each in incidents[:_MOST_LINES]]
-    text = "Each incident counts whole: all its jobs, from its start."
-    answer.steps.append(say(text, "每起故障按整体计算：包含它的所有作业，从它开始时算起。"))
-    return answer
+def cabling(inquiry: Inquiry) -> Answer:
+    say, wires = inquiry.say, read_wires(inquiry.views.database, inquiry.views.cluster)
+    if not wires:
+        return Answer(say("No cable is known.", "没有任何线缆信息。"))
+    found = check_cabling(wires)
+    cables, faults = f"{found.cables:,}", f"{len(found.faults):,}"
+    lead = say(
+        f"Of {cables} cables, {faults} depart from their peers' pattern.",
+        f"{cables} 条线缆中有 {faults} 处不符合同类线缆的规律。",
+    )
+    told = found.faults[:_MOST_LINES]
+    lines = [lead, *(f"{each.kind}: {each.text}" for each in told)]
+    return Answer("\n".join(lines), found.notes, parts=[p for each in told for p in each.parts])
 
 
 def blind_spots(inquiry: Inquiry) -> Answer:

@@ -1,9 +1,13 @@
 """Goodput, reliability, spares and power."""
 
+from dataclasses import replace
+
 from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_parts
 from graphsvc.assistant.answers.inquiry import Inquiry
+from graphsvc.assistant.answers.listing import listing
 from graphsvc.assistant.answers.reasoning import MOST_TOLD, joined
+from graphsvc.assistant.reading.query import Query, Selection
 from graphsvc.assistant.voice import Voice
 from graphsvc.fleet.power import Draw
 from graphsvc.fleet.reliability import Rate
@@ -17,7 +21,7 @@ def goodput(inquiry: Inquiry) -> Answer:
 
 
 def _goodput(inquiry: Inquiry, job: str | None) -> Answer:
-    say, report = inquiry.say, _fleet(inquiry).goodput(job, *_span(inquiry))
+    say, report = inquiry.say, _fleet(inquiry).goodput(job, *inquiry.span)
     total, whose = report.total, say.place(names.job(job)) if job else report.cluster
     if total.goodput is None:
         text = say(f"The goodput of {whose} is unknown.", f"{whose} 的有效训练时间占比未知。")
@@ -48,7 +52,7 @@ def _goodput(inquiry: Inquiry, job: str | None) -> Answer:
 
 
 def reliability(inquiry: Inquiry) -> Answer:
-    say, report = inquiry.say, _fleet(inquiry).reliability(*_span(inquiry))
+    say, report = inquiry.say, _fleet(inquiry).reliability(*inquiry.span)
     target, verdict = f"{report.target_gpu_hours:,.0f}", say.word(report.verdict)
     lines = [
         _interruptions(say, report.interruptions),
@@ -103,7 +107,9 @@ def spares(inquiry: Inquiry) -> Answer:
     if not domains:
         size = report.slice_gpus
         text = f"No NVLink domain is known that can field a slice of {size} GPUs."
-        return Answer(say(text, f"没有已知的、能组成 {size} 卡切片的 NVLink 域。"), report.notes)
+        idle = replace(inquiry.question, query=Query(Selection("gpu", traits=[{"idle"}])))
+        none = Answer(say(text, f"没有已知的、能组成 {size} 卡切片的 NVLink 域。"), report.notes)
+        return joined([listing(replace(inquiry, question=idle)), none])
     count = say.count(len(domains), "NVLink domain", "个 NVLink 域")
     spare = say.count(sum(each.spare for each in domains), "spare GPU", "块备用 GPU")
     lines = [say(f"{spare} in {count}.", f"{count}共有 {spare}。")]
@@ -142,6 +148,11 @@ def power(inquiry: Inquiry) -> Answer:
     over = [name for name, each in draws.items() if each.status == "over"][:MOST_TOLD]
     asked = inquiry.subjects or list(dict.fromkeys([report.cluster, *over]))
     lines = [_draw(say, name, draws.get(name)) for name in asked]
+    if not (inquiry.subjects or over):
+        budgets = sum(each.budget_kw is not None for each in draws.values())
+        lines.append(
+            say(f"Budgets set: {budgets}. None is exceeded.", f"已设 {budgets} 项预算，均未超出。")
+        )
     incidents = list(inquiry.views.incidents_by_id(cap.incident for cap in report.caps).values())
     steps = [_draw(say, each.part, each) for each in (*report.racks[:3], *report.jobs[:3])]
     text = "\n".join([*lines, *map(say.verdict, incidents)])
@@ -167,8 +178,3 @@ def _draw(say: Voice, name: str, draw: Draw | None) -> str:
 
 def _fleet(inquiry: Inquiry) -> Fleet:
     return Fleet(inquiry.views, inquiry.config.fleet)
-
-
-def _span(inquiry: Inquiry) -> tuple[float | None, float | None]:
-    period = inquiry.question.period
-    return (period.since, period.until) if period else (None, None)

@@ -5,14 +5,14 @@ from collections import Counter
 from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_parts
 from graphsvc.assistant.answers.inquiry import Inquiry
-from graphsvc.assistant.answers.reasoning import MOST_TOLD
+from graphsvc.assistant.periods import Period
 from graphsvc.assistant.voice import Voice
 from graphsvc.ingest.hostlist import compress_hostlist
 from graphsvc.model import names
 from graphsvc.model.fitness import UNFIT, WORST_FIRST, HostFitness
 from graphsvc.service.hosts import Hosts
 
-_CHINESE = {"faulty": "有故障", "suspect": "可疑", "unknown": "状态未知", "fit": "可用"}
+_MOST_HOSTS = 10
 
 
 def fitness(inquiry: Inquiry) -> Answer:
@@ -22,14 +22,16 @@ def fitness(inquiry: Inquiry) -> Answer:
     if not told:
         counts = Counter(host.fitness for host in hosts)
         tally = say.some(
-            say(f"{counts[f]:,} {f}", f"{_CHINESE[f]} {counts[f]:,} 台") for f in WORST_FIRST
+            say(f"{counts[f]:,} {f}", f"{say.word(f)} {counts[f]:,} 台") for f in WORST_FIRST
         )
         lines.append(say(f"Hosts: {tally}.", f"主机：{tally}。"))
         told = [host for host in hosts if host.fitness in UNFIT]
         if listed := compress_hostlist(names.id_of(host.name) for host in told):
             lines.append(say(f"Keep jobs off {listed}.", f"请勿在 {listed} 上运行作业。"))
-    told = told[:MOST_TOLD]
+    told = told[:_MOST_HOSTS]
     lines += [_standing(say, host) for host in told]
+    if not asked and (fit := [names.id_of(h.name) for h in hosts if h.fitness == "fit"]):
+        lines.append(say("Fit: ", "可用：") + compress_hostlist(fit))
     steps = [
         say(
             f"{each.root} clears when {each.clears}.",
@@ -39,6 +41,17 @@ def fitness(inquiry: Inquiry) -> Answer:
         for each in host.reasons[:2]
     ]
     return Answer("\n".join(lines), steps, parts=[host.name for host in told])
+
+
+def maintenance(inquiry: Inquiry) -> Answer:
+    say, windows = inquiry.say, Hosts(inquiry.views).windows()
+    lines = [
+        f"{each.part}: {say.period(Period(each.since, each.until))} ({each.who}) {each.note}"
+        for each in windows[:_MOST_HOSTS]
+    ]
+    count = say.count(len(windows), "maintenance window", "个维护窗口")
+    lead = say(f"{count}, current or planned.", f"当前或计划中的有 {count}。")
+    return Answer("\n".join([lead, *lines]), parts=[each.part for each in windows[:_MOST_HOSTS]])
 
 
 def part_standing(inquiry: Inquiry) -> Answer:
@@ -62,6 +75,6 @@ def _standing(say: Voice, host: HostFitness) -> str:
     since = say.time(host.since) if host.since and host.reasons else ""
     return say(
         f"{host.name} is {host.fitness}{since and f' since {since}'}{why and f' ({why})'}.",
-        f"{host.name} {_CHINESE[host.fitness]}"
+        f"{host.name} {say.word(host.fitness)}"
         f"{since and f'，始于 {since}'}{why and f'（{why}）'}。",
     )

@@ -4,13 +4,17 @@ from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers import about_jobs
 from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.answers.reasoning import explain, joined
-from graphsvc.assistant.voice import Voice
+from graphsvc.assistant.answers.things import Things
+from graphsvc.assistant.voice import Voice, compressed
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
+from graphsvc.model.readings import READINGS
 from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Part, Views
 
 _MOST_LINES = 10
+_MOST_CABLES = 64
+_PLACES = ("gpu", "host", "switch", "rack", "building")
 _NOT_PARTS = ("job", "incident")
 
 
@@ -29,11 +33,7 @@ def placement(inquiry: Inquiry) -> Answer:
 
 
 def history(inquiry: Inquiry) -> Answer:
-    if inquiry.subjects:
-        return joined([_history(inquiry, subject) for subject in inquiry.subjects])
-    say, incidents = inquiry.say, inquiry.incidents(ever=True)
-    count = say.count(len(incidents), "incident", "起故障")
-    return explain(say, incidents, say(f"The record holds {count}.", f"记录中共有 {count}。"))
+    return joined([_history(inquiry, subject) for subject in inquiry.subjects])
 
 
 def family_of(views: Views, name: str) -> list[Part]:
@@ -116,6 +116,13 @@ def readings_of(say: Voice, views: Views, name: str) -> list[str]:
             title = say.word(series.title)
             end = f"{series.part} " * (series.part != name)
             readings.append(f"{end}{title} {series.values[-1]:,.5g} {series.unit}".strip())
+    if not readings:  # with no running service, those on its node
+        part = views.part(name)
+        readings = [
+            f"{say.word(each.title)} {part.readings[key]:,.5g} {each.unit}".strip()
+            for key, each in READINGS.get(part.kind, {}).items()
+            if key in part.readings
+        ]
     return readings[: 2 * _MOST_LINES]
 
 
@@ -130,7 +137,13 @@ def _dependents(inquiry: Inquiry, name: str) -> Answer:
         )
         return Answer(text, parts=[name])
     count, gpus = say.count(len(radius.jobs), "job", "个作业"), f"{radius.gpus:,}"
-    listed = say.some(f"{e.job.id} ({say.word(e.job.state)})" for e in radius.jobs)
+    owners = {
+        e.job.id: e.job.user and say(f", user {e.job.user}", f"，用户 {e.job.user}")
+        for e in radius.jobs
+    }
+    listed = say.some(
+        f"{e.job.id} ({say.word(e.job.state)}{owners[e.job.id] or ''})" for e in radius.jobs
+    )
     verb = "depends" if len(radius.jobs) == 1 else "depend"
     text = say(
         f"{count}, with {gpus} GPUs in all, {verb} on {name}: {listed}.",
@@ -152,20 +165,27 @@ def _dependents(inquiry: Inquiry, name: str) -> Answer:
 def _placement(inquiry: Inquiry, name: str) -> Answer:
     if names.kind_of(name) == "job":
         return about_jobs.placement(inquiry, name)
-    say, around = inquiry.say, inquiry.views.neighbours([name], first=LARGEST_PAGE)[name]
-    wordings = {
-        ("CONTAINS", False): say("is in", "位于"),
-        ("RUNS_ON", True): say("runs on", "运行在"),
-        ("PLUGGED_INTO", True): say("is plugged into", "连接到"),
-        ("PLUGGED_INTO", False): say("joins", "连接"),
-        ("USES_NIC", True): say("sends through", "使用"),
-        ("CONTAINS", True): say("holds", "包含"),
-    }
-    lines = [
-        f"{name} {words} {say.some(others)}{say('.', '。')}"
-        for tie, words in wordings.items()
-        if (others := [n.part.name for n in around if (n.relationship, n.outgoing) == tie])
+    say, ties, own = inquiry.say, Things(inquiry, ever=False).ties, names.kind_of(name)
+    holders = ties.holders(name) - {name}
+    above = [
+        n for kind in _PLACES if own != "link" for n in sorted(holders) if names.kind_of(n) == kind
     ]
+    lines = [say(f"{name} is in {say.some(above)}.", f"{name} 位于 {say.some(above)}。")] * bool(
+        above
+    )
+    if own in ("rack", "building", "nvlink"):
+        hosts = say.some(compressed(sorted(ties.of(name, "host"))), _MOST_CABLES)
+        lines.append(say(f"{name} holds {hosts}.", f"{name} 包含 {hosts}。"))
+    else:
+        near = names.owner_of(name)
+        cables = [
+            sorted(ties.ends[link], key=lambda end: names.owner_of(end) != near)
+            for link in ties.of(name, "link")
+        ]
+        cables.sort(key=lambda ends: (len(ends[0]), ends))
+        lines += [say(" is cabled to ", " 连接到 ").join(ends) for ends in cables[:_MOST_CABLES]]
+        if (more := len(cables) - _MOST_CABLES) > 0:
+            lines.append(say(f"And {more:,} more.", f"另有 {more:,} 条。"))
     unknown = say(f"The place of {name} is not known.", f"{name} 的位置未知。")
     return Answer("\n".join(lines) or unknown, parts=[name])
 

@@ -41,32 +41,28 @@ class Inquiry:
         listed = self.views.jobs(first=LARGEST_PAGE).items
         return sorted(listed, key=lambda job: job.state not in HARMED_STATES)
 
-    def narrowed(self, incidents: list[StoredIncident]) -> list[StoredIncident]:
-        """Those of the sort that the question names, such as hangs or cables."""
-        faults, states = self.question.cues.faults, self.question.cues.states
-        return [
-            each
-            for each in incidents
-            if (not faults or each.fault in faults)
-            and (not states or any(victim.state in states for victim in each.victims))
-        ]
+    @property
+    def span(self) -> tuple[float | None, float | None]:
+        period = self.question.period
+        return (period.since, period.until) if period else (None, None)
 
     def incidents(self, subject: str | None = None, *, ever: bool = False) -> list[StoredIncident]:
-        """Of one subject, or else of all, or else of the cluster. Those in the question's period;
-        without one, the open ones unless `ever`."""
-        period, about = self.question.period, [subject] if subject else self.subjects
-        if about:
-            found = list(
-                {i.id: i for each in about for i in incidents_about(self.views, each)}.values()
-            )
-        elif period:
-            since, until = period.since, period.until
-            found = self.views.incidents(since=since, until=until, first=LARGEST_PAGE).items
-        else:
-            found = (
-                self.views.incidents(first=LARGEST_PAGE).items if ever else self.overview.incidents
-            )
-        if period:
+        """Of one subject, or else of all, or else of the cluster."""
+        if not (about := [subject] if subject else self.subjects):
+            return self.of_the_cluster(ever=ever)
+        found = {i.id: i for each in about for i in incidents_about(self.views, each)}
+        return self._in_time(list(found.values()), ever)
+
+    def of_the_cluster(self, *, ever: bool = False) -> list[StoredIncident]:
+        since, until = self.span
+        if not (ever or self.question.period):
+            return self.overview.incidents
+        listed = self.views.incidents(since=since, until=until, first=LARGEST_PAGE)
+        return self._in_time(listed.items, ever)
+
+    def _in_time(self, found: list[StoredIncident], ever: bool) -> list[StoredIncident]:
+        """Those in the question's period; without one, the open ones unless `ever`."""
+        if period := self.question.period:
             found = [each for each in found if period.overlaps(each.since, each.until)]
         elif not ever:
             found = [each for each in found if each.status == "open"]

@@ -54,7 +54,7 @@ def answer_with_model(
             answer = answer_builtin(
                 replace(inquiry, question=replace(inquiry.question, topic="advice"))
             )
-        answer.notes.append(inquiry.say(english, f"未使用模型（{error}），以上是内置回答。"))
+        answer.notes.insert(0, inquiry.say(english, f"未使用模型（{error}），以上是内置回答。"))
     # Whatever the model says or omits, the user hears of what it ran.
     answer.answer = "\n".join([*conversation.deeds, answer.answer])
     return answer

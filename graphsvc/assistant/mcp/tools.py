@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from mcp.server.mcpserver import Context
@@ -19,7 +19,7 @@ from graphsvc.assistant.answers.reasoning import recovery_of
 from graphsvc.assistant.mcp import results
 from graphsvc.assistant.mcp.results import MOST_ITEMS, Happening, IncidentBrief, JobResult
 from graphsvc.assistant.periods import Period
-from graphsvc.assistant.reading.question import read_question
+from graphsvc.assistant.reading.question import Question
 from graphsvc.assistant.reading.subjects import Subjects, find_subjects
 from graphsvc.assistant.voice import Voice
 from graphsvc.model import names
@@ -201,11 +201,9 @@ class Tools:
         cluster: str,
     ) -> results.FleetReport:
         views = self._views(cluster)
-        question = replace(
-            read_question(views, report, self.config.zone),
-            subjects=Subjects([_one_part(views, about)] if about else []),
-            period=Period(views.now() - minutes * 60, views.now()) if minutes else None,
-        )
+        subjects = Subjects([_one_part(views, about)] if about else [])
+        period = Period(views.now() - minutes * 60, views.now()) if minutes else None
+        question = Question(_ENGLISH, report, subjects, period)
         answer = tell(Inquiry(views, question, self.config, Asker()))
         incidents = list(map(IncidentBrief.of, answer.incidents))
         return results.FleetReport(

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from graphsvc.assistant.topics import is_common_word
+from graphsvc.assistant.reading.lexicon import is_common_word
+from graphsvc.ingest.hostlist import expand_hostlist
 from graphsvc.model import names
+from graphsvc.model.errors import InputError
 from graphsvc.service.paging import LARGEST_PAGE
 from graphsvc.service.views import Views
 
@@ -36,14 +38,20 @@ _NUMBERED = {
     "switch": "leaf|spine|core",
 }
 _JOB_BEFORE = re.compile(r"(?:\bjob(?:\s*id)?|作业|任务)[\s:=#号]*$", _FLAGS)
+_UNIT = r"\s*(?:[%×°+度瓦倍]|以[上下]|(?:c|w|watts|degrees|mhz|[gm]i?b|gbps|percent)\b)"
 _QUANTITY = re.compile(
-    rf"\s*(?:%|×|(?:gpus|nodes|hosts|ranks|steps|alerts|alarms|pages|errors|times|tokens|tflops|percent)\b|[个张台倍步条次]|{_CARD})",
+    rf"{_UNIT}|\s*(?:(?:(?:idle|free|more)\s+)?(?:gpus|cards|nodes|hosts|ranks|steps|alerts|alarms|pages|errors|times|tokens|tflops)\b|[个张台块步条次]|{_CARD})",
     _FLAGS,
 )
-_LABELLED = re.compile(r"\b(?:s?xid|step|top|code|error|epoch|iteration)\s*$", _FLAGS)
+_LABELLED = re.compile(
+    r"(?:\b(?:s?xid|step|top|code|error|epoch|iteration|above|below|under|(?:more|less) than|"
+    r"at least|exceeds?|exceeding)|[<>]=?|超过|[高低大小多少]于|至少)\s*$",
+    _FLAGS,
+)
+_HOST_LIST = re.compile(r"[a-z][\w-]*\[[\d,-]{1,200}\]", _FLAGS)
 _JARGON = re.compile(
-    r"(?:[abhv]|g[bh]|nvl|mi|fp|bf|p|rocev|ipv|gen|hbm|s?xid|cx|l)\d+[xe]?|k8s|neo4j|"
-    r"\d[\d.]*(?:x|k|b|g|gb|w|c|st|nd|rd|th|ms|-\w+)|\d+[.:/]\d+",
+    r"(?:[abhv]|g[bh]|nvl|mi|fp|bf|p|rocev|ipv|gen|hbm|s?xid|cx|l)\d+[xes]?|k8s|neo4j|"
+    r"\d[\d.]*(?:x|s|k|b|g|gi?b|mi?b|mhz|gbps|w|c|st|nd|rd|th|ms|-\w+)|\d+[.:/]\d+",
     _FLAGS,
 )
 _NAME_BEFORE = re.compile(r"\b(?:job|node|host|switch|rack)\s+(?:named\s+|called\s+)?$", _FLAGS)
@@ -55,6 +63,13 @@ class Subjects:
     missing: list[str] = field(default_factory=list)  # said like a name, and not in the cluster
     guessed: dict[str, str] = field(default_factory=dict)  # what was said, and what it was read as
     rest: str = ""  # the text, with § in place of each
+    users: dict[str, list[str]] = field(default_factory=dict)  # each with its jobs in `found`
+
+    @property
+    def named(self) -> list[str]:
+        """As the question has them: `user/<name>` stands in place of a user's jobs."""
+        owned = {job for jobs in self.users.values() for job in jobs}
+        return [*(name for name in self.found if name not in owned), *self.users]
 
 
 def find_subjects(views: Views, text: str, earlier: list[str] | None = None) -> Subjects:
@@ -71,9 +86,11 @@ class _Finder:
 
     def find(self) -> Subjects:
         self._jobs_with_odd_names()
+        self._host_lists()
         self._exact_names()
         within = list(self._take_within())
         self._numbers_and_titles()
+        self._users()
         self._numbered()
         self._loose_names()
         used = {owner for each in within for owner in self._attach(*each)}
@@ -103,6 +120,26 @@ class _Finder:
                 if is_odd and (at := self._text.find(said)) >= 0:
                     self._take((at, at + len(said)), job.name)
 
+    def _host_lists(self) -> None:
+        for said in _HOST_LIST.finditer(self._text):
+            try:
+                hosts = [names.host(each.lower()) for each in expand_hostlist(said[0])]
+            except InputError:
+                continue
+            if known := self._known(hosts[:LARGEST_PAGE]):
+                self._take(said.span(), *known)
+
+    def _users(self) -> None:
+        users = {job.user.lower(): job.user for job in self._jobs if job.user}
+        for word in _WORD.finditer(self._text):
+            said = word[0].lower()
+            user = users.get(said) or users.get(said.removesuffix("s"))
+            if user and not self._text[word.end() :].startswith(" cause"):  # "root cause"
+                owned = [job for job in self._jobs if job.user == user]
+                jobs = [job.name for job in [job for job in owned if job.end is None] or owned]
+                self._take(word.span(), *jobs)
+                self._subjects.users[f"user/{user}"] = jobs
+
     def _exact_names(self) -> None:
         words = [word for word in self._words() if not word[0].isdigit()]
         spellings = [_spellings(word[0]) for word in words]
@@ -121,16 +158,18 @@ class _Finder:
             # Not the tail of a longer name, and not a count such as 64卡.
             for said in re.finditer(rf"(?<![./:-])(?:{pattern})", self._text, _FLAGS):
                 which = next(filter(None, said.groups()))
-                if not re.fullmatch(r"\d{2,}\s*卡|卡\s*\d{3,}", said[0]):
+                is_amount = re.match(_UNIT, self._text[said.end() :], _FLAGS)
+                if not (is_amount or re.fullmatch(r"\d{2,}\s*卡|卡\s*\d{3,}", said[0])):
                     self._take(said.span())
                     yield kind, which, said.start(), said[0]
 
     def _numbers_and_titles(self) -> None:
-        words = [word for word in self._words() if not self._is_quantity(word)]
+        listed = {job.id for job in self._jobs if len(job.id) > 3}  # as in "4101 nodes"
+        words = [w for w in self._words() if w[0] in listed or not self._is_quantity(w)]
         ids = [re.sub(r"^job[-_:]?(?=\d)", "", word[0], flags=_FLAGS) for word in words]
         known = self._views.jobs_by_id(ids) if ids else {}
         for word, said in zip(words, ids, strict=True):
-            titled = [j for j in self._jobs if said in (j.title, j.user, j.id.rpartition("/")[2])]
+            titled = [j for j in self._jobs if said in (j.title, j.id.rpartition("/")[2])]
             titled = [job for job in titled if job.end is None] or titled
             is_job = said != word[0] or _JOB_BEFORE.search(self._text[: word.start()])
             if said in known and (is_job or len(said) > 2):
@@ -232,7 +271,7 @@ class _Finder:
         if (
             len(found) != 2
             or ends != found
-            or not re.search(r"link|cable|between|<-?>|线|链路|之间", self._text)
+            or not re.search(r"link|cable|between|port|<-?>|线|链路|之间|端口", self._text)
         ):
             return []
         near, far = sorted(f"{names.id_of(end)}:" for end in ends)
