@@ -137,7 +137,8 @@ class _Composer:
         before, here = self._at(place - 1), self._at(place)
         if here[0].apart or before[0].said.endswith("s") or before[0].role == "which":
             return False
-        if second == "error" and (self._chinese or not here[0].said.endswith("s")):
+        is_verb = second == "error" and not here[0].said.endswith("s")
+        if is_verb or (self._chinese and second in ("error", "incident", "alert")):
             return self._at(place - 2)[:1] == [] or self._at(place - 2)[0].role != "which"
         return second in _COMPOUNDS.get(first, ()) or second in ("incident", "error", "alert")
 

@@ -1,8 +1,9 @@
 """Settles what an ambiguous phrase means, from the phrases around it."""
 
 from graphsvc.assistant.reading.lexicon import Term
-from graphsvc.assistant.reading.query import NETWORK
+from graphsvc.assistant.reading.query import HARDWARE, NETWORK
 
+_HOW_MANY = {"most", "fewest", "最多", "最少"}
 _USAGE = ("usage", "使用率", "占用率")
 
 
@@ -40,6 +41,9 @@ class _Senses:
     def _meant(self, term: Term) -> Term:
         if term.role == "unit" and not self._measures and "count" in self._roles(term.at - 1):
             return term._replace(role="measure")  # "how many watts"
+        beside = {t.said for t in self._terms if abs(t.at - term.at) == 1}
+        if term.value == "bad" and beside & _HOW_MANY and self._has("kind", *HARDWARE):
+            return term._replace(role="kind", value="incident")  # "the most failures"
         if term.role != "measure":
             return term
         if term.value == "hours" and ("lost" in self._measures or self._troubled):
