@@ -1,8 +1,9 @@
-// What divides a period for one part: when it was plugged or grouped anew, and the attempts that
+// What divides a period for one part: when it was plugged, grouped or filled anew, and the attempts that
 // ran, oldest first. With $host, only the attempts that had that host.
 MATCH (part:Part {cluster: $cluster, name: $part})
 RETURN COLLECT {
-    MATCH (part)-[:CONTAINS]->{0,1}()-[edge:PLUGGED_INTO|MEMBER_OF]-() WHERE $host IS NULL OR part:Nic
+    MATCH (part)-[:CONTAINS]->{0,1}()-[edge:PLUGGED_INTO|MEMBER_OF|CONTAINS]-()
+    WHERE ($host IS NULL OR part:Nic) AND (part:Rack OR NOT edge:CONTAINS)
     UNWIND [edge.from, edge.until] AS time
     WITH time WHERE $since < time < $until
     RETURN DISTINCT time ORDER BY time

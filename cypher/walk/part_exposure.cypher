@@ -9,7 +9,8 @@ CALL (part) {
   MATCH (part:Host)-[:CONTAINS]->(gpu:Gpu)
   RETURN gpu AS place, [gpu.name, part.name] AS route
   UNION
-  MATCH (part:Rack|Disk|NvSwitch|Storage)-[:CONTAINS|MOUNTS]-(host:Host)-[:CONTAINS]->(gpu:Gpu)
+  MATCH (part:Rack|Disk|NvSwitch|Storage)-[holds:CONTAINS|MOUNTS]-(host:Host)-[:CONTAINS]->(gpu:Gpu)
+  WHERE coalesce(holds.from, $at) <= $at AND (holds.until IS NULL OR holds.until > $at)
   RETURN gpu AS place, [gpu.name, host.name, part.name] AS route
   UNION
   MATCH (part:NvlinkDomain)<-[member:MEMBER_OF]-(gpu:Gpu)

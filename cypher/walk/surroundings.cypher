@@ -3,7 +3,8 @@ UNWIND $parts AS name
 MATCH (part:Part {cluster: $cluster, name: name})
 OPTIONAL MATCH (part)<-[:CONTAINS]-(container:Host)
 WITH name, part, coalesce(container, part) AS host
-OPTIONAL MATCH (host)<-[:CONTAINS]-(rack:Rack)
+OPTIONAL MATCH (host)<-[holds:CONTAINS]-(rack:Rack)
+WHERE holds.from <= $at AND (holds.until IS NULL OR holds.until > $at)
 OPTIONAL MATCH (part)-[member:MEMBER_OF]->(domain:NvlinkDomain)
 WHERE member.from <= $at AND (member.until IS NULL OR member.until > $at)
 RETURN name AS part, rack.name AS rack, domain.name AS domain,

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from graphsvc.diagnosis.walks import Walks
 from graphsvc.model.errors import InputError, LimitError
-from graphsvc.model.records import CableEnd, Records
+from graphsvc.model.records import CableEnd, HostRecord, Records
 from graphsvc.service.views import Views, dependents
 from support.api import Api, app_of
 from support.live_cluster import JOB, live_cluster
@@ -79,3 +80,19 @@ def test_a_past_incident_has_series_after_they_have_left_the_window(database, cl
     assert all(each["values"][2] == each["values"][-2] == 0 for each in found["errors"])
     assert highest(found["steps"]) > 1.5 * found["steps"][0]["values"][0]
     assert asked["incidentsByRoot"] == [{"root": incident.root, "count": 1, "open": 0}]
+
+
+def test_a_moved_host_counts_for_one_rack_at_a_time(database, cluster):
+    site, jobs = Site(database, cluster), Records(jobs=[job("1", ("a",))])
+    for now, rack in ((150.0, "r1"), (500.0, "r2")):
+        racks = Records(hosts=[HostRecord("a", rack), HostRecord("b", "r1")])
+        site.update(now, site=rails(), racks=racks, jobs=jobs)
+    site.query("MATCH (c:Cluster {cluster: $cluster}) SET c.at = 900.0")
+
+    for at, rack in ((300.0, "rack/r1"), (700.0, "rack/r2")):
+        walks = Walks(database, cluster, at, {"1": at})
+        assert list(walks.part_exposure(["rack/r1", "rack/r2"])) == [rack]
+        assert walks.surroundings(["gpu/a/0"])["gpu/a/0"].rack == rack
+        assert walks.identities(["gpu/a/0"])["gpu/a/0"]["rack"] == rack
+    stays = [Views(database, cluster).dependents(f"rack/{each}", 0) for each in ("r1", "r2")]
+    assert [(stay.since, stay.until) for (stay,) in stays] == [(100, 500), (500, 900)]
