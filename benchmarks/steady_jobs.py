@@ -21,7 +21,7 @@ from graphsvc.ingest.collect.watching import FilesCollector
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import Records
-from graphsvc.scoring.job import steady as turns
+from graphsvc.scoring import steady as turns
 from graphsvc.scoring.score import score
 from graphsvc.series.window import Window
 from graphsvc.service.flow import Flow

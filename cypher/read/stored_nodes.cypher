@@ -9,8 +9,10 @@ CALL () {
   UNION ALL
   UNWIND $names.Device AS name MATCH (n:Device {cluster: $cluster, name: name}) RETURN n
 }
-RETURN elementId(n) AS id, properties(n) AS properties,
+WITH elementId(n) AS id, properties(n) AS properties,
   [(n)<-[r:CONTAINS|HAS_RANK|HAS_ATTEMPT|INSTALLED_IN]-(other) WHERE r.until IS NULL |
     {id: elementId(r), type: type(r), other: other.name, properties: properties(r)}] +
   [(n)-[r:PLUGGED_INTO|USES_NIC|MEMBER_OF|MOUNTS]->(other) WHERE r.until IS NULL AND NOT n:Rank |
     {id: elementId(r), type: type(r), other: other.name, properties: properties(r)}] AS edges
+// The driver takes longer over a record than over its content.
+RETURN collect({id: id, properties: properties, edges: edges}) AS nodes

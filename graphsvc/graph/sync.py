@@ -106,7 +106,7 @@ class Sync:
         found = []
         if unread:
             backlog.wait()
-            found = self._read("read/stored_nodes", unread)
+            found = self._read("read/stored_nodes", unread)[0]["nodes"]
         stored = {row["properties"]["name"]: row for row in found}
         self._create([node for name, node in nodes.items() if name not in stored])
         missing = [(name, e) for name in nodes if name not in stored for e in nodes[name].edges]

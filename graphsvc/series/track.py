@@ -67,7 +67,9 @@ class Track:
     def _last(self) -> int:
         return self._slots.first + len(self._slots.cells) - 1
 
-    def add(self, keys: list[SeriesKey], times: Floats, values: Floats, resolve: Resolve) -> None:
+    def add(
+        self, keys: list[SeriesKey], times: Floats, values: NDArray[Any], resolve: Resolve
+    ) -> None:
         """`times` are in steps, and `values` has one row a key."""
         placement = self._placements.get(id(keys))
         if placement is None:

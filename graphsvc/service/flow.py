@@ -30,8 +30,8 @@ from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.readings.recorder import ReadingRecorder
 from graphsvc.scoring.isolation import failure
-from graphsvc.scoring.job.steady import SteadyJobs
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.steady import SteadyJobs
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
 from graphsvc.service.journal import Journal

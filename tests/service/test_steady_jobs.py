@@ -8,7 +8,7 @@ from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.settings import FilesSource
 from graphsvc.ingest.collect.watching import FilesCollector
 from graphsvc.model.records import Records
-from graphsvc.scoring.job import steady
+from graphsvc.scoring import steady
 from graphsvc.series.window import Window
 from graphsvc.service.flow import Flow
 from graphsvc.sim import Fault, JobSpec, Scenario, Simulation

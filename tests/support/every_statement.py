@@ -161,7 +161,7 @@ def _change(flow, now):
 
 def _call_the_rest(database, cluster, now):
     """Those that only rarer histories reach."""
-    (nic,) = database.read("read/stored_nodes", cluster=cluster, names={"Part": [NIC]})
+    (nic,) = database.read("read/stored_nodes", cluster=cluster, names={"Part": [NIC]})[0]["nodes"]
     plug = next(edge for edge in nic["edges"] if edge["type"] == "PLUGGED_INTO")
     attempt = {"job": f"job/{JOB}", "from": now, "until": None}
     for name, parameters in {

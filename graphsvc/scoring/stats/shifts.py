@@ -61,7 +61,7 @@ def medians_by(keys: Rows, columns: Sequence[Floats]) -> tuple[Rows, list[Floats
         keys, columns = keys[order], [each[order] for each in columns]
     firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
     sizes = np.diff(firsts, append=len(keys))
-    medians = [np.empty(len(firsts)) for _ in columns]
+    medians: list[Floats] = [np.empty(len(firsts)) for _ in columns]
     # Nearly all keys have as many values as each other, and so make one matrix.
     for size in set(sizes.tolist()):
         alike = sizes == size

@@ -1,4 +1,4 @@
-"""Two settings of Python that matter once a service watches a large cluster."""
+"""Settings of Python that matter once a service watches a large cluster."""
 
 import gc
 import sys
@@ -6,11 +6,14 @@ import sys
 _MANY_SERIES = 100_000
 # An answer passes between threads dozens of times, and at each waits this long for a diagnosis.
 _SWITCH_EVERY_S = 0.001
+# New objects. At Python's own 700, a start walks its millions of records again and again.
+_COLLECT_AFTER = 50_000
 
 
 class GcTuning:
     def __init__(self) -> None:
         self._next_size = _MANY_SERIES
+        gc.set_threshold(_COLLECT_AFTER)
 
     def fit(self, series: int) -> None:
         """The cycle collector stops every thread for seconds to walk a large cluster's records.

@@ -9,8 +9,8 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.stirring import UsualSteps, gpus_stirred
 from graphsvc.scoring.observations import Observations
+from graphsvc.scoring.stirring import UsualSteps, gpus_stirred
 from graphsvc.series.steps import Steps
 
 ALWAYS_JUDGED = 100  # with no more jobs than this, none waits
