@@ -40,6 +40,9 @@ MAY_GROW = {
         fitness/hosts fitness/save_hosts actions/unfit_hosts fleet/faulty_parts
     """,
     "it counts hosts or parts, for a budget or a total": "actions/ledger read/view_parts",
+    "the assistant filters, ties and orders every part of a kind": """
+        read/cable_ends read/host_ties read/parts_of_kind
+    """,
     "it lists all clusters": "read/list_clusters read/clusters_by_use",
     "it searches inside every name, after the index has found none": "read/view_search_within",
     "it proves that the fabric stays connected without a cable": "actions/trunks",
