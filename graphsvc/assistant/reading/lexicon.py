@@ -25,6 +25,7 @@ _CONTRACTIONS = {
     # 是不是 and 健不健康 ask whether; they deny nothing.
     r"(?!要|该|用)([\u4e00-\u9fff])不\1|([\u4e00-\u9fff]{2})不\2": r"\1\2",
     r"(?<=[\u4e00-\u9fff])(没有?|不)\W*$": "",
+    r"(?<=[能以别该要议])(再|继续)(?!等)": "",  # 不能再调度 is 不能调度
 }
 _LONGEST_PHRASE = 8
 
