@@ -45,7 +45,7 @@ def config():
 
 
 def routes():
-    app = create_app(SimpleNamespace(config=Config()))
+    app = create_app(SimpleNamespace(config=Config(), note_not_kept=None))
     described = get_openapi(title="graphsvc", version="0", routes=app.routes)["paths"]
     for route in iter_route_contexts(app.routes):
         for method in sorted(route.methods or ["ANY"]):
