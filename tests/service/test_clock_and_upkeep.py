@@ -95,7 +95,7 @@ def test_the_schedule_goes_on_after_the_clock_has_gone_back(monkeypatch):
 def test_failing_cycles_are_explained_and_the_service_starts_afresh(pushed):
     with pushed:
         pushed.tick(step())
-        pushed.service.flow.journal.steps["7"] = None
+        pushed.service.flow.journal.forget = None  # its memory is spoilt
         for count in (1, 2, 3):
             with pytest.raises(TypeError):
                 pushed.tick(logged(f"{count}"))

@@ -11,8 +11,8 @@ import re
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from io import StringIO
-from types import SimpleNamespace
 from typing import Literal, get_args, get_origin
+from unittest.mock import Mock
 
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
@@ -45,7 +45,7 @@ def config():
 
 
 def routes():
-    app = create_app(SimpleNamespace(config=Config(), note_not_kept=None))
+    app = create_app(Mock(config=Config()))
     described = get_openapi(title="graphsvc", version="0", routes=app.routes)["paths"]
     for route in iter_route_contexts(app.routes):
         for method in sorted(route.methods or ["ANY"]):
