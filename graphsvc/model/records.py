@@ -251,7 +251,7 @@ EventKind: TypeAlias = Literal[
     # A whole test found the part sound. Its fact `covers` lists, with commas, the faults
     # that it would have found. It clears only what was last seen before its time.
     "test_passed",
-    # From here on, what a job says of itself. Step records may carry these.
+    # From here on, what a job says of itself.
     "checkpoint_start",
     "checkpoint_end",
     "checkpoint_load",

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 
 _NUMBERS = ("step", "rank", "time", *MEASURES)
 _EVENT_FIELDS = ("event", "job", "rank", "step", "time", "text")
-# The kinds before these are of hosts and tools, and their detectors rely on their parsers' facts.
-_EVENTS = get_args(EventKind)[get_args(EventKind).index("checkpoint_start") :]
+# The kinds left out are of tools, and their detectors rely on their parsers' facts.
+_KINDS = get_args(EventKind)
+_EVENTS = _KINDS[: _KINDS.index("kernel_signature")] + _KINDS[_KINDS.index("checkpoint_start") :]
 _BATCH_ROWS = 20_000
 
 

@@ -1,8 +1,8 @@
 """The service outlasts a wrong clock and failing cycles, and forgets what is gone."""
 
 import threading
-import time
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -80,14 +80,20 @@ def test_on_a_schedule_even_a_short_jump_is_doubted():
     assert [keeper.doubts(NOW + ahead) for ahead in (30, 600, 30, 600, 630)] == [0, 1, 0, 1, 0]
 
 
-def test_the_schedule_goes_on_after_the_clock_has_gone_back(monkeypatch):
-    schedule, runs, real = Schedule(), threading.Semaphore(0), time.time
-    monkeypatch.setattr(time, "time", lambda: real() + DAY)
+@pytest.mark.parametrize("days", [-1, 365])
+def test_the_schedule_goes_on_after_the_clock_has_jumped(monkeypatch, days):
+    class Jumped(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days)
+
+    schedule, runs = Schedule(), threading.Semaphore(0)
     schedule.repeat(runs.release, 0.01, 0)
     try:
         assert runs.acquire(timeout=60)
-        monkeypatch.undo()
-        assert all(runs.acquire(timeout=60) for _ in range(20))
+        for module in ("apscheduler.schedulers.base", Schedule.__module__):
+            monkeypatch.setattr(f"{module}.datetime", Jumped)
+        assert all(runs.acquire(timeout=60) for _ in range(50))
     finally:
         schedule.stop()
 
