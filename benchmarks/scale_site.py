@@ -69,6 +69,7 @@ class Site:
             self._said = said
         (self._folder / "squeue.json").write_bytes(self._said.queue)
         now = self._said.time
+        self._ready.clear()  # gigabytes, at a large site
         self._ready = {
             name: self._recording.answer(name, now, now) for name in self._script.metrics
         }

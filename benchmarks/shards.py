@@ -7,6 +7,7 @@ loopback. The site is that of `scale.py`, whose cache it shares; `--workers 0` i
 """
 
 import argparse
+import os
 import socket
 import subprocess
 import sys
@@ -58,6 +59,7 @@ STAGES = [
 ]
 # Dask would otherwise serve its status pages on every interface, even with no dashboard.
 _LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}  # or each thread of a worker keeps what it has freed
 
 
 class Cycle(NamedTuple):
@@ -84,7 +86,9 @@ def dask_cluster(count: int) -> Iterator[tuple[str | None, list[psutil.Process]]
         processes = []
         for words in commands + [[*worker, "--memory-limit=0"]] * count:
             started = subprocess.Popen(
-                [sys.executable, "-m", *words, *_LOOPBACK], stderr=subprocess.DEVNULL
+                [sys.executable, "-m", *words, *_LOOPBACK],
+                env=os.environ | _ONE_HEAP,
+                stderr=subprocess.DEVNULL,
             )
             cleanup.enter_context(started)
             cleanup.callback(started.kill)
@@ -208,7 +212,7 @@ def main() -> None:
         sites: Any = cleanup.enter_context(Sites(ctx=get_context("spawn")))
         site = sites.Site(recording, folder)
         sources = [
-            FilesSource(name="files", kind="files", paths=[folder]),
+            FilesSource(name="files", kind="files", paths=[folder], timeout_s=300),
             PrometheusSource(
                 name="prometheus", kind="prometheus", url=site.prometheus_url(), timeout_s=300
             ),
