@@ -2,7 +2,7 @@
 // One that is faulty, suspect or in maintenance stays, and so does one whose cable is still listed.
 MATCH (host:Host {cluster: $cluster})
 WHERE host.name IS NOT NULL AND host.retired_at IS NULL AND host.heard_at < $before
-  AND coalesce(host.fitness, 'unknown') = 'unknown'
+  AND coalesce(host.fitness, 'unknown') = 'unknown' AND host.fitness_reasons IS NULL
 WITH host, [(host)-[:CONTAINS]->(:Nic)-[plug:PLUGGED_INTO]->(link) WHERE plug.until IS NULL | link] AS links
 WHERE all(link IN links WHERE link.coarse OR link.missing_since IS NOT NULL)
 CALL (host, links) {

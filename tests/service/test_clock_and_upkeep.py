@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from graphsvc.graph.clusters import list_clusters
+from graphsvc.service.hosts import Hosts
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.timekeeping import Timekeeper
+from graphsvc.service.views import Views
 from graphsvc.sim import demo_scenario
 from support.live_cluster import live_cluster
 from support.pushed_service import NOW, Pushed, logged, step
@@ -132,6 +134,18 @@ def test_a_host_that_nothing_names_is_retired_and_may_return(pushed, database, c
         assert after(31, "n1", "n2") == (["host/n1", "host/n2"], (2, 2))
         assert pushed.stored("Gpu", "host") == ["n1", "n2"]
         assert pushed.stored("Job", "id") == []
+
+
+def test_a_silent_host_in_maintenance_is_not_retired(pushed, database, cluster):
+    with pushed:
+        for host in ("n1", "n2"):
+            pushed.service.push("agent", agent_report(host, pushed.now, []))
+        pushed.tick(after=0)
+        hosts = Hosts(Views(database, cluster, pushed.service))
+        hosts.start_maintenance("host/n2", "on-call", pushed.now + 20 * DAY, pushed.now, "")
+        for after in (30, 8 * DAY, HOUR, HOUR, HOUR):
+            pushed.tick(after=after)
+        assert sorted(pushed.service.flow.joined.gpus_by_host()) == ["host/n2"]
 
 
 def test_a_job_is_over_though_the_file_of_its_steps_stays(database, cluster, tmp_path):
