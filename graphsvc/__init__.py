@@ -1,3 +1,3 @@
 """Names the part that slows or breaks a GPU training job."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -29,6 +29,7 @@ from graphsvc.service.stores.sqlite import Storage
 
 log = logging.getLogger(__name__)
 
+FORMAT_VERSION = 2  # in 1, all steps were Parquet
 _SCHEMA = """
 CREATE TABLE kept (kind TEXT, source TEXT, job TEXT, first REAL, last REAL, body BLOB);
 CREATE INDEX kept_by_time ON kept (last, first, kind, source, job)
@@ -48,7 +49,7 @@ class Archive:
         self._series = SeriesStore(
             folder / "series", int(retention.series_mb * MIB), self._kept_s, read_only=read_only
         )
-        self._storage = Storage(folder / "archive.sqlite", _SCHEMA)
+        self._storage = Storage(folder / "archive.sqlite", _SCHEMA, FORMAT_VERSION)
         self._said: dict[tuple[str, str], tuple[Records, float]] = {}
         self.start_afresh()
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from graphsvc.graph.connection import home
 from graphsvc.model.errors import BusyError, ConfigError
 
-FORMAT_VERSION = 1
 LOCK = "lock"  # held by the service that owns the folder
 
 
@@ -18,19 +17,23 @@ def live_folder(cluster: str = "") -> Path:
 
 
 class Storage:
-    def __init__(self, path: Path, schema: str) -> None:
+    """A file of an older `version` has the same tables, and is marked as this one."""
+
+    def __init__(self, path: Path, schema: str, version: int = 1) -> None:
         self.path, self._lock = path, threading.Lock()
         try:
             self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
-            (version,) = self._connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
+            (found,) = self._connection.execute("PRAGMA user_version").fetchone()
+            if found > version:
                 self._connection.close()
                 raise ConfigError(f"{path}: written by a newer graphsvc; upgrade to use it")
-            if not version:
+            if not found:
                 self._connection.executescript(
                     "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
-                    f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+                    f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT"
                 )
+            elif found < version:
+                self._connection.execute(f"PRAGMA user_version = {version}")
             self._connection.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608"
             )

@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -70,6 +72,8 @@ def test_a_live_cluster_is_whole_and_carries_on(released, stored_as, tmp_path, m
             assert [incident.root for incident in past.incidents] == [released.resolved["root"]]
         finally:
             service.stop()
+    with closing(sqlite3.connect(tmp_path / "home/live/site/archive.sqlite")) as sql:
+        assert sql.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_a_capture_gives_its_verdict(released, cli_env, cluster, tmp_path, capsys):
