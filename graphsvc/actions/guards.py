@@ -5,6 +5,8 @@ from graphsvc.actions.paths import last_path
 from graphsvc.actions.planning import listed
 from graphsvc.actions.settings import Hook
 from graphsvc.actions.store import Case, Ledger, Store
+from graphsvc.model import names
+from graphsvc.model.report import Incident
 from graphsvc.model.times import duration
 
 
@@ -86,7 +88,15 @@ def _still_faulty(store: Store, action: Action, ledger: Ledger) -> str:
     for each in ledger.actions:
         related = each.id == action.undoes or set(each.hosts) & set(action.hosts)
         incident = open_now.get(each.incident)
-        acquitted = incident and incident.judgement and incident.root != each.root
-        if related and each.holding and incident and not acquitted:
-            return f"incident {each.incident} on {each.root} is still open"
+        if related and each.holding and incident and not _acquits(incident, each):
+            root = incident.root if incident.judgement else each.root
+            return f"incident {each.incident} on {root} is still open"
     return ""
+
+
+def _acquits(incident: Incident, held: Action) -> bool:
+    """Whether a person has put the blame outside what the action holds."""
+    root, step = incident.root, incident.next_step
+    blamed = {names.owner_of(root)} if names.kind_of(root) in names.IN_A_HOST else set()
+    blamed.update(step.exclude_hosts if step else ())
+    return bool(incident.judgement) and root != held.root and blamed.isdisjoint(held.hosts)

@@ -58,6 +58,16 @@ def test_a_host_drained_on_a_rejected_verdict_can_return_while_the_job_still_suf
     assert {("on-call", "rejected"), ("on-call", "action_done")} <= set(told)
 
 
+def test_a_host_stays_out_when_a_correction_blames_another_of_its_parts(site):
+    remediation, incident = site.remediation(), site.fault(GPU)
+    approve_first(remediation, incident)
+    site.judge(incident, "corrected", root="gpu/n1/1", kind="gpu_thermal")
+    assert "on gpu/n1/1 is still open" in remediation.resume("n1", PERSON)[0].blocked
+    site.judge(incident, "corrected", root="gpu/n2/1", kind="gpu_thermal")
+    remediation.resume("n1", PERSON)
+    assert site.drained == []
+
+
 def test_a_correction_moves_the_blame_and_the_proposals_and_can_be_taken_back(site):
     remediation, incident = site.remediation(), site.fault(GPU)
     proposed(remediation, incident)
