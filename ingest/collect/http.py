@@ -22,7 +22,7 @@ _LOKIS_REASON = re.compile(
 class StatusError(SourceError):
     def __init__(self, status: int, body: bytes) -> None:
         self.status = status
-        answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+        answer = self.answer = f"answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
         reason = _reason_in(body)
         super().__init__(f"{answer}: {reason}" if reason else answer)
 

@@ -244,6 +244,14 @@ def test_an_incident_that_is_refused_holds_up_no_other(desk):
     assert "400" in desk.notifier.failing["webhook"]
 
 
+def test_a_refusal_that_quotes_the_address_is_not_quoted(desk, caplog):
+    desk.start(webhook={"url": f"{desk.server.url}/hooks/s3cret"})
+    desk.server.answer = lambda r: (404, f'{{"message": "{r.path} is not registered"}}'.encode())
+    desk.tell(HOT)
+    assert desk.notifier.failing == {"webhook": "answered 404 Not Found"}
+    assert "s3cret" not in "".join(r.message for r in caplog.records if r.name != "httpx")
+
+
 def test_a_silence_holds_back_pages_but_no_end(desk):
     desk.start(webhook={})
     desk.save(HOT)

@@ -69,7 +69,7 @@ class Recipient:
             try:
                 failure = self._deliver(clock())
             except (SourceError, ConfigError, BusyError) as error:
-                failure = str(error)
+                failure = self._cause(error)
             except Exception:
                 log.exception("notification %s failed", self.name)
                 failure = "see the service's log"
@@ -102,7 +102,7 @@ class Recipient:
                 if error.status == _TOO_MANY_REQUESTS:
                     self._throttled = now
                     raise
-                failure = str(error)
+                failure = self._cause(error)
                 held.add(notice.id)
                 continue
             self._outbox.remove(position)
@@ -141,7 +141,7 @@ class Recipient:
         try:
             self.silences.copy_to(_base_of(self._address()), now)
         except SourceError as error:
-            return f"silences: {error}"
+            return f"silences: {self._cause(error)}"
         return ""
 
     def _repeat(self, now: float, left_out: set[str]) -> None:
@@ -159,6 +159,12 @@ class Recipient:
 
     def _post_alerts(self, alerts: object) -> None:
         self._http.post(f"{_base_of(self._address())}/api/v2/alerts", alerts, {})
+
+    def _cause(self, error: Exception) -> str:
+        """Every reader sees it, and a refusal's body may quote the address or the key."""
+        settings = self.settings
+        has_secret = settings.kind != "alertmanager" or settings.url_file or settings.url_env
+        return error.answer if has_secret and isinstance(error, StatusError) else str(error)
 
     def _link(self, notice: Notice) -> str:
         return f"{self._public_url}/incidents/{notice.id}"
