@@ -33,6 +33,7 @@ _environment.filters |= {
     for each in (
         wording.amount,
         wording.count,
+        wording.deed_text,
         wording.harm,
         wording.moment,
         wording.money,

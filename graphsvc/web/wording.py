@@ -1,5 +1,6 @@
 """Values as people read them. Each public function is a filter in the templates."""
 
+import re
 from datetime import UTC, datetime
 from math import log10
 
@@ -52,6 +53,14 @@ def words(identifier: str) -> str:
     return _WORDS.get(identifier) or " ".join(
         _WORDS.get(word, word) for word in identifier.split("_")
     )
+
+
+def deed_text(text: str, event: str) -> str:
+    """A verdict's kinds are put in words. What a person wrote stays as it is."""
+    if event == "noted" or event.startswith("action_"):
+        return text
+    verdicts, colon, note = text.partition(": ")
+    return sentence(re.sub(r"\w+(?= on )", lambda kind: words(kind[0]), verdicts)) + colon + note
 
 
 def sentence(text: str) -> str:

@@ -3,7 +3,7 @@ import pytest
 from graphsvc.service.views import Part, Series
 from graphsvc.web.part_facts import part_facts
 from graphsvc.web.part_page import _last_level
-from graphsvc.web.wording import quantity
+from graphsvc.web.wording import deed_text, quantity
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,10 @@ def test_a_parts_properties_are_words():
         "Tier": "1 (leaf to spine)",
         "Until": "1970-01-01 00:01:00 UTC",
     }
+
+
+def test_a_history_words_the_kinds_of_a_verdict_and_not_a_persons_note():
+    said = "link_errors on link/a:1--b:1 to gpu_thermal on gpu/a/0: not link_errors on it"
+    worded = "Link errors on link/a:1--b:1 to GPU thermal on gpu/a/0: not link_errors on it"
+    assert deed_text(said, "corrected") == worded
+    assert deed_text(said, "noted") == said
