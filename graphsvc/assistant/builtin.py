@@ -136,6 +136,7 @@ _TOPICS: dict[str, Callable[[Inquiry], Answer]] = {
     "fitness": about_hosts.fitness,
     "goodput": about_fleet.goodput,
     "reliability": about_fleet.reliability,
+    "track_record": about_fleet.track_record,
     "spares": about_fleet.spares,
     "power": about_fleet.power,
     "advice": about_actions.advice,

@@ -113,10 +113,12 @@ class Voice:
     def cause(self, incident: StoredIncident) -> str:
         root, blame, sure = incident.root, self.word(incident.blame), f"{incident.confidence:.0%}"
         kind, since = incident.kind, self.time(incident.since) if incident.since else ""
+        basis = self(f"confidence {sure}", f"置信度 {sure}")
+        if said := incident.judgement:  # its confidence is then nobody's estimate
+            basis = self(f"{said.outcome} by {said.by}", f"{said.by} {self.word(said.outcome)}")
         return self(
-            f"Cause: {root} ({kind}; blame: {blame}; confidence {sure})"
-            f"{since and f', since {since}'}.",
-            f"根因：{root}（{kind}；归因：{blame}；置信度 {sure}）{since and f'，始于 {since}'}。",
+            f"Cause: {root} ({kind}; blame: {blame}; {basis}){since and f', since {since}'}.",
+            f"根因：{root}（{kind}；归因：{blame}；{basis}）{since and f'，始于 {since}'}。",
         )
 
     def action(self, incident: StoredIncident) -> str:

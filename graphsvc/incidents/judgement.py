@@ -18,7 +18,7 @@ from graphsvc.model.report import Alternative, Evidence, Incident, Judgement
 _REJECTED = Phrase(
     "judged.rejected",
     "the cause is unknown, as {by} rejected the verdict on {part}",
-    "原因不明，{by} 已否定关于{part}的结论",
+    "原因不明，{by} 已否定对 {part} 的结论",
 )
 _LOOK_ELSEWHERE = Phrase(
     "judged.look_elsewhere",

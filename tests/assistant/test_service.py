@@ -74,6 +74,15 @@ def test_only_the_mutation_proposes(live):
     assert "graphsvc action approve" in api.ask(proposing, q=order)["askToAct"]["answer"]
 
 
+def test_the_actions_are_those_of_what_is_named(live):
+    views = Views(live.database, live.service.cluster, live.service)
+    drain = live.service.remediation.actions(live.gpu.id)[-1]
+    for question in ("which actions are pending?", f"any pending actions for {live.gpu.root}?"):
+        assert f"graphsvc action approve {drain.id}" in ask(views, question).answer
+    other = "gpu/n0002/0" if "n0001" in live.gpu.root else "gpu/n0001/0"
+    assert f"no action for {other}." in ask(views, f"any pending actions for {other}?").answer
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_mcp_over_http(live, url, mode):
     found = call(with_token(url, "read"), "describe_part", part=live.gpu.root, mode=mode)

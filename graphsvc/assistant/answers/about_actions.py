@@ -12,6 +12,8 @@ from graphsvc.service.config import Config
 from graphsvc.service.remediation import Caller, Remediation
 from graphsvc.service.views import StoredIncident, Views
 
+_MOST_ACTIONS = 10
+
 
 def remediation_for(views: Views, config: Config) -> Remediation:
     clock = views.live.clock if views.live else time.time
@@ -60,9 +62,24 @@ def _proposals(inquiry: Inquiry, incident: StoredIncident) -> list[str]:
 
 
 def actions(inquiry: Inquiry) -> Answer:
-    say, listed = inquiry.say, remediation_for(inquiry.views, inquiry.config).actions(limit=10)
-    lead = say("graphsvc's newest actions:", "graphsvc 最近的操作：")
-    none = say("graphsvc has proposed and run no action.", "graphsvc 没有提议或执行过任何操作。")
+    """Of the named things, or else of the cluster, where those that are not over come first."""
+    say, remediation = inquiry.say, remediation_for(inquiry.views, inquiry.config)
+    if about := say.some(inquiry.subjects):
+        hosts = [name for name in inquiry.subjects if name.startswith("host/")]
+        answered = [*(each.id for each in inquiry.incidents(ever=True)[:MOST_TOLD]), *hosts]
+        found = [a for each in answered for a in remediation.actions(each, limit=_MOST_ACTIONS)]
+    else:
+        found = [
+            *remediation.unsettled(_MOST_ACTIONS)[0],
+            *remediation.actions(limit=_MOST_ACTIONS),
+        ]
+    listed = list({each.id: each for each in found}.values())[:_MOST_ACTIONS]
+    scope = about and say(f" for {about}", f"针对 {about} ")
+    lead = say(f"graphsvc's newest actions{scope}:", f"graphsvc {scope}最近的操作：")
+    none = say(
+        f"graphsvc has proposed and run no action{scope}.",
+        f"graphsvc 没有{scope}提议或执行过任何操作。",
+    )
     unseen = say("What people did in the scheduler is not seen.", "看不到人工在调度器中的操作。")
     return Answer("\n".join([lead if listed else none, *_told(say, listed), unseen]))
 

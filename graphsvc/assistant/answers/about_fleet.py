@@ -12,6 +12,7 @@ from graphsvc.assistant.voice import Voice
 from graphsvc.fleet.power import Draw
 from graphsvc.fleet.reliability import Rate
 from graphsvc.model import names
+from graphsvc.service import judging
 from graphsvc.service.fleet import Fleet
 
 
@@ -178,3 +179,26 @@ def _draw(say: Voice, name: str, draw: Draw | None) -> str:
 
 def _fleet(inquiry: Inquiry) -> Fleet:
     return Fleet(inquiry.views, inquiry.config.fleet)
+
+
+def track_record(inquiry: Inquiry) -> Answer:
+    say, period = inquiry.say, inquiry.question.period
+    since = period.since if period else None
+    kinds = [each for each in judging.track_record(inquiry.views, since) if each.judged]
+    right, judged = sum(each.confirmed for each in kinds), sum(each.judged for each in kinds)
+    lead = say(
+        f"{right:,} of {judged:,} judged verdicts were right",
+        f"已评判的 {judged:,} 条结论中有 {right:,} 条正确",
+    )
+    if not judged:
+        lead = say("Nobody has judged a verdict", "没有人评判过结论")
+    if since:
+        lead += say(f", of those since {say.time(since)}", f"（{say.time(since)} 以来）")
+    lines = [
+        say(
+            f"{e.kind}: {e.confirmed} confirmed, {e.corrected} corrected, {e.rejected} rejected",
+            f"{e.kind}：确认 {e.confirmed}，更正 {e.corrected}，否决 {e.rejected}",
+        )
+        for e in kinds
+    ]
+    return Answer("\n".join([lead + say(".", "。"), *lines]))

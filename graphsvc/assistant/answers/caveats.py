@@ -13,6 +13,7 @@ from graphsvc.assistant.reading.query import (
 from graphsvc.assistant.voice import compressed
 from graphsvc.faults.xids import UNKNOWN, XIDS
 from graphsvc.model.signals import SIGNALS
+from graphsvc.service.paging import LARGEST_PAGE
 
 
 def caveats(things: Things, query: Query, result: Result, signals: list[str]) -> list[str]:
@@ -63,6 +64,13 @@ def caveats(things: Things, query: Query, result: Result, signals: list[str]) ->
                     f"没有部件上报{what}，因此未知。",
                 )
             )
+    if len(things.incidents) >= LARGEST_PAGE:
+        lines.append(
+            say(
+                f"Only the newest {LARGEST_PAGE:,} incidents were read; name a shorter period.",
+                f"只读取了最新的 {LARGEST_PAGE:,} 起故障；请缩短时段。",
+            )
+        )
     if head.kind == "alert":
         lines.append(
             say(

@@ -5,18 +5,14 @@ from statistics import fmean
 
 from graphsvc.assistant.answer import Answer
 from graphsvc.assistant.answers.caveats import caveats
+from graphsvc.assistant.answers.headline import TOP, headline
 from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.answers.measures import ADDITIVE, combination, shown
 from graphsvc.assistant.answers.reasoning import cost_of, explain
 from graphsvc.assistant.answers.selecting import Result, Row, Selector
 from graphsvc.assistant.answers.things import Thing, incident_traits
 from graphsvc.assistant.reading.lexicon import name_of
-from graphsvc.assistant.reading.query import (
-    HARDWARE,
-    Query,
-    Selection,
-    kind_measured,
-)
+from graphsvc.assistant.reading.query import HARDWARE, Query, kind_measured
 from graphsvc.assistant.voice import compressed
 from graphsvc.ingest.hostlist import compress_hostlist
 from graphsvc.model import names
@@ -24,7 +20,6 @@ from graphsvc.model.signals import SIGNALS
 from graphsvc.service.views import StoredIncident
 
 _MOST_ROWS = 16
-_TOP = 5
 _NEUTRAL = {
     "idle",
     "resting",
@@ -71,8 +66,9 @@ class _Listing:
                 )
             )
         result = self._selector.run()
-        rows = result.rows[: head.limit or (_TOP if head.order else _MOST_ROWS)]
-        lines = [self._lead(result), *self._summary(result), *self._lines(rows, result)]
+        rows = result.rows[: head.limit or (TOP if head.order else _MOST_ROWS)]
+        lead = headline(self._inquiry.question, self._query, result)
+        lines = [lead, *self._summary(result), *self._lines(rows, result)]
         if head.kind == "error" and not result.rows:
             # The errors of a cable show at its other end, and other faults leave none.
             lines += [
@@ -87,59 +83,6 @@ class _Listing:
 
     def _name(self, role: str, value: str) -> str:
         return name_of(role, value, self._say.language)
-
-    def _trait(self, trait: str) -> str:
-        role, _, value = trait.rpartition(":")
-        if role in ("code", "model"):
-            return f"Xid {value}" if role == "code" else value.upper()
-        return self._name({"": "trait", "counter": "measure"}.get(role, role), value)
-
-    def _described(self, selection: Selection) -> str:
-        say = self._say
-        said = [say(" or ", "或").join(map(self._trait, sorted(e))) for e in selection.traits]
-        said += [say("not ", "非") + self._trait(each) for each in sorted(selection.without)]
-        if selection.measure:
-            counted = self._query.counted if selection.measure == "count" else None
-            measure = self._name("measure", selection.measure)
-            if counted:
-                noun = self._name("kind", counted.kind)
-                measure = say(f"number of {noun}", f"{noun} 数量")
-            lead = "" if selection.bounds else say("by ", "按")
-            said.append(" ".join([lead + measure, *selection.bounds]))
-        said += [self._name("order", selection.order)] if selection.order else []
-        kind, listed = self._name("kind", selection.kind), say(", ", "，").join(said)
-        return say(f"{kind} ({listed})", f"{kind}（{listed}）") if said else kind
-
-    def _lead(self, result: Result) -> str:
-        """How the question was understood, and how many things answer it."""
-        say, query, question = self._say, self._query, self._inquiry.question
-        said = [self._described(self._head)]
-        for other in query.others:
-            english, chinese = ("with no", "不涉及") if other.negated else ("with", "涉及")
-            said.append(say(f"{english} ", f"{chinese} ") + self._described(other))
-        if named := say.some(question.subjects.named):
-            same = self._name("kind", query.same)
-            if query.same == self._head.kind:
-                said.append(say(f"shared by {named}", f"{named} 共用的"))
-            elif query.same:
-                said.append(say(f"sharing {same} with {named}", f"与 {named} 同{same}"))
-            elif query.excluding:
-                said.append(say(f"apart from {named}", f"不含 {named}"))
-            else:
-                said.append(say(f"for {named}", f"范围 {named}"))
-        said += [say.period(question.period)] if question.period else []
-        found, scope = len(result.rows), len(result.scope)
-        count = say(f"{found:,} of {scope:,}", f"{found:,}（共 {scope:,}）")
-        if found == scope or self._head.kind == "part":
-            count = f"{found:,}"
-        if self._head.kind in ("error", "alert"):
-            count = f"{sum(row.thing.weight for row in result.rows):,.0f}"
-        elif self._head.order and found > (first := self._head.limit or _TOP):
-            count = say(f"the first {first} of {found:,}", f"共 {found:,}，前 {first} 名")
-        if not found:
-            count = say("none", "没有")
-        text = say(" ", "，").join(said)
-        return say(f"{text[0].upper()}{text[1:]}: {count}.", f"{text}：{count}。")
 
     def _summary(self, result: Result) -> list[str]:
         say, head, rows = self._say, self._head, result.rows
@@ -204,7 +147,8 @@ class _Listing:
         ]
         if incident := self._things.incidents.get(thing.name):
             self.incidents[incident.id] = incident
-            details += self._marks(incident)
+            if who := incident.acknowledged_by:
+                details.append(say(f"Acknowledged by {who}.", f"已由 {who} 认领。"))
             return " ".join([say.verdict(incident), say.cause(incident), say.some(details)]).strip()
         details += self._about(thing)
         details += self._ties(row)
@@ -219,12 +163,15 @@ class _Listing:
         )
         if thing.kind == "error":
             told = self._troubles(Thing(thing.facts["part"]), set())
-        for each in row.tied[:_TOP]:
+        for each in row.tied[:TOP]:
             if any(
                 other.named - _NEUTRAL or other.kind == "incident" for other in self._query.others
             ):
                 told += self._troubles(each.thing, set())
-        return "\n  ".join([text, *list(dict.fromkeys(told))[:3]])
+        told = list(dict.fromkeys(told))[:3]
+        if told and told[0].startswith((f"{text} ", f"{text}:")):  # it names the part itself
+            text = told.pop(0)
+        return "\n  ".join([text, *told])
 
     def _title(self, thing: Thing) -> str:
         if thing.kind in ("error", "alert"):
@@ -273,7 +220,8 @@ class _Listing:
                 for n in sorted(named or own)
                 if named or "current" in self._things.of("job").get(n, thing).traits
             )
-            return [say.some(self._title(Thing(name)) for name in current)]
+            told = say.some(self._title(Thing(name)) for name in current)
+            return [told] if told else []
         if last := thing.facts.get("last"):
             return [say("last at ", "最近一次 ") + say.time(last)]
         if thing.kind == "host" and (
@@ -298,15 +246,11 @@ class _Listing:
                     )
                 )
             elif other.kind in ("job", "error", "alert"):
-                said.append(say.some(self._title(each.thing) for each in tied))
+                titles = (self._title(each.thing) for each in tied)
+                said.append(say.some(each.removeprefix(f"{row.thing.name}: ") for each in titles))
             elif other.kind != "incident":
                 said.append(say.some(compressed([each.thing.name for each in tied])))
         return list(filter(None, said))
-
-    def _marks(self, incident: StoredIncident) -> list[str]:
-        say, who, judged = self._say, incident.acknowledged_by, incident.judgement
-        marks = [say(f"acknowledged by {who}", f"已由 {who} 认领")] if who else []
-        return marks + ([f"{say.word(judged.outcome)}: {judged.by}"] if judged else [])
 
     def _troubles(self, thing: Thing, wanted: set[str]) -> list[str]:
         """Those that made it pass the filters, or else all."""

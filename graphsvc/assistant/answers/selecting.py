@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from graphsvc.assistant.answers.inquiry import Inquiry
 from graphsvc.assistant.answers.measures import Measures, descends
 from graphsvc.assistant.answers.things import Thing, Things
-from graphsvc.assistant.reading.query import NETWORK, Query, Selection
+from graphsvc.assistant.reading.query import JUDGED, NETWORK, Query, Selection
 from graphsvc.model import names
 
-_PAST = {"resolved", "rejected", "confirmed"}
+_PAST = {"resolved", *JUDGED}
 _ENDED = {"ended", "failed"}
 _FEW = 20
 
@@ -36,7 +36,9 @@ class Selector:
             for each in selections
         )
         past |= any(name.startswith("incident/") for name in inquiry.subjects)
-        self.things = Things(inquiry, query.ever or past)
+        booked = not {"lost", "hours"}.isdisjoint(e.measure for e in selections)
+        ended = booked or any(each.named & _ENDED for each in selections)
+        self.things = Things(inquiry, query.ever or past, ended_jobs=ended)
         self.measures, self._query = Measures(self.things), query
         self._named, self._period = inquiry.question.subjects.named, inquiry.question.period
 

@@ -64,12 +64,12 @@ def incident_traits(incident: StoredIncident) -> set[str]:
 class Things:
     """It reads each kind once, and only if the question needs it."""
 
-    def __init__(self, inquiry: Inquiry, ever: bool) -> None:
+    def __init__(self, inquiry: Inquiry, ever: bool, *, ended_jobs: bool = False) -> None:
         self.inquiry, self._views, self._ever = inquiry, inquiry.views, ever
-        self._period = inquiry.question.period
+        self._period, self._ended_jobs = inquiry.question.period, ended_jobs
         self._roots: set[str] = set()  # of `troubles`
         self._read: dict[str, dict[str, Thing]] = {}
-        self._records_by_tie: dict[str, dict[str, set[str]]] = {}
+        self._by_tie: dict[str, dict[str, set[str]]] = {}
 
     def of(self, kind: str) -> dict[str, Thing]:
         if kind not in self._read:
@@ -87,23 +87,24 @@ class Things:
 
     def tied(self, name: str, kind: str) -> set[str]:
         own = names.kind_of(name)
-        if kind == "part":
-            return {each for each in self.of(kind) if name in self.ties.holders(each)} | (
-                self.of(own)[name].ties if own in _RECORDS and name in self.of(own) else set()
-            )
         if own in _RECORDS:
             ties = self.of(own)[name].ties if name in self.of(own) else set()
-            if kind not in _RECORDS:
-                return {each for each in ties if names.kind_of(each) == kind}
-            return {n for n, each in self.of(kind).items() if name in each.ties or n in ties}
-        if kind in _RECORDS:
-            if kind not in self._records_by_tie:
-                index = self._records_by_tie[kind] = defaultdict(set)
-                for record in self.of(kind).values():
-                    for tie in record.ties:
-                        index[tie].add(record.name)
-            return self._records_by_tie[kind][name]
+            if kind == "part":
+                return set(ties)
+            found = {each for each in ties if names.kind_of(each) == kind}
+            return found | self._tied_to(name, kind) if kind in _RECORDS else found
+        if kind in (*_RECORDS, "part"):
+            return self._tied_to(name, kind)
         return self.ties.of(name, kind)
+
+    def _tied_to(self, name: str, kind: str) -> set[str]:
+        """The records that name it, or the parts in trouble that it holds."""
+        if kind not in self._by_tie:
+            index = self._by_tie[kind] = defaultdict(set)
+            for each in self.of(kind).values():
+                for tie in self.ties.holders(each.name) if kind == "part" else each.ties:
+                    index[tie].add(each.name)
+        return self._by_tie[kind][name]
 
     def reached(self, sources: set[str], kind: str) -> set[str]:
         """As `tied`, with the jobs whose traffic only crosses a cable or a switch."""
@@ -117,10 +118,18 @@ class Things:
 
     @cached_property
     def jobs(self) -> dict[str, Job]:
-        pages = [self._views.jobs(first=LARGEST_PAGE)]
-        while pages[-1].next:
-            pages.append(self._views.jobs(first=LARGEST_PAGE, after=pages[-1].next))
-        return {job.name: job for page in pages for job in page.items}
+        """A live cluster keeps a month of ended jobs, which few questions are about."""
+        views, since = self._views, None
+        if self._period:
+            since = self._period.since
+        elif not (self._ever or self._ended_jobs or views.is_snapshot()):
+            since = views.now()
+        rows = views.database.read("read/jobs_since", cluster=views.cluster, since=since)
+        ids = {row["id"] for row in rows}
+        ids.update(map(names.job_of, self.inquiry.question.subjects.found))
+        ids.update(job for each in self.incidents.values() for job in each.jobs)
+        found = sorted(views.jobs_by_id(ids).values(), key=lambda job: (-job.gpus, job.id))
+        return {job.name: job for job in found}
 
     @cached_property
     def ties(self) -> Ties:
@@ -144,8 +153,6 @@ class Things:
                     found[holder].remarks[text] = traits
 
         for incident in self.incidents.values():
-            if incident.judgement and incident.judgement.outcome == "rejected":
-                continue
             self._roots.add(incident.root)
             for holder in self._ties_of(incident):
                 # A GPU is not bad because the program on it ran out of memory.
@@ -255,9 +262,9 @@ class Things:
             marks = {
                 "acknowledged": each.acknowledged_by,
                 "silenced": (each.silenced_until or 0) > self._views.clock(),
-                "confirmed": each.judgement and not each.judgement.overrules,
-                "rejected": each.judgement and each.judgement.overrules,
             }
+            if said := each.judgement:
+                marks |= {"judged": True, said.outcome: True, "overruled": said.overrules}
             traits = {"bad", each.status, *incident_traits(each), *filter(marks.get, marks)}
             yield Thing(name, traits, {"kind": each.kind}, ties=self._ties_of(each))
 

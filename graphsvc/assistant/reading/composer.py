@@ -6,6 +6,7 @@ from graphsvc.assistant.reading.lexicon import Term
 from graphsvc.assistant.reading.query import (
     ERROR_COUNTERS,
     HARDWARE,
+    JUDGED,
     NETWORK,
     Query,
     Selection,
@@ -27,7 +28,7 @@ _TRAITS = {
     "unseen": ("host", "job", *HARDWARE),
     "warned": _PARTS,
     **dict.fromkeys(("open", "resolved"), ("incident", "alert")),
-    **dict.fromkeys(("acknowledged", "silenced", "confirmed", "rejected"), ("incident",)),
+    **dict.fromkeys(("acknowledged", "silenced", *JUDGED), ("incident",)),
     **dict.fromkeys(("hardware", "workload"), ("incident", "job", "error", *_PARTS)),
     **dict.fromkeys(("leaf", "spine"), ("switch",)),
     "uplink": ("link",),
@@ -40,6 +41,7 @@ _FAMILIES = (
     {"slow", "hung", "failed", "corrupt", "running", "pending", "ended"},
     {"faulty", "suspect"},
     {"open", "resolved"},
+    set(JUDGED),
     {"hardware", "workload"},
     {"leaf", "spine"},
     {"idle", "busy"},
@@ -327,9 +329,6 @@ class _Composer:
                 continue
             self._left.remove(number)
             sign = (">" if side.role == "above" else "<") if side else ""
-            noun.bounds.append(
-                f"{sign}{'=' * bool(inclusive)} {number.value}{unit.said if unit else ''}"
-            )
             if unit and unit.value == "utilization":
                 if noun.measure not in ("utilization", "goodput", "confidence", "slowdown"):
                     self._left.append(number._replace(said=f"{number.value}%"))
@@ -337,6 +336,7 @@ class _Composer:
             elif noun.measure in ("utilization", "goodput", "confidence") and value > 1:
                 value /= 100
             value *= float(scale.value) if scale else 1
+            noun.bounds.append((sign + "=" * bool(inclusive), value))
             if sign != "<":
                 noun.low = value if inclusive else math.nextafter(value, math.inf)
             if sign != ">":

@@ -89,6 +89,11 @@ def name_of(role: str, value: str, language: str) -> str:
     return _NAMES.get((meaning, True), english) if language == "zh" else english
 
 
+def superlative_of(measure: str, order: str, language: str) -> str:
+    """Such as "hottest", or "" if there is no word for it."""
+    return _NAMES.get((f"measure:{measure} order:{order}", language == "zh"), "")
+
+
 def is_common_word(word: str) -> bool:
     return _stem(word.lower()) in _STEMS
 

@@ -9,6 +9,7 @@ from graphsvc.model.signals import SIGNALS
 
 NETWORK = ("link", "port", "nic", "switch")
 HARDWARE = ("gpu", "host", "rack", "building", "nvlink", "disk", *NETWORK)
+JUDGED = ("judged", "confirmed", "corrected", "rejected", "overruled")  # traits of an incident
 _OF_A_JOB = ("slowdown", "step_time", "size", "age", "goodput", "hours")
 ERROR_COUNTERS = {
     reading.source.signal: reading
@@ -32,7 +33,7 @@ class Selection:
     limit: int | None = None
     low: float = -math.inf
     high: float = math.inf
-    bounds: list[str] = field(default_factory=list)  # as an answer shows them
+    bounds: list[tuple[str, float]] = field(default_factory=list)  # such as (">=", 80)
 
     @property
     def named(self) -> set[str]:

@@ -46,6 +46,8 @@ class _Senses:
             return term._replace(role="kind", value="incident")  # "the most failures"
         if term.role != "measure":
             return term
+        if term.said == "corrected" and not self._has("kind", "error", *HARDWARE):
+            return term._replace(role="trait", value="corrected")  # a verdict, and no bit
         if term.value == "hours" and ("lost" in self._measures or self._troubled):
             return term._replace(value="lost")
         if term.value == "size" and self._has("trait", "bad") and not self._has("kind", "job"):

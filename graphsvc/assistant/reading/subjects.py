@@ -82,7 +82,10 @@ class _Finder:
         self._views, self._text, self._earlier = views, text, earlier
         self._at: dict[int, list[str]] = {}  # by place in the text
         self._subjects = Subjects()
-        self._jobs = views.jobs(first=LARGEST_PAGE).items
+        largest = views.jobs(first=LARGEST_PAGE)
+        # Those may all have ended weeks ago.
+        running = views.jobs(status="running", first=LARGEST_PAGE).items if largest.next else []
+        self._jobs = list({job.id: job for job in (*running, *largest.items)}.values())
 
     def find(self) -> Subjects:
         self._jobs_with_odd_names()

@@ -15,6 +15,7 @@ _IN_PASSING = {"running", "busy", "down", "failed", "ok", "harmed", "idle", "fit
 _PACE = {"slowdown", "step_time", "confidence", "age"}
 # Reports on the whole fleet, with what each can honour.
 _REPORTS = {
+    "track_record": {"each", "field"},
     "blind_spots": {"not"},
     "cabling": set(),
     "actions": set(),
@@ -115,6 +116,8 @@ class _Chooser:
             self._topics.add("blind_spots")
         if "blind_spots" in self._topics and kinds & set(HARDWARE):
             self._recast("blind_spots", "unseen")
+        if "track_record" in self._topics and named:  # "are you right about 4096?"
+            return Choice("part" if self._of_parts else "job", lenient=True)
         if "reliability" in self._topics and named:
             return self._report("history", "order", lenient=True)
         if topic := next((each for each in _REPORTS if each in self._topics), ""):
