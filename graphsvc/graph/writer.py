@@ -118,7 +118,8 @@ class _State:
             for event in records.events
         ]
         if batches or events:
-            keys = chain.from_iterable(batch.keys for batch in batches)
+            # The metrics of one exporter share their list of keys.
+            keys = chain.from_iterable({id(batch.keys): batch.keys for batch in batches}.values())
             self._mentions.add(chain((key.part for key in keys), (e.part for e in events)))
             self._mentions.trim(sources.values())
         return batches, bool(batches or events)

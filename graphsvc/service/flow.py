@@ -208,6 +208,7 @@ class Flow:
             self._unsaved += self.journal.add(timed, joined, now)
         self._unread = []
         if self._live:
+            self._sources = {name: _without_samples(each) for name, each in self._sources.items()}
             self.journal.forget(float(self.window.times[0]), now - FIRING_S)
             self._arrivals.keep({*self.journal.steps, *(job.id for job in self._placed or ())})
         save_events(self.database, self.cluster, self._unsaved, now)
@@ -258,6 +259,16 @@ class Flow:
         }
         jobs = [_job_properties(job) for job in report.jobs if job.id not in unchanged]
         self.database.write("write/save_state", cluster=self.cluster, state=state, jobs=jobs)
+
+
+def _without_samples(records: Records) -> Records:
+    """The window has them. The graph still needs to know which series a source lists."""
+    if all(batch.values.shape[1] <= 1 for batch in records.series):
+        return records
+    batches = [
+        replace(b, times=b.times[-1:], values=b.values[:, -1:].copy()) for b in records.series
+    ]
+    return replace(records, series=batches)
 
 
 def _job_properties(job: JobHealth) -> Row:

@@ -33,6 +33,9 @@ class Shift:
 
 def quantiles(values: Floats, share: float, axis: int) -> Floats:
     """Of a matrix. Like `np.nanquantile`, which loops in Python, but in one sort."""
+    if share == 1 and values.size:
+        highest: Floats = np.fmax.reduce(values, axis=axis)
+        return highest
     ordered = np.array(values if axis else values.T, order="C")
     count, width = ordered.shape
     if width == 0:

@@ -1,7 +1,10 @@
 """Settings of Python that matter once a service watches a large cluster."""
 
+import ctypes
 import gc
 import sys
+
+import pyarrow as pa
 
 _MANY_SERIES = 100_000
 # An answer passes between threads dozens of times, and at each waits this long for a diagnosis.
@@ -25,3 +28,11 @@ class GcTuning:
             self._next_size = series * 3 // 2
             gc.freeze()
             sys.setswitchinterval(_SWITCH_EVERY_S)
+            _give_back_memory()
+
+
+def _give_back_memory() -> None:
+    """The history that filled the window has been freed, but allocators keep such memory."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
+        trim(0)
