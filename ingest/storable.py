@@ -33,6 +33,7 @@ KINDS = tuple(each.name for each in fields(Records) if each.name != "problems")
 _FREE_TEXT = ("text", "summary", "description", "facts", "labels")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_TOO_LARGE = b'"' + b"0" * len(str(1 << 63))  # for a GPU's index
 _SHOWN = 60
 _TIMES = ("time", "start", "end")
 _LATEST = 1e11  # the year 5138
@@ -211,7 +212,7 @@ def _is_plain(kind: str, items: list[Any]) -> bool:
         data = orjson.dumps(items, list, orjson.OPT_STRICT_INTEGER | orjson.OPT_NON_STR_KEYS)
     except TypeError:
         return False
-    if b"\\" in data or b'"0000000000' in data.translate(_DIGITS_AS_ZEROS):
+    if b"\\" in data or _TOO_LARGE in data.translate(_DIGITS_AS_ZEROS):
         return False
     # A long name leaves some stretch of half the limit without a quote.
     half = MAX_NAME_BYTES // 2
