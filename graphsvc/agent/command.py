@@ -65,12 +65,12 @@ def _report(arguments: argparse.Namespace) -> None:
         node.stopping.set()
         return
     pusher = _pusher(arguments) if arguments.service else None
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     host, port = arguments.host, arguments.port
     try:
         server, _ = start_http_server(port, host, node.exposition.registry)
     except (OSError, OverflowError) as error:
         raise StartError(f"cannot listen on {host} port {port}: {error}") from error
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     log.info("serving /metrics on %s port %d", *server.server_address[:2])
     node.run(arguments.interval, pusher)
 
