@@ -41,7 +41,7 @@ MAY_GROW = {
     """,
     "it counts hosts or parts, for a budget or a total": "actions/ledger read/view_parts",
     "the assistant filters, ties and orders every part of a kind": """
-        read/cable_ends read/host_ties read/jobs_since read/parts_of_kind
+        read/cable_ends read/host_ties read/parts_of_kind read/view_jobs_since
     """,
     "it lists all clusters": "read/list_clusters read/clusters_by_use",
     "it searches inside every name, after the index has found none": "read/view_search_within",

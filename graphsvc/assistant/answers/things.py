@@ -124,11 +124,11 @@ class Things:
             since = self._period.since
         elif not (self._ever or self._ended_jobs or views.is_snapshot()):
             since = views.now()
-        rows = views.database.read("read/jobs_since", cluster=views.cluster, since=since)
-        ids = {row["id"] for row in rows}
-        ids.update(map(names.job_of, self.inquiry.question.subjects.found))
-        ids.update(job for each in self.incidents.values() for job in each.jobs)
-        found = sorted(views.jobs_by_id(ids).values(), key=lambda job: (-job.gpus, job.id))
+        jobs = views.jobs_since(since)
+        named = set(map(names.job_of, self.inquiry.question.subjects.found))
+        named.update(job for each in self.incidents.values() for job in each.jobs)
+        jobs |= views.jobs_by_id(named - jobs.keys())
+        found = sorted(jobs.values(), key=lambda job: (-job.gpus, job.id))
         return {job.name: job for job in found}
 
     @cached_property
@@ -191,11 +191,14 @@ class Things:
     def _held_against(self, name: str) -> set[str]:
         return set(self.troubles[name].traits) if name in self.troubles else set()
 
-    def _parts(self, kind: str) -> Iterator[Thing]:
+    def _stored(self, kind: str, counters: list[str] | None = None) -> list[dict[str, Any]]:
         rows = self._views.database.read(
-            "read/parts_of_kind", cluster=self._views.cluster, prefix=f"{kind}/"
+            "read/parts_of_kind", cluster=self._views.cluster, prefix=f"{kind}/", counters=counters
         )
-        for facts in (row["part"] for row in rows):
+        return [row["part"] for row in rows]
+
+    def _parts(self, kind: str) -> Iterator[Thing]:
+        for facts in self._stored(kind):
             name, traits = facts["name"], self._held_against(facts["name"])
             traits.add("busy" if name in self.ties.taken else "idle")
             if kind == "host":
@@ -297,15 +300,18 @@ class Things:
             yield self._error(row["part"], traits, facts, row["count"])
         if period and period.until < self._views.now():
             return  # the counters cover only the last half hour
-        for thing in (each for kind in ("gpu", "nic", "port") for each in self.of(kind).values()):
+        counters = [reading.name for reading in ERROR_COUNTERS.values()]
+        for part in (p for kind in ("gpu", "nic", "port") for p in self._stored(kind, counters)):
             for signal, reading in ERROR_COUNTERS.items():
-                if count := thing.facts.get(reading.name):
+                if count := part.get(reading.name):
                     faults = [
                         f for f in CATALOGUE.values() if any(c.signal == signal for c in f.counters)
                     ]
                     traits = {"hardware", f"counter:{signal}"}
                     traits.update(*(fault_traits(each.name) for each in faults))
-                    yield self._error(thing.name, traits, {"kind": say.word(reading.title)}, count)
+                    yield self._error(
+                        part["name"], traits, {"kind": say.word(reading.title)}, count
+                    )
 
     def _error(self, part: str, traits: set[str], facts: dict[str, Any], count: float) -> Thing:
         ties = self.ties.holders(part)

@@ -70,6 +70,10 @@ class JobViews(Scope):
         rows = self._read("jobs_by_id", keys=list(ids))
         return {row["job"]["id"]: _job(row["job"]) for row in rows}
 
+    def jobs_since(self, since: float | None) -> dict[str, Job]:
+        """Those that had not ended by then, by id."""
+        return {row["job"]["id"]: _job(row["job"]) for row in self._read("jobs_since", since=since)}
+
     def jobs(
         self,
         *,
