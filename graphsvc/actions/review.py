@@ -48,11 +48,10 @@ def _review(
         refusals = (each for each in reversed(action.log) if each.text == action.blocked)
         refused = next((Caller(each.who, each.channel) for each in refusals), _READER)
         danger = runner.danger(action, case, answers, ledger)
-        action.blocked = (
-            runner.ungranted(action, case, refused)
-            or danger
-            or runner.limit(action, case, ledger, refused)
-        )
+        limit = runner.limit(action, case, ledger, refused)
+        reasons = runner.ungranted(action, case, refused), danger, limit
+        if action.blocked not in reasons:
+            action.blocked = next(filter(None, reasons), "")
     else:
         runner.describe(action)
     action.limits = runner.limit(action, case, ledger, _READER)

@@ -93,6 +93,7 @@ def test_a_slow_operation_ends_and_holds_up_no_other(broken, monkeypatch):
             assert "took more than 0.2 s" in hasty.refusal("{ clusters { name } }")
         finally:
             release.set()
+        assert waiting.result(60) == {"clusters": []}  # before its client is closed
 
 
 def test_reads_go_on_during_a_diagnosis(api, broken):

@@ -48,6 +48,12 @@ class Storage:
         except sqlite3.Error as error:
             raise BusyError(f"{self.path.name} cannot be used: {error}") from error
 
+    def size(self) -> int:
+        """Bytes, with the pages that are still only in the write-ahead log."""
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        with self.transaction() as sql:
+            return int(sql.execute(query).fetchone()[0])
+
     def close(self) -> None:
         with self._lock:
             self._connection.close()
