@@ -114,7 +114,7 @@ class Archive:
             ) WHERE newer > ?)"""
         with self._storage.transaction() as sql:
             sql.execute("DELETE FROM kept WHERE last < ?", (now - self._kept_s,))
-            if self._storage.size() > self._most_bytes:
+            if self._storage.path.stat().st_size > self._most_bytes:
                 sql.execute(surplus, (self._most_bytes,))
 
     def size(self) -> int:
