@@ -4,6 +4,7 @@ from graphsvc.faults.spec import Fault, Symptom, Unfit, kernel_lines, wordings
 
 NODE_FAILURE = Fault(
     name="node_failure",
+    leaves_part_down=True,
     blame="hardware",
     sits_on=("host", "job"),
     harms=("stops",),
@@ -131,6 +132,7 @@ GPU_LOST = Fault(
 
 NIC_FAILURE = Fault(
     name="nic_failure",
+    leaves_part_down=True,
     blame="hardware",
     sits_on=("nic", "host", "job"),
     harms=("stops",),

@@ -44,6 +44,7 @@ LINK_SPEED = Fault(
 
 LINK_FLAP = Fault(
     name="link_flap",
+    leaves_part_down=True,
     blame="hardware",
     shown_by="a link that is down",
     sits_on=("link",),

@@ -15,6 +15,7 @@ from graphsvc.faults.spec import (
 
 GPU_FAILURE = Fault(
     name="gpu_failure",
+    leaves_part_down=True,
     blame="hardware",
     shown_by="a fatal Xid, or a GPU that stops reporting",
     sits_on=("gpu", "host"),

@@ -154,6 +154,7 @@ class Fault:
     set_at_start_up: bool = False  # so fixing it takes a restart
     takes_port_down: bool = False  # its action does, and a NIC has no other port to turn to
     one_way: bool = False  # of a cable: it harms only the traffic toward the end that shows it
+    leaves_part_down: bool = False  # for a while at least; so it is "down" to the assistant
 
     needs_an_operator: bool = False  # it is no hardware's fault, but the job's owner cannot mend it
     unfit: Unfit | None = None

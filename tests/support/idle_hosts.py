@@ -88,6 +88,7 @@ class IdleHosts:
             parts = [p for p, read in self.readings.items() if signal in read]
             parts = [part for part in parts if part not in self.silent]
             values = np.array([[self.readings[p][signal]] * len(times) for p in parts], float)
+            values = values.reshape(len(parts), len(times))
             if signal == "power":
                 values += self._random.random(values.shape)
             batches.append(SeriesBatch(signal, [SeriesKey(ref(p)) for p in parts], times, values))

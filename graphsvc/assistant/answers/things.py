@@ -23,7 +23,7 @@ _RECORDS = ("incident", "error", "alert")
 _CODES = {"xid": XIDS, "sxid": SXIDS}
 _WORK = ("job", "user")
 _MOST_WALKS = 20
-_OUT_OF_SERVICE = {"node_failure", "nic_failure", "gpu_failure", "link_flap"}
+_OUT_OF_SERVICE = {fault.kind for fault in CATALOGUE.values() if fault.leaves_part_down}
 
 
 @dataclass(slots=True)
