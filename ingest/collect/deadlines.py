@@ -5,6 +5,7 @@ can be interrupted, so every exchange runs on one event loop in the background.
 """
 
 import asyncio
+import io
 import ssl
 import threading
 from collections.abc import Coroutine
@@ -12,11 +13,15 @@ from concurrent.futures import CancelledError
 from functools import cache
 from typing import Any, TypeVar
 
+import httpcore
 import httpx
 
 from graphsvc.ingest import limits
 
 T = TypeVar("T")
+
+# Each read costs a turn of the event loop, and a large cluster answers with 500 MB an interval.
+httpcore.AsyncHTTP11Connection.READ_NUM_BYTES = 1 << 20
 
 
 class TooLargeError(httpx.TransportError):
@@ -57,9 +62,11 @@ class WholeDeadline(httpx.BaseTransport):
             nonlocal was_sent
             was_sent |= "send_request" in event
 
-        request.extensions = {**request.extensions, "trace": trace}
+        seconds = request.extensions["timeout"]["read"]
+        # The one deadline makes a timer for each read needless.
+        request.extensions = {**request.extensions, "trace": trace, "timeout": {}}
         try:
-            async with asyncio.timeout(request.extensions["timeout"]["read"]):
+            async with asyncio.timeout(seconds):
                 response = await self._client.send(request, stream=True)
                 try:
                     body = await self._body(response) if self._most_bytes else b""
@@ -68,19 +75,20 @@ class WholeDeadline(httpx.BaseTransport):
         except TimeoutError:
             raise (httpx.ReadTimeout if was_sent else httpx.ConnectTimeout)("timed out") from None
         response.headers.pop("Content-Encoding", None)
-        return httpx.Response(response.status_code, headers=response.headers, content=body)
+        # As an iterator, the body is let go of once it has been read.
+        return httpx.Response(response.status_code, headers=response.headers, content=iter([body]))
 
     async def _body(self, response: httpx.Response) -> bytes:
-        chunks, size = [], 0
+        body = io.BytesIO()
         try:
             async for chunk in response.aiter_bytes():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > self._most_bytes:
+                body.write(chunk)
+                if body.tell() > self._most_bytes:
                     most = limits.size_text(self._most_bytes)
                     raise TooLargeError(f"answered with more than {most}")
         except httpx.RemoteProtocolError as error:
             raise BrokenOffError("answered only in part: its answer breaks off") from error
-        return b"".join(chunks)
+        return body.getvalue()
 
 
 def _in_background(work: Coroutine[Any, Any, T]) -> T:

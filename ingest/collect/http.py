@@ -73,7 +73,9 @@ class Http:
 
     def _request(self, method: str, url: str, headers: dict[str, str], **more: Any) -> bytes:
         try:
-            response = self._opened().request(method, url, headers=headers, **more)
+            # A response refers to itself, so one that held its body would hold it until collected.
+            with self._opened().stream(method, url, headers=headers, **more) as response:
+                body = b"".join(response.iter_bytes())
         except httpx.TimeoutException:
             raise SourceError(f"did not answer within {self._timeout_s:g} s") from None
         except httpx.ConnectError as error:
@@ -85,8 +87,8 @@ class Http:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SourceError(f"did not answer properly ({type(error).__name__})") from None
         if not response.is_success:
-            raise StatusError(response.status_code, response.content)
-        return response.content
+            raise StatusError(response.status_code, body)
+        return body
 
     def _opened(self) -> httpx.Client:
         with self._opening:

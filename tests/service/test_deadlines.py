@@ -6,6 +6,7 @@ import io
 import itertools
 import socket
 import threading
+import tracemalloc
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -16,8 +17,11 @@ from graphsvc.api.uploads import Uploads
 from graphsvc.cli.main import main
 from graphsvc.ingest import limits
 from graphsvc.ingest.collect.collector import Site
+from graphsvc.ingest.collect.http import Http
 from graphsvc.ingest.collect.kinds import collector_for
+from graphsvc.ingest.collect.settings import Credentials
 from graphsvc.ingest.document import StoredDocument
+from graphsvc.ingest.metrics.collector import collector_paused
 from graphsvc.ingest.source import Origin
 from graphsvc.model.errors import LimitError, SourceError
 from graphsvc.service.config import Config, Pushes
@@ -59,6 +63,23 @@ def test_an_answer_that_trickles_is_cut_off(first):
         with pytest.raises(SourceError, match=r"did not answer within 0\.5 s"):
             exporters.collect(NOW)
         assert hung_up.wait(60)
+
+
+def test_an_answer_is_freed_without_the_cycle_collector():
+    size = 4 * limits.MIB
+    answer = b"1" * size
+    with (
+        http_server(lambda _: (200, answer)) as server,
+        closing(Http(Credentials(), 60)) as http,
+        collector_paused(),
+    ):
+        http.get(server.url)
+        tracemalloc.start()
+        lengths = [len(http.get(server.url)) for _ in range(8)]
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert lengths == [size] * 8
+    assert held < 3 * size
 
 
 def test_pages_without_end_are_cut_off(monkeypatch):
