@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from graphsvc.ingest import registry
@@ -29,13 +30,15 @@ class UnrecognisedError(InputError):
 
 
 def parse(document: StoredDocument, extra_metrics: Sequence["Metric"] = ()) -> Parsed:
-    try:
+    with _failing_alone(document):
         source = _recognise(document, registry.sources(extra_metrics))
+    return parse_as(source, document)
+
+
+def parse_as(source: Source | None, document: StoredDocument) -> Parsed:
+    """What no source has recognised is read as a log."""
+    with _failing_alone(document):
         parsed = source.parse(document) if source else _parse_log(document)
-    except GraphsvcError:
-        raise
-    except Exception as error:
-        raise unreadable(error, document.origin.file) from error
     parsed.records = storable(parsed.records, document.origin.file)
     problems = document.remarks() + parsed.records.problems
     parsed.records.problems = _capped(problems, document.origin.file)
@@ -115,6 +118,16 @@ class LogStream:
         fed, self._fed = sorted(self._fed), set()
         output, self._has_output = self._output.result() if self._has_output else None, False
         return list(filter(None, [*(self._readers[index].result() for index in fed), output]))
+
+
+@contextmanager
+def _failing_alone(document: StoredDocument) -> Iterator[None]:
+    try:
+        yield
+    except GraphsvcError:
+        raise
+    except Exception as error:
+        raise unreadable(error, document.origin.file) from error
 
 
 def _recognise(document: StoredDocument, sources: Sequence[Source]) -> Source | None:

@@ -69,7 +69,10 @@ def _joined(*spellings: str) -> dict[str, None]:
 def find_header(
     head: str, is_wanted: IsWanted, spellings: Spellings | None = None
 ) -> Header | None:
-    """The first row, below any title, whose column names are wanted."""
+    """The first row, below any title, whose column names are wanted.
+
+    Pass the same `spellings` each time: what they make of a line is remembered by their identity.
+    """
     for written, delimiter, line in _candidates(head):
         if is_wanted(columns := _renamed(written, _Same(spellings)) if spellings else written):
             return Header(columns, delimiter, line, is_wanted, spellings or {})

@@ -11,12 +11,12 @@ from graphsvc.ingest import limits, registry
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.step_times import stamp
 from graphsvc.ingest.collect.walking import Identity, identity
-from graphsvc.ingest.document import document_from_bytes, document_from_path
+from graphsvc.ingest.document import StoredDocument, document_from_bytes, document_from_path
 from graphsvc.ingest.jobs import step_records
 from graphsvc.ingest.jobs.json_lines import json_object
 from graphsvc.ingest.metrics.exposition import TextParser
 from graphsvc.ingest.metrics.sources import TEXT_FORMAT
-from graphsvc.ingest.read import LogStream, parse
+from graphsvc.ingest.read import LogStream, parse_as
 from graphsvc.ingest.source import Origin, Parsed, Source
 from graphsvc.ingest.text import UTF8, decode
 from graphsvc.model.errors import InputError
@@ -96,28 +96,27 @@ class Follower:
 
     def _read(self, now: float) -> list[Parsed]:
         with self._path.open("rb") as file:
+            document = document_from_path(self._path, replace(self._origin, near=now))
             if not self._is_in_place(file):
                 self._cursor.offset, self._cursor.mark = 0, b""
             # A file's first few bytes do not show what it will be, but a job's steps do.
             known_from = 1 if self._has_steps else 1 << 16
-            if not self._way or self._cursor.offset < known_from:
-                self._recognise(file)
+            if self._way in ("", _WHOLE) or self._cursor.offset < known_from:
+                self._recognise(file, document)
             if self._way != _WHOLE:
                 return self._new_lines(file)
-        document = document_from_path(self._path, replace(self._origin, near=now))
         if self._source and self._source.format == TEXT_FORMAT:
             return [self._scrapes.parse(document.utf8(), self._origin)]
-        return [parse(document, self._site.metrics)]
+        return [parse_as(self._source, document)]
 
     def _is_in_place(self, file: IO[bytes]) -> bool:
         cursor = self._cursor
         file.seek(cursor.offset - len(cursor.mark))
         return file.read(len(cursor.mark)) == cursor.mark
 
-    def _recognise(self, file: IO[bytes]) -> None:
+    def _recognise(self, file: IO[bytes], document: StoredDocument) -> None:
         file.seek(0)
         start = file.read(1 << 16)
-        document = document_from_path(self._path, self._origin)
         self._encoding = document.encoding
         sources = registry.sources(self._site.metrics)
         self._source = next((each for each in sources if each.recognise(document)), None)

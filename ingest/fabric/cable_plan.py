@@ -24,6 +24,7 @@ _SPELLINGS = {
 }
 _ENDS = tuple(_SPELLINGS)
 _SPEED = {"gbps": ("speed", "speed_gbps", "speed_gb_s")}
+_WITH_SPEED = _SPELLINGS | _SPEED
 _GBPS = re.compile(r"(\d{1,4})(?:[.,]0+)? ?(?:G(?:bps|b/s|b)?)?", re.I)
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
 COLUMNS = ", ".join(_ENDS)
@@ -31,7 +32,7 @@ COLUMNS = ", ".join(_ENDS)
 
 def read_cable_table(document: Document) -> Records | None:
     """None if the file is no such table."""
-    header = find_header(document.head, set(_ENDS).issubset, _SPELLINGS | _SPEED)
+    header = find_header(document.head, set(_ENDS).issubset, _WITH_SPEED)
     if header is None:
         return None
     file, records = document.origin.file, Records()

@@ -19,6 +19,7 @@ _TIERS = {  # from the hosts upwards
     "aggregation": spelled("aggregation agg", _ENDINGS),
     "core": spelled("core super_spine dsw t2 l3", _ENDINGS),
 }
+_SPELLINGS = host_table.SPELLINGS | _TIERS
 _MAX_RAILS = 16
 Path = tuple[str, ...]  # a host, then its switches upwards
 
@@ -27,7 +28,7 @@ def _header(document: Document) -> Header | None:
     return find_header(
         document.head,
         lambda columns: "leaf" in columns and ("host" in columns or "ip" in columns),
-        host_table.SPELLINGS | _TIERS,
+        _SPELLINGS,
     )
 
 

@@ -16,6 +16,7 @@ from graphsvc.model.records import Problem
 _FORMAT = "ufm-telemetry-csv"
 _LABELS = ("node_guid", "port_num", "node_description")
 _NOT_COUNTERS = (*_LABELS, "timestamp", "source_id", "tag", "port_guid")
+_SPELLINGS = {"port_num": ("port_number",)}
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 
 
@@ -23,7 +24,7 @@ def _header(document: Document) -> Header | None:
     return find_header(
         document.head,
         lambda columns: {"timestamp", "node_guid", "port_num"} <= set(columns),
-        {"port_num": ("port_number",)},
+        _SPELLINGS,
     )
 
 
