@@ -25,7 +25,7 @@ from graphsvc.model.errors import GraphsvcError
 from graphsvc.model.findings import Event, JobHealth
 from graphsvc.model.fitness import HostFitness
 from graphsvc.model.placement import PlacedJob
-from graphsvc.model.records import PartRef, Records
+from graphsvc.model.records import PartRef, Records, SeriesBatch
 from graphsvc.model.report import Incident, Report
 from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.readings.recorder import ReadingRecorder
@@ -35,11 +35,13 @@ from graphsvc.scoring.steady import SteadyJobs
 from graphsvc.series.window import Window
 from graphsvc.service.assess import Assessment, assess
 from graphsvc.service.journal import Journal
+from graphsvc.service.runtime.gc_tuning import give_back_memory
 
 # How far back a folder's jobs count, if its metrics do not reach further.
 _SNAPSHOT_SPAN_S = 3600.0
 # Alertmanager repeats a firing alert every few hours. One that it has not is taken to be over.
 FIRING_S = 24 * 3600.0
+_GIVE_BACK_BYTES = 1 << 26
 
 
 @dataclass
@@ -52,7 +54,10 @@ class Tick:
 
 
 class Flow:
-    """Give it a `window` for a live cluster. Without one, the window covers what it is fed."""
+    """Give it a `window` for a live cluster. Without one, the window covers what it is fed.
+
+    `stores` are the sources that keep their samples. Their history is let go as it is taken in.
+    """
 
     def __init__(
         self,
@@ -61,6 +66,7 @@ class Flow:
         window: Window | None = None,
         signals: Mapping[str, Signal] = SIGNALS,
         catalogue: Catalogue = CATALOGUE,
+        stores: Container[str] = (),
     ) -> None:
         self.database, self.cluster, self.window, self.signals = database, cluster, window, signals
         self.catalogue = catalogue
@@ -73,7 +79,8 @@ class Flow:
         self._readings = ReadingRecorder(database, cluster)
         self._steady = SteadyJobs()
         self._sources: dict[str, Records] = {}
-        self._unread: list[Records] = []
+        self._keeping_samples = stores
+        self._unread: list[tuple[str, Records]] = []
         self._unfit: list[HostFitness] = []
         self._unsaved: list[Event] = []
         self.joined: Joined | None = None
@@ -84,7 +91,7 @@ class Flow:
     def feed(self, source: str, records: Records) -> None:
         """A source's topology and placement replace what it said before. Its samples add up."""
         self._sources[source] = records
-        self._unread.append(records)
+        self._unread.append((source, records))
 
     def drop_source(self, source: str) -> None:
         self._sources.pop(source, None)
@@ -192,18 +199,20 @@ class Flow:
             self._placed = None
             for job in list(self._layouts) if joined.only_jobs is None else joined.only_jobs:
                 self._layouts.pop(job, None)
-        batches = [batch for records in self._unread for batch in records.series]
         with self.window_lock:
             if self.window is None:
+                batches = [batch for _, records in self._unread for batch in records.series]
                 self.window = Window.covering(batches, joined.resolve, now, self.signals)
             else:
                 if joined.hardware_changed:
                     self.window.forget_names()
                 self.window.advance(now)
-                for batch in batches:
-                    self.window.add(batch, joined.resolve, now)
+                for source, records in self._unread:
+                    is_kept = source in self._keeping_samples
+                    for batch in _letting_go(records.series) if is_kept else records.series:
+                        self.window.add(batch, joined.resolve, now)
             self.window.settle()
-        for records in self._unread:
+        for _, records in self._unread:
             timed = self._arrivals.corrected(records, now) if self._live else records
             self._unsaved += self.journal.add(timed, joined, now)
         self._unread = []
@@ -265,10 +274,25 @@ def _without_samples(records: Records) -> Records:
     """The window has them. The graph still needs to know which series a source lists."""
     if all(batch.values.shape[1] <= 1 for batch in records.series):
         return records
-    batches = [
-        replace(b, times=b.times[-1:], values=b.values[:, -1:].copy()) for b in records.series
-    ]
-    return replace(records, series=batches)
+    return replace(records, series=list(map(_last_sample, records.series)))
+
+
+def _last_sample(batch: SeriesBatch) -> SeriesBatch:
+    return replace(batch, times=batch.times[-1:], values=batch.values[:, -1:].copy())
+
+
+def _letting_go(batches: list[SeriesBatch]) -> Iterator[SeriesBatch]:
+    """Once used, a batch keeps only its last sample, so history shrinks as the window grows."""
+    freed = 0
+    for batch in batches:
+        yield batch
+        if len(batch.times) > 1:
+            freed += batch.values.nbytes
+            last = _last_sample(batch)
+            batch.times, batch.values = last.times, last.values
+        if freed > _GIVE_BACK_BYTES:
+            freed = 0
+            give_back_memory()
 
 
 def _job_properties(job: JobHealth) -> Row:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -250,7 +251,7 @@ class LiveService:
         late = age > _LATE_AFTER * max(self.config.interval_s, 30)
         return _OLD(age=age) if late else None
 
-    def _diagnose_now(self, now: float) -> Tick:
+    def _take_in(self, now: float) -> None:
         with self.lock:
             if self._is_stopping():
                 raise BusyError("the service is stopping")
@@ -259,6 +260,11 @@ class LiveService:
             self._intake.feed(self.flow, now)
             self._gc_tuning.fit(self._window.series_count())
             self._intake.settle(self.flow, now)
+
+    def _diagnose_now(self, now: float) -> Tick:
+        with self.lock:
+            self._take_in(now)
+            self._is_filling = False
             failing = {status.name for status in self.sources() if not status.healthy}
             cut_off = self._intake.cut_off(failing, now)
             self.latest = self.flow.judge(now, self._blind_spots(now), cut_off)
@@ -286,9 +292,14 @@ class LiveService:
         if self._workers:
             self._window = sharded_window(self._workers, site, self._folder, intake.archive)
             self._opened.callback(self._window.shards.close)
-        self.flow = Flow(self.database, self.cluster, self._window, signals, config.catalogue)
+        stores = {source.name for source in config.sources if source.kind == "prometheus"}
+        self.flow = Flow(
+            self.database, self.cluster, self._window, signals, config.catalogue, stores
+        )
+        self._is_filling = True
+        outline = None if self._workers else intake.outline  # shards fetch for themselves
         self._pollers = [
-            Poller(source, site, intake.deliver, on_shards(source, site, self._window))
+            Poller(source, site, intake.deliver, on_shards(source, site, self._window), outline)
             for source in config.sources
         ]
         for poller in self._pollers:
@@ -330,18 +341,41 @@ class LiveService:
 
     def _ask_sources(self, now: float) -> float:
         """Gives the time after it."""
-        pollers = self._pollers
         if not self._schedule:
-            for poller in sorted(pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
-                poller.poll(now)
+            with ThreadPoolExecutor(1, "graphsvc-outline") as beside:
+                drawing = (
+                    beside.submit(self._draw_outlines, lambda: now) if self._is_filling else None
+                )
+                for poller in sorted(
+                    self._pollers, key=lambda p: p.settings.kind not in SCHEDULERS
+                ):
+                    poller.poll(now)
+            if drawing:
+                drawing.result()
+            return now
+        if not self._is_filling or all(poller.tried.is_set() for poller in self._pollers):
             return now
         # After a restart, a diagnosis of half the sources would unsay what the whole had found.
-        deadline = time.monotonic() + max((p.settings.timeout_s for p in pollers), default=0)
-        while not self.flow.joined and not all(poller.tried.is_set() for poller in pollers):
-            if time.monotonic() > deadline or self._schedule.stopping.wait(0.05):
-                break
-            now = self._believed_time()
-        return now
+        if self._draw_outlines(self._believed_time):
+            self._wait_for([poller.tried for poller in self._pollers])
+        return self._believed_time()
+
+    def _draw_outlines(self, clock: Callable[[], float]) -> bool:
+        """Has Neo4j load the graph while history is fetched. Says if every source has spoken."""
+        if not self._wait_for([poller.outlined for poller in self._pollers]):
+            return False
+        if not all(poller.tried.is_set() for poller in self._pollers):
+            self._take_in(clock())
+        return True
+
+    def _wait_for(self, events: list[threading.Event]) -> bool:
+        patience = max((source.timeout_s for source in self.config.sources), default=0)
+        deadline = time.monotonic() + patience
+        for event in events:
+            while not event.wait(0.05):
+                if time.monotonic() > deadline or self._is_stopping():
+                    return False
+        return True
 
     def _note_failure(self, error: Exception) -> None:
         if _is_neo4j_away(error):

@@ -37,6 +37,10 @@ class Site:
 
 
 class Collector(ABC):
+    # A collector whose first answer takes long tells this beforehand what the answer is about:
+    # its topology, its placement and a sample of each series.
+    on_outline: Callable[[Records], None] | None = None
+
     @abstractmethod
     def collect(self, now: float) -> Records:
         """Topology and placement whole, and the samples that are new. Raises `GraphsvcError`."""

@@ -72,13 +72,25 @@ class PrometheusCollector(Collector):
         if names and abs(time.time() - now) < _LONGEST_LAG_S:
             last = min(last, self._last_stored_slot((calls or names)[0], now) or last)
         first = min(last, max(self._next_slot, oldest))
-        gap = self._api.gap
-        fetched, self._api.gap = self.fetch(dict.fromkeys(names, first), last, calls)
-        answers = [records for answer in fetched.values() for records in answer]
-        if not any(each.series for each in answers):
+        gap, placement = self._api.gap, None
+        if self.on_outline and not self._next_slot and first < last:
+            # The roll calls come whole, since they name every host and job of the window.
+            firsts = {name: first if name in calls else last for name in names}
+            fetched, _ = self.fetch(firsts, last, calls)
+            if outline := _if_any_series(fetched):
+                placement = self._placement(stored, first, last)
+                self.on_outline(together([*outline, placement]))
+            gap, rest = self._api.gap or gap, [name for name in names if name not in calls]
+            fetched |= self.fetch(dict.fromkeys(rest, first), last, ())[0]
+        else:
+            fetched, self._api.gap = self.fetch(dict.fromkeys(names, first), last, calls)
+        if not (answers := _if_any_series(fetched)):
             cause = "has no recent sample of a metric that docs/metrics.md lists"
             raise SourceError(cause if calls else NO_GPU_METRIC)
-        records = together([*answers, self.hosts_and_jobs(stored, first, last)])
+        if placement:
+            records = together([*answers, placement, self._steps(first, last)])
+        else:
+            records = together([*answers, self.hosts_and_jobs(stored, first, last)])
         if gap := self._api.gap or gap:
             records.problems.insert(0, Problem("", gap))
         self._next_slot = last + 1
@@ -141,6 +153,12 @@ class PrometheusCollector(Collector):
         self, stored: Container[str], first: int, last: int, others: Iterable[Labels] = ()
     ) -> Records:
         """From the roll calls that were fetched. `others` are the labels of GPUs that were not."""
+        placement = self._placement(stored, first, last, others)
+        return replace(self._steps(first, last), hosts=placement.hosts, jobs=placement.jobs)
+
+    def _placement(
+        self, stored: Container[str], first: int, last: int, others: Iterable[Labels] = ()
+    ) -> Records:
         answers, self._roll_calls = self._roll_calls, []
         self._learns_jobs &= not any(job.scheduler for job in self._site.scheduled())
         # The end of the last job shows only in that its labels are gone.
@@ -150,15 +168,15 @@ class PrometheusCollector(Collector):
             rows = [row for body in answers for row in rows_of(body)]
             period = Period(self._time(first), self._time(last))
             self._directory.learn([*others, *(row.labels for row in rows)], stored, period)
-        records = self._progress.steps(
-            Period(self._time(first), self._time(last)), self._site.step_s
-        )
-        records.hosts = self._directory.hosts()
+        records = Records(hosts=self._directory.hosts())
         if self._learns_jobs:
             self._tenancy.add(rows)
             now = self._time(last)
             records.jobs = self._tenancy.jobs(now - self._site.window_s, now)
         return records
+
+    def _steps(self, first: int, last: int) -> Records:
+        return self._progress.steps(Period(self._time(first), self._time(last)), self._site.step_s)
 
     def _last_stored_slot(self, name: str, now: float) -> int | None:
         """A store that lags fills later slots with copies, and they would never be corrected.
@@ -194,6 +212,12 @@ class PrometheusCollector(Collector):
         if is_roll_call:
             self._roll_calls.append(body)
         return [parsed]
+
+
+def _if_any_series(fetched: Mapping[str, list[Records]]) -> list[Records]:
+    """All the answers, or none if none has a series."""
+    answers = [records for answer in fetched.values() for records in answer]
+    return answers if any(each.series for each in answers) else []
 
 
 def _compact(batch: SeriesBatch) -> SeriesBatch:

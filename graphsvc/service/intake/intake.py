@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from graphsvc.ingest.collect.collector import Site
-from graphsvc.ingest.collect.combining import SAMPLES, only, superseding
+from graphsvc.ingest.collect.combining import SAMPLES, STANDING, only, superseding
 from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.pushed import STEPS_SOURCE, Push, PushKind, PushReader
 from graphsvc.ingest.document import document_from_bytes
@@ -29,7 +31,7 @@ _RESTORED = "push/restored"
 
 
 class Intake:
-    """Any thread may call `deliver` and `push`. The rest is for the one that ticks."""
+    """Any thread may call `deliver`, `outline` and `push`. The rest is for the one that ticks."""
 
     def __init__(self, config: Config, folder: Path) -> None:
         self.site = Site(
@@ -68,6 +70,15 @@ class Intake:
             self._listed[source] = records.jobs
             _add(self._arrived, source, records)
 
+    def outline(self, source: str, records: Records) -> None:
+        """For the graph alone, since the window takes samples best in order of time."""
+        records = self._screening.passing(source, records)
+        series = [
+            replace(b, times=np.empty(0), values=np.empty((len(b.keys), 0))) for b in records.series
+        ]
+        with self._lock:
+            _add(self._arrived, source, replace(only(records, STANDING), series=series))
+
     def push(self, kind: PushKind, body: bytes, now: float) -> None:
         most = int(self._config.pushes.max_body_mb * MIB)
         push = Push(kind, now, document_from_bytes(body, self.site.origin(kind, now), most).raw())
@@ -93,7 +104,7 @@ class Intake:
             arrived, self._arrived = self._arrived, {}
         start = now - self._config.window_s
         for source, records in self._unfed.items():
-            series = [batch for batch in records.series if not batch.times[-1] < start]
+            series = [batch for batch in records.series if not (batch.times < start).all()]
             steps = [table for table in records.steps if table.newest >= start]
             self._unfed[source] = replace(records, series=series, steps=steps)
         for source, records in arrived.items():

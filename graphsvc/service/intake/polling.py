@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from graphsvc.ingest.collect.collector import Collector, Site
 from graphsvc.ingest.collect.kinds import collector_for
@@ -65,10 +66,13 @@ class Poller:
         site: Site,
         deliver: Callable[[str, Records, float], None],
         collector: Collector | None = None,
+        outline: Callable[[str, Records], None] | None = None,
     ) -> None:
         self.settings = settings
         self.tried = threading.Event()
+        self.outlined = threading.Event()  # or tried
         self._collector, self._deliver = collector or collector_for(settings, site), deliver
+        self._collector.on_outline = outline and partial(self._pass_on, outline)
         self._status = SourceStatus(settings.name, settings.kind)
         self._due = 0.0
         self._busy_since: float | None = None
@@ -106,10 +110,15 @@ class Poller:
             self._due = now + max(interval, min(backed_off, LONGEST_BACK_OFF_S)) - interval / 2
             self._busy_since = None
             self.tried.set()
+            self.outlined.set()
 
     def close(self) -> None:
         self._closed = True
         self._collector.close()
+
+    def _pass_on(self, outline: Callable[[str, Records], None], records: Records) -> None:
+        outline(self.settings.name, records)
+        self.outlined.set()
 
     def _failed(self, error: Exception, now: float) -> None:
         is_foreseen = isinstance(error, GraphsvcError | OSError)

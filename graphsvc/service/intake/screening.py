@@ -32,6 +32,10 @@ class Screening:
             self._steps_lost |= {table.job: now for table in each.records.steps}
         return kept
 
+    def passing(self, source: str, records: Records) -> Records:
+        """For what the source will say again, and is put in quarantine then."""
+        return self._screens[source].sift(records)[0]
+
     def ingest(self, flow: Flow, unfed: dict[str, Records], now: float) -> None:
         """Empties `unfed`. After an outage, what the flow has yet to take is still in it."""
         for source, _ in drain(unfed, lambda sources: _ingest(flow, sources, now)):

@@ -28,10 +28,10 @@ class GcTuning:
             self._next_size = series * 3 // 2
             gc.freeze()
             sys.setswitchinterval(_SWITCH_EVERY_S)
-            _give_back_memory()
+            give_back_memory()
 
 
-def _give_back_memory() -> None:
+def give_back_memory() -> None:
     """The history that filled the window has been freed, but allocators keep such memory."""
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
