@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from itertools import chain
+from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 import orjson
@@ -35,6 +36,7 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_LARGE = b'"' + b"0" * len(str(1 << 63))  # for a GPU's index
 _SHOWN = 60
+_TIMED = (JobRecord, EventRecord, AlertRecord, CollectiveRecord)
 _TIMES = ("time", "start", "end")
 _LATEST = 1e11  # the year 5138
 
@@ -81,11 +83,12 @@ class _FlawError(Exception):
 
 
 class Screen:
-    """Keep one for each source: a list that it has just seen costs nothing to see again."""
+    """Keep one for each source: records that it has just seen cost nothing to see again."""
 
     def __init__(self) -> None:
         self._held: dict[str, dict[Hashable, tuple[str, float]]] = {}
         self._sifted: dict[int, tuple[list[Any], int, list[Any], dict[str, list[Piece]]]] = {}
+        self._last: dict[str, int] = {}  # by kind, the id of its last list
 
     def hold(self, piece: Piece, cause: str, seconds: float) -> None:
         """Refuses for a while what looks storable, but has proved not to be."""
@@ -104,7 +107,10 @@ class Screen:
         def passing(kind: str, items: list[Any]) -> list[Any]:
             known = self._sifted.get(id(items)) or before.get(id(items))
             if known is None or known[1] != len(items):
-                known = items, len(items), *self._sift(kind, items)
+                last = before.get(self._last.get(kind, 0))
+                is_copy = last and last[0] is last[2] and _are_the_same(items, last[0], last[1])
+                known = items, len(items), *((items, {}) if is_copy else self._sift(kind, items))
+            self._last[kind] = id(items)
             if id(items) not in self._sifted:
                 for cause, pieces in known[3].items():
                     refused[cause] += pieces
@@ -200,6 +206,11 @@ def _with_keys(batch: SeriesBatch, keys: list[SeriesKey]) -> SeriesBatch:
     return replace(batch, keys=keys, values=batch.values[[key in wanted for key in batch.keys]])
 
 
+def _are_the_same(items: list[Any], seen: list[Any], count: int) -> bool:
+    """A source may put the very records that it gave before into a new list."""
+    return len(items) == len(seen) == count and all(map(is_, items, seen))
+
+
 def _is_plain(kind: str, items: list[Any]) -> bool:
     """A quick look, by way of JSON, that passes nearly every list."""
     if kind == "steps":
@@ -208,6 +219,9 @@ def _is_plain(kind: str, items: list[Any]) -> bool:
         items = list(_texts(items))
     elif any(map(_impossible, items)):
         return False
+    elif is_dataclass(items[0]):
+        # Tuples become JSON several times faster than classes with slots do.
+        items = list(map(attrgetter(*(each.name for each in fields(items[0]))), items))
     try:
         data = orjson.dumps(items, list, orjson.OPT_STRICT_INTEGER | orjson.OPT_NON_STR_KEYS)
     except TypeError:
@@ -254,7 +268,7 @@ def _checked(value: Any, *, is_free: bool = False) -> Any:
 
 
 def _impossible(record: Any) -> str:
-    if isinstance(record, JobRecord | EventRecord | AlertRecord | CollectiveRecord):
+    if isinstance(record, _TIMED):
         for name in _TIMES:
             if not -_LATEST / 100 < (getattr(record, name, None) or 0) < _LATEST:
                 return "a time is impossible"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.rows import ethernet, gpus, hosts, infiniband
@@ -18,8 +19,10 @@ class Table:
 
     def __init__(self, extra: Sequence[Metric] = ()) -> None:
         self._tiers = [(re.compile(name_regex(rows, ())), rows) for rows in (extra, METRICS)]
+        # A live source asks for the same names in every interval.
+        self.rows_for = lru_cache(maxsize=1024)(self._rows_for)
 
-    def rows_for(self, name: str) -> list[tuple[Metric, str]]:
+    def _rows_for(self, name: str) -> list[tuple[Metric, str]]:
         """Each row with its term, to which the groups in its name have been added."""
         rows = next((rows for any_of, rows in self._tiers if any_of.fullmatch(name)), ())
         return [
