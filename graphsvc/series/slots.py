@@ -35,7 +35,13 @@ class Slots:
     ) -> None:
         """A slot keeps its newest sample. One that a slower source skips repeats the one before."""
         spacing = float(np.median(np.diff(times))) if len(times) > 1 else None
+        run = _as_run(columns)
         for time, sample in zip(times.tolist(), values, strict=True):
+            if self._comes_next(time, run, sample):
+                self.cells[int(time) - self.first][run] = sample
+                self.state[INTERVAL][run] = 1.0
+                self.state[LAST_TIME][run], self.state[LAST_VALUE][run] = time, sample
+                continue
             chosen, sample = _where(~np.isnan(sample), columns, sample)
             slot, before = int(time // 1), self.state[LAST_TIME][chosen]
             if slot >= self.first:
@@ -52,6 +58,15 @@ class Slots:
             self.state[INTERVAL][chosen] = np.where(np.isinf(gap), 1.0, gap)
             self.state[LAST_TIME][chosen], self.state[LAST_VALUE][chosen] = time, sample
 
+    def _comes_next(self, time: float, columns: Columns | slice, sample: Floats) -> bool:
+        """As nearly always: every series has a value at a slot's time, and had at the last one."""
+        return bool(
+            time.is_integer()
+            and time >= self.first
+            and (self.state[LAST_TIME][columns] == time - 1).all()
+            and not np.isnan(sample).any()
+        )
+
     def _hold(self, columns: Columns, since: Floats, until: int) -> None:
         for slot in range(max(int(since.min(initial=until)) + 1, self.first), until):
             held = columns[since < slot]
@@ -59,11 +74,15 @@ class Slots:
 
     def add_counters(self, columns: Columns, times: Floats, totals: Floats) -> None:
         """A slot gets the increase during the step that ends at its time, per second."""
-        began = self.state[FIRST_TIME][columns]
+        run = _as_run(columns)
+        began = self.state[FIRST_TIME][run]
         older = np.isfinite(began) & (times[0] < began)
         if older.any():
             self._backfill(columns[older], times, totals[:, older])
         for time, sample in zip(times.tolist(), totals, strict=True):
+            if self._comes_next(time, run, sample):
+                self._count_one_step(time, run, sample)
+                continue
             fresh = ~np.isnan(sample) & (self.state[LAST_TIME][columns] < time)
             if fresh.any():
                 self._count(time, *_where(fresh, columns, sample))
@@ -78,6 +97,13 @@ class Slots:
             self._count(time, *_where(began == time, columns, first_totals))
         saved[FIRST_TIME:] = self.state[FIRST_TIME:, columns]
         self.state[:, columns] = saved
+
+    def _count_one_step(self, time: float, columns: Columns | slice, totals: Floats) -> None:
+        """Nothing is carried over from a sample at a slot's time."""
+        rate = (totals - self.state[LAST_VALUE][columns]) / self.step
+        row = self.cells[int(time) - self.first]
+        row[columns] = np.where(rate >= 0, rate, row[columns])
+        self.state[LAST_TIME][columns], self.state[LAST_VALUE][columns] = time, totals
 
     def _count(self, time: float, columns: Columns, totals: Floats) -> None:
         state, slot = self.state, int(time // 1)
@@ -109,6 +135,12 @@ class Slots:
         for slot in range(max(int(after.min()) + 1, self.first), until + 1):
             inside = after < slot
             self.cells[slot - self.first, columns[inside]] = rate[inside]
+
+
+def _as_run(columns: Columns) -> Columns | slice:
+    """Neighbouring columns are read and written in place."""
+    is_run = len(columns) and (np.diff(columns) == 1).all()
+    return slice(int(columns[0]), int(columns[-1]) + 1) if is_run else columns
 
 
 def _where(chosen: NDArray[np.bool_], columns: Columns, values: Floats) -> tuple[Columns, Floats]:

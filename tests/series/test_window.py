@@ -65,6 +65,18 @@ def test_rates_add_up_to_the_increase_however_the_fetches_overlap(increases, siz
     assert np.nansum(rates) * 30 == pytest.approx(totals[-1], rel=1e-5)
 
 
+@pytest.mark.parametrize("signal", ["link_errors", "link_speed"])
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.sampled_from([30, 30, 30, 15, 60]), st.integers(0, 99)), min_size=1))
+def test_a_silent_neighbour_changes_nothing(signal, samples):
+    """Series that all report are written in one go, and others one slot at a time."""
+    gaps, values = zip(*samples, strict=True)
+    offsets, silence = np.cumsum(gaps), np.full(len(gaps), NAN)
+    alone = filled(batch(signal, [A], offsets, values)).get(signal)
+    beside = filled(batch(signal, [A, B], offsets, values, silence)).get(signal)
+    np.testing.assert_array_equal(alone.values[0], beside.values[0])
+
+
 def test_history_may_arrive_after_the_present():
     for signal, expected in (
         ("link_errors", [NAN, 1, 1, 2, 1]),
