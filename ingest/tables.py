@@ -73,9 +73,11 @@ def find_header(
 
     Pass the same `spellings` each time: what they make of a line is remembered by their identity.
     """
-    for written, delimiter, line in _candidates(head):
-        if is_wanted(columns := _renamed(written, _Same(spellings)) if spellings else written):
-            return Header(columns, delimiter, line, is_wanted, spellings or {})
+    # It is nearly always the first line, which many files share.
+    for text in (head[: head.find("\n") + 1], head):
+        for written, delimiter, line in _candidates(text):
+            if is_wanted(columns := _renamed(written, _Same(spellings)) if spellings else written):
+                return Header(columns, delimiter, line, is_wanted, spellings or {})
     return None
 
 
@@ -105,7 +107,7 @@ def not_understood(columns: Iterable[str], known: Container[str], file: str) -> 
     return [Problem(file, cause)] if unknown else []
 
 
-@lru_cache(maxsize=2)  # each CSV source asks of the same head
+@lru_cache(maxsize=4)  # each CSV source asks of the same head
 def _candidates(head: str) -> list[tuple[tuple[str, ...], str, int]]:
     found = []
     delimiters = _DELIMITERS

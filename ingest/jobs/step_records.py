@@ -15,6 +15,7 @@ from graphsvc.ingest.limits import MAX_PROBLEMS
 from graphsvc.ingest.source import Document, Origin, Parsed, Source
 from graphsvc.ingest.tables import Header, find_header
 from graphsvc.ingest.text import decode
+from graphsvc.ingest.timestamps import from_numbers
 from graphsvc.model import names
 from graphsvc.model.errors import InputError
 from graphsvc.model.records import WHOLE_JOB, Problem, RankRecord, Records
@@ -23,10 +24,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from graphsvc.ingest.columns import Table
-
 T = TypeVar("T")
 
+_NUMBERS = dict.fromkeys(("step", "rank", "time", *MEASURES))
 _MAX_STEP = 2**53
 _SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _SPREADSHEET_DAYS = (40_000, 60_000)  # the years 2009 to 2064
@@ -124,13 +124,13 @@ def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankR
     """Each rank where it was last seen, since a restart may move it."""
     import numpy as np
 
-    ranks, rank_of = np.unique(columns.numbers["rank"][rows].astype(np.int64), return_inverse=True)
+    ranks, rank_of = _distinct(columns.numbers["rank"][rows].astype(np.int64))
 
     def last_said(name: str, read: Callable[[str], T]) -> list[T]:
         if name not in columns.labels:
             return [read("")] * len(ranks)
         codes, texts = columns.labels[name]
-        used, code_of = np.unique(codes[rows], return_inverse=True)
+        used, code_of = _distinct(codes[rows])
         said = [texts[code] for code in used.tolist()]
         given = np.flatnonzero(np.array([bool(text) for text in said])[code_of])
         last = np.full(len(ranks), -1)
@@ -147,6 +147,17 @@ def _ranks(job: str, rows: NDArray[np.intp], columns: StepColumns) -> list[RankR
         )
         if rank != WHOLE_JOB
     ]
+
+
+def _distinct(numbers: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The different numbers in order, and each one's place among them. Dense ones need no sort."""
+    import numpy as np
+
+    least = int(numbers.min())
+    if numbers.max() - least > len(numbers):
+        return np.unique(numbers.astype(np.intp), return_inverse=True)
+    occurs = np.bincount(numbers - least) > 0
+    return occurs.nonzero()[0] + least, (occurs.cumsum() - 1)[numbers - least]
 
 
 def _whole(text: str) -> int | None:
@@ -170,8 +181,7 @@ def last_header(block: bytes) -> bytes:
     return next(found, b"")
 
 
-def _times(table: Table, origin: Origin) -> NDArray[np.float64]:
-    times = table.times("time")
+def _checked_times(times: NDArray[np.float64], origin: Origin) -> NDArray[np.float64]:
     given = times[times >= 0]
     if len(given) and _SPREADSHEET_DAYS[0] < given.min() and given.max() < _SPREADSHEET_DAYS[1]:
         cause = f"time {given[0]} looks like a spreadsheet's count of days; format it as a date"
@@ -180,20 +190,41 @@ def _times(table: Table, origin: Origin) -> NDArray[np.float64]:
 
 
 def _parse(document: Document) -> Parsed:
-    import numpy as np
-
-    from graphsvc.ingest.columns import read_table
-
     origin, header = document.origin, _header(document)
     if header is None or "rank" not in header.columns:
         cause = "step records need the columns step and rank; rank -1 stands for the whole job"
         raise InputError(cause, origin.file)
-    table = read_table(document, header)
+    records = Records()
+    columns = _plain_columns(document, header) or _columns(document, header, records.problems)
+    return parsed_steps("step-records", columns, records, origin)
+
+
+def _plain_columns(document: Document, header: Header) -> StepColumns | None:
+    import numpy as np
+
+    from graphsvc.ingest.plain_table import categories, plain_rows
+
+    origin, written = document.origin, header.columns
+    if (rows := plain_rows(document, header, _NUMBERS)) is None:
+        return None
+    numbers = {name: rows[name].copy() for name in _NUMBERS if name in written}
+    if "time" in numbers:
+        numbers["time"] = _checked_times(from_numbers(numbers["time"], origin), origin)
+    labels = {name: categories(rows[name]) for name in LABELS if name in written}
+    return StepColumns(np.arange(len(rows)) + header.line + 1, numbers, labels, written)
+
+
+def _columns(document: Document, header: Header, problems: list[Problem]) -> StepColumns:
+    import numpy as np
+
+    from graphsvc.ingest.columns import read_table
+
+    origin, table = document.origin, read_table(document, header)
     if not len(table):
         raise InputError(table.problems[0].cause if table.problems else "has no rows", origin.file)
     numbers = {name: table.numbers(name, whole=True) for name in ("step", "rank")}
     if "time" in table.columns:
-        numbers["time"] = _times(table, origin)
+        numbers["time"] = _checked_times(table.times("time"), origin)
     if not table.is_plain(table.columns[0]):
         codes, texts = table.categories(table.columns[0])
         is_summary = np.array([text.lower().rstrip(":") in _SUMMARIES for text in texts])
@@ -205,8 +236,8 @@ def _parse(document: Document) -> Parsed:
             says_nan = np.array([text.lower().lstrip("+-") == "nan" for text in texts])
             numbers[name] = np.where(says_nan[codes], np.inf, values)
     labels = {name: table.categories(name) for name in LABELS if name in table.columns}
-    columns = StepColumns(table.lines, numbers, labels, table.columns)
-    return parsed_steps("step-records", columns, Records(problems=table.problems), origin)
+    problems += table.problems
+    return StepColumns(table.lines, numbers, labels, table.columns)
 
 
 SOURCE = Source("step-records", lambda document: _header(document) is not None, _parse)

@@ -1,7 +1,11 @@
 from math import inf
+from unittest.mock import patch
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
+from graphsvc.ingest import plain_table
 from graphsvc.ingest.read import LogStream
 from graphsvc.ingest.source import Origin
 from graphsvc.model.errors import InputError
@@ -20,6 +24,34 @@ def test_csv_saved_by_a_spreadsheet():
     saved = text.replace(",", ";").replace(".", ",").replace("2026-09-21", "21.09.2026")
     saved = "\ufeffRun 7;;\n\n" + saved.replace("step_time_s", "Step time (s)") + ";;;;;;\n"
     assert rows(read(saved.replace("\n", "\r\n"))) == rows(read(text))
+
+
+NUMBERS = st.sampled_from(["0", "1", "7", "900", "2.5", "-1", ".5", "3.", "1e3", "1790000000.25"])
+ODD = st.sampled_from(["", "-", "nan", "inf", "1e999", "1_0", "0x1", "n1", "total", "1,2", "step"])
+
+
+@settings(deadline=None, derandomize=True, max_examples=200)
+@given(
+    st.permutations(["step", "rank", "time", "step_time_ms", "host", "job", "other"]),
+    st.lists(st.lists(NUMBERS, min_size=7, max_size=7), min_size=1, max_size=5),
+    st.lists(st.tuples(st.integers(0, 34), ODD), max_size=1),
+)
+@example(["host", "step", "rank"], [["total", "1", "0"], ["n1", "1", "1"]], [])
+def test_a_short_plain_table_is_read_as_any_other(columns, cells, damage):
+    def outcome():
+        try:
+            records = read(text)
+        except InputError as error:
+            return str(error)
+        tables = [(table.job, table.rows.to_csv()) for table in records.steps]
+        return tables, records.ranks, records.problems
+
+    for place, odd in damage:
+        cells[place // 7 % len(cells)][place % 7] = odd
+    text = "".join(",".join(line) + "\n" for line in (columns, *cells))
+    with patch.object(plain_table, "_MOST_BYTES", 0):
+        expected = outcome()
+    assert outcome() == expected
 
 
 def test_a_spreadsheets_total_is_no_rank():
