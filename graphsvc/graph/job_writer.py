@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 from graphsvc.graph.changes import Changes
 from graphsvc.graph.database import Database
@@ -47,7 +48,7 @@ class JobWriter:
         self._database, self._cluster = database, cluster
         self._sync, self._hardware = sync, hardware
         self._changes = Changes()
-        self._by_source: dict[str, dict[str, JobFacts]] = {}
+        self._by_source: dict[tuple[str, tuple[str, ...]], dict[str, JobFacts]] = {}
         self._facts: dict[str, JobFacts] = {}
         self._hosts: dict[str, tuple[str, ...]] = {}  # of running jobs
         self._drawn: defaultdict[str, set[str]] = defaultdict(set)
@@ -60,23 +61,25 @@ class JobWriter:
     def read(self, sources: Mapping[str, Records]) -> None:
         """Finds the jobs of which there is news, and adds the hosts that they name."""
         touched: set[str] = set()
-        for source in self._by_source.keys() | sources.keys():
+        for source, lists in self._by_source.keys() | product(sources, JOB_LISTS):
             records = sources.get(source) or Records()
             news = [
                 self._changes.is_news(
                     (source, key), getattr(records, key), comparable=key != "steps"
                 )
-                for key in JOB_LISTS
+                for key in lists
             ]
             if any(news):
-                touched.update(self._by_source.get(source, ()))
-                self._by_source[source] = facts_by_job(source, records)
-                touched.update(self._by_source[source])
+                said = Records(**{key: getattr(records, key) for key in lists})
+                old = self._by_source.get((source, lists), {})
+                new = self._by_source[source, lists] = facts_by_job(source, said)
+                touched.update(job for job in old.keys() | new if old.get(job) != new.get(job))
+        in_order = [self._by_source[each] for each in sorted(self._by_source)]
         for job in touched:
             facts = JobFacts()
-            for source in sorted(self._by_source):
-                if job in self._by_source[source]:
-                    facts.extend(self._by_source[source][job])
+            for by_job in in_order:
+                if job in by_job:
+                    facts.extend(by_job[job])
             if facts != self._facts.get(job):
                 self._facts[job] = facts
                 self._news.add(job)

@@ -12,7 +12,8 @@ from graphsvc.model.records import (
     Records,
 )
 
-JOB_LISTS = ("jobs", "ranks", "communicators", "channels", "collectives", "steps", "events")
+# Apart, so that each interval's steps do not have a large job's layout read again.
+JOB_LISTS = (("jobs", "ranks", "communicators", "channels"), ("collectives", "steps", "events"))
 
 
 @dataclass(slots=True)
