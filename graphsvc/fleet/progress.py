@@ -72,7 +72,6 @@ def _summarise(rows: pd.DataFrame, chosen: NDArray[np.bool_], now: float) -> Mar
         codes, keys = pd.factorize(np.searchsorted(restarts, times) * len(numbers) + codes)
         numbers = numbers[keys % len(numbers)]
     ended = times[0] + np.bincount(codes, times - times[0]) / np.bincount(codes)
-    reporting = np.diff(sparse.csr_array((np.ones(len(codes), np.bool_), (codes, ranks))).indptr)
     seconds = np.full(len(numbers), np.nan)
     if "step_time_s" in rows:
         reported = rows["step_time_s"].to_numpy(np.float64)[chosen]
@@ -81,7 +80,7 @@ def _summarise(rows: pd.DataFrame, chosen: NDArray[np.bool_], now: float) -> Mar
         np.divide(
             np.bincount(codes, np.where(known, reported, 0)), counts, seconds, where=counts > 0
         )
-    marks = Marks(ended, numbers, reporting.astype(np.int64), seconds)
+    marks = Marks(ended, numbers, _ranks_of_each(codes, ranks), seconds)
     marks = marks[np.lexsort((numbers, ended))]
     marks.ranks[:] = ndimage.grey_closing(marks.ranks, _SKIPPED_MARKS, mode="nearest")
     arrived = max(0, int(np.searchsorted(marks.times, now - _IN_TRANSIT_S)) - 1)
@@ -89,8 +88,18 @@ def _summarise(rows: pd.DataFrame, chosen: NDArray[np.bool_], now: float) -> Mar
     return marks
 
 
+def _ranks_of_each(marks: Ints, ranks: Ints) -> Ints:
+    pairs = marks * (ranks.max() + 1) + ranks
+    if (pairs[1:] > pairs[:-1]).all():  # then no rank is there twice
+        return np.bincount(marks)
+    table = sparse.csr_array((np.ones(len(marks), np.bool_), (marks, ranks)))
+    return np.asarray(np.diff(table.indptr), np.int64)
+
+
 def _restart_times(times: Floats, steps: Ints, ranks: Ints) -> Floats:
     """When a rank's own step number fell. Between ranks it may fall because their clocks differ."""
+    if (steps[1:] >= steps[:-1]).all() and (times[1:] >= times[:-1]).all():
+        return np.empty(0)
     present = np.flatnonzero(np.bincount(ranks))
     falls: list[float] = []
     for witness in present[:: max(1, len(present) // _WITNESSES)]:

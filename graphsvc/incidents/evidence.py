@@ -84,7 +84,8 @@ def _thinned(times: Floats, values: Floats) -> list[int]:
 
 def _peaks(stretches: Sequence[NDArray[np.intp]], values: Floats) -> list[int]:
     """Thinning keeps the largest value of each stretch, or it would hide the spikes."""
-    return [each[np.argmax(np.nan_to_num(values[each], nan=-np.inf))] for each in stretches]
+    known = np.nan_to_num(values, nan=-np.inf)
+    return [each[known[each].argmax()] for each in stretches]
 
 
 def _from_window(seen: Observations, part: str, signal: str, gpus: list[str]) -> Chart | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +15,7 @@ from graphsvc.model.findings import Event, Finding
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
-from graphsvc.scoring.stats.shifts import Floats, Held
+from graphsvc.scoring.stats.shifts import Floats, Held, Rows
 from graphsvc.series.remote_rows import copy_of
 from graphsvc.series.resampling import Resampled
 from graphsvc.series.split import SplitWindow
@@ -55,6 +56,7 @@ class Observations:
     # By job, the standings that still hold, of those that this pass does not judge.
     steady: Mapping[str, Any] = field(default_factory=dict)
     _series: dict[str, Series | None] = field(default_factory=dict, init=False)
+    _rows: dict[object, tuple[object, list[str], Rows]] = field(default_factory=dict, init=False)
     _job_steps: dict[object, pd.DataFrame | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -111,12 +113,21 @@ class Observations:
         series = self.series(signal)
         if series is None or not parts:
             return None
-        rows = np.array([series.row_of.get(part, -1) for part in parts])
+        rows = self.rows_of(series, parts)
         if (rows < 0).all():
             return None
         values: Floats = series.values[rows]
         values[rows < 0] = np.nan
         return values
+
+    def rows_of(self, series: Series, parts: Sequence[str]) -> Rows:
+        """-1 for a part without the signal. The signals of one exporter share the answer."""
+        mark, listed = (id(series.row_of), len(parts)), list(parts)
+        known = self._rows.get(mark)
+        if known is None or known[1] != listed:
+            rows = np.fromiter(map(series.row_of.get, parts, repeat(-1)), np.intp, len(parts))
+            known = self._rows[mark] = series.row_of, listed, rows
+        return known[2]
 
     def recent(self, signal: str, part: str) -> float | None:
         """The median of a part's fresh samples."""

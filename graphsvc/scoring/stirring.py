@@ -152,7 +152,7 @@ def _stirred(seen: Observations, signal: str, gpus: list[str], firsts: Rows, war
     series, usual_slots = seen.series(signal), int((seen.times < seen.now - USUAL_BEFORE_S).sum())
     if series is None or usual_slots < PERSISTENCE:
         return np.ones(len(firsts), np.bool_)
-    rows = np.array([series.row_of.get(gpu, -1) for gpu in gpus])
+    rows = seen.rows_of(series, gpus)
     values = series.values.T.take(rows, axis=1)
     values[(seen.times[:, None] < warm) | (rows < 0)] = np.nan
     samples = _Samples(values, usual_slots, firsts)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphsvc.scoring.stats.shifts import departures, latest, quantiles, rises
+from graphsvc.scoring.stats.shifts import best_splits, departures, latest, quantiles, rises
 
 
 def noise(rows=2000, sigma=1.0, seed=0):
@@ -12,6 +12,14 @@ def test_quantile_ignores_unknown_samples():
     values = np.array([[1, np.nan, 3, 2], [np.nan] * 4])
 
     np.testing.assert_equal(quantiles(values, 0.5, axis=1), [2, np.nan])
+
+
+def test_a_gap_in_one_row_moves_no_other_rows_split():
+    values = noise(rows=5)
+    whole = best_splits(values)
+    values[4, 10] = np.nan
+
+    np.testing.assert_array_equal(np.array(best_splits(values))[:, :4], np.array(whole)[:, :4])
 
 
 def test_only_the_row_that_rose_and_stayed_up_is_found():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -58,8 +59,8 @@ def _never_reported(seen: Observations) -> list[Finding]:
     series = seen.series("power") or seen.series("temperature")
     if series is None or len(seen.times) <= FRESH_SLOTS:
         return []
-    heard = (series.parts[row] for row in np.flatnonzero(np.isfinite(series.values).any(axis=1)))
-    fitted = Counter(part.rpartition("/")[0] for part in heard if part.startswith("gpu/"))
+    heard = compress(series.parts, np.ravel(np.isfinite(series.values).any(axis=1)).tolist())
+    fitted = Counter([part.rpartition("/")[0] for part in heard if part.startswith("gpu/")])
     usual, hosts = max(Counter(fitted.values()).items(), key=lambda e: e[::-1], default=(0, 0))
     if usual < _FEWEST_GPUS or hosts < _NEARLY_ALL * len(fitted):
         return []

@@ -32,6 +32,8 @@ def score_storage(seen: Observations, signal: str) -> list[Finding]:
     requests = seen.matrix(count_signal, series.parts) if series else None
     if series is None or requests is None:
         return []
+    if not (series.values > NOTICEABLE).any():
+        return []
     # Latency counts under load: a checkpoint is a burst between long idle spells.
     loaded = (requests > 0) & (requests >= np.fmax.reduce(requests, axis=1)[:, None] / 20)
     latency = np.where(loaded, series.values / np.where(loaded, requests, 1), np.nan)

@@ -153,15 +153,17 @@ def noise_of_mean(values: Floats) -> float:
 def best_splits(values: Floats, least_after: int = PERSISTENCE) -> tuple[Rows, Floats, Floats]:
     """For each row, the slot where a rise fits best, that rise, and the weight of its samples."""
     known = np.isfinite(values)
-    counts = np.cumsum(known, axis=1)
-    sums = np.cumsum(np.where(known, values, 0), axis=1, dtype=np.float64)
+    # Without gaps, one row of counts and of weights serves all rows.
+    is_whole = known.all()
+    counts = np.cumsum(known[:1] if is_whole else known, axis=1)
+    sums = np.cumsum(values if is_whole else np.where(known, values, 0), axis=1, dtype=np.float64)
     left, right = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
     rise = (sums[:, -1:] - sums[:, :-1]) / np.maximum(right, 1) - sums[:, :-1] / np.maximum(left, 1)
     usable = (left >= PERSISTENCE) & (right >= least_after)
     weight = np.where(usable, np.sqrt(left * right / np.maximum(left + right, 1)), 0)
     best = np.argmax(np.where(usable, rise * weight, -np.inf), axis=1)
     rows = np.arange(len(values))
-    return best + 1, rise[rows, best], weight[rows, best]
+    return best + 1, rise[rows, best], np.broadcast_to(weight, rise.shape)[rows, best]
 
 
 def split_medians(values: Floats, slots: Rows) -> tuple[Floats, Floats]:
