@@ -32,6 +32,11 @@ _DOUBTS = {
         "its pace has changed along with the work that its GPUs do, and no fault shows",
         "其速度随 GPU 所做的工作一同改变，没有出现故障",
     ),
+    "phase_ended": Phrase(
+        "basis.phase_ended",
+        "it was slower towards the end of an earlier phase, but no fault shows now",
+        "其在上一阶段的后期变慢过，但现在没有出现故障",
+    ),
     "wander": Phrase(
         "basis.wander",
         "its steps are slower, but they often vary and no fault shows",

@@ -83,11 +83,12 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
         return False
     # With no traffic to compare, enough errors in a GPU of its own must begin with the waiting.
     if standing.waits_unmeasured and candidate.root.startswith("gpu/") and candidate.onset_seen:
-        is_timely = any(abs(at - candidate.since) <= case.within.lag for at in standing.onsets)
+        is_timely = any(abs(gap) <= case.within.lag for gap in standing.gaps_from(candidate.since))
         if is_timely and any(each.could_cost for each in facts):
             return True
     # What all of its GPUs have lost leaves no rank late, but it is measured all the same.
-    return direct or standing.doubt == "wander" or any(each.whole_job for each in facts)
+    is_measured = standing.doubt in ("wander", "phase_ended")
+    return direct or is_measured or any(each.whole_job for each in facts)
 
 
 def _would_be_faster(
@@ -120,7 +121,7 @@ def _timing(
     coincides = any(abs(candidate.since - other) <= within.lead for other in taken)
     if coincides and not (direct or _could_be_second(standing, explained, known)):
         return Answer(-0.45, _ACCOUNTED_FOR())
-    gaps = [onset - candidate.since for onset in standing.onsets]
+    gaps = standing.gaps_from(candidate.since)
     if any(-within.lag <= gap <= within.lead for gap in gaps):
         return Answer(1 - min(map(abs, gaps)) / within.lead / 3)
     if standing.pace and standing.pace.rise_at(candidate.since) >= _SLIGHT_RISE:

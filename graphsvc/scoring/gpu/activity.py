@@ -5,6 +5,7 @@ They are victims. The straggler is the one that keeps its activity.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -117,12 +118,16 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     if busier is not None and utilization is not None:
         # GPUs that wait for a peer look busy. Those of a server or a rollout go their own ways.
         lead = np.where(utilization < WAITING, np.nan, lead - np.fmax(busier, 0.0))
-        if not np.isfinite(sample(lead)[:, -2 * PERSISTENCE :]).any():
+        if not np.isfinite(sample(lead)[:, ~gpus.interludes][:, -2 * PERSISTENCE :]).any():
             return []
     standing.sees_stragglers = True
     held = gpus.seen.held(gpus.activity_signal, gpus.row_of)
-    late = departures(lead, BUSIER, held, BUSIER * doubt(lead))
-    return [shift for shift in late if shift.row in held or stands_out(lead, shift)]
+
+    def late(lead: Floats) -> list[Shift]:
+        shifts = departures(lead, BUSIER, held, BUSIER * doubt(lead))
+        return [shift for shift in shifts if shift.row in held or stands_out(lead, shift)]
+
+    return gpus.over_turns(late, lead)
 
 
 def _late_since_they_slowed(gpus: JobGpus, slowed: list[Finding], known: set[int]) -> list[Shift]:
@@ -168,7 +173,7 @@ def _activity_fell(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     if signal is None or activity is None or not standing.onset_seen:
         return []
     findings = []
-    for shift in rises(-log(activity)[None, :], BUSIER):
+    for shift in gpus.over_turns(partial(rises, effect=BUSIER), -log(activity)[None, :]):
         before, after = np.exp(-shift.before), np.exp(-shift.after)
         text = _FELL(title=gpus.seen.signals[signal].title, before=before, after=after)
         finding = gpus.finding(shift, signal, "symptom", "", text, BUSIER)

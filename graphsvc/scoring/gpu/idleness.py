@@ -1,6 +1,7 @@
 """GPUs that fall idle. Waiting for peers looks busy, whereas waiting for input does not."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -42,12 +43,17 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     utilization = gpus.values("utilization")
     if utilization is None:
         return []
+    turns = ~gpus.interludes
     job = names.job(gpus.job.id)
     busiest = gpus.peers(utilization, 0.9)
-    shifts = departures(busiest - utilization, STARVED)
-    shared = rises(-busiest[:1], STARVED, gpus.seen.held("utilization", {job: 0}))
+    shifts = gpus.over_turns(partial(departures, effect=STARVED), busiest - utilization)
+    held = gpus.seen.held("utilization", {job: 0})
+    shared = gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[:1])
     # Checkpoints idle the GPUs too, but they end.
-    if shared and quantile(busiest[0, -2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED:
+    if (
+        shared
+        and quantile(busiest[0, turns][-2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED
+    ):
         shared = []
     if not shifts and not shared:
         shifts = _idle_by_turns(gpus, standing, utilization)
@@ -58,7 +64,8 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     shifts = [shift for shift in shifts if _holds_up_peers(gpus, standing, shift)]
     findings = []
     for shift in (*shifts, *shared):
-        since = utilization[shift.row, shift.slot or -PERSISTENCE :]
+        own = np.where(turns, utilization[shift.row], np.nan)
+        since = own[shift.slot :] if shift.slot else own[turns][-PERSISTENCE:]
         now = -shift.after if shift in shared else float(mean(since, axis=0))
         text = _UNDERUSED(now=now, expected=min(now + shift.size, 1))
         finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
@@ -74,12 +81,11 @@ def _holds_up_peers(gpus: JobGpus, standing: JobStanding, shift: Shift) -> bool:
     utilization, activity = gpus.values("utilization"), gpus.values(gpus.activity_signal or "power")
     if not standing.by_activity or utilization is None or activity is None:
         return True
-    since = slice(shift.slot, None)
+    since = (np.arange(len(gpus.interludes)) >= shift.slot) & ~gpus.interludes
     own, peers = quantile(activity[shift.row, since]), quantile(sample(activity)[:, since], 0.7)
     waiting = quantile(sample(utilization)[:, since], 0.7) >= WAITING
-    began_with_it = abs(gpus.seen.onset_time(shift.slot) - (standing.health.since or 0.0)) <= (
-        2 * PERSISTENCE * gpus.seen.step
-    )
+    gaps = standing.gaps_from(gpus.seen.onset_time(shift.slot))
+    began_with_it = any(abs(gap) <= 2 * PERSISTENCE * gpus.seen.step for gap in gaps)
     is_open = (gpus.names[shift.row], "utilization") in gpus.seen.open_findings
     return waiting and own >= peers * (1 - _SAME_WORK) and (began_with_it or is_open)
 

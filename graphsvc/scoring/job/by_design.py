@@ -7,9 +7,10 @@ import numpy as np
 
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.hangs import waits_in_collectives
-from graphsvc.scoring.job.health import WAITING_POWER_W, JobStanding
+from graphsvc.scoring.job.health import WAITING_POWER_W, Doubt, JobStanding
 from graphsvc.scoring.job.job_gpus import START_UP_S, WAITING, JobGpus
 from graphsvc.scoring.job.pace import Pace
+from graphsvc.scoring.job.phases import NEW_PHASE_MEMORY
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, quantiles, sample
 
 # PyTorch gives its ranks this long to find each other.
@@ -17,7 +18,6 @@ LONGEST_START_UP_S = 1800.0
 _STARTED_AFTER_S = 120.0  # of work on most of its GPUs at once
 _COMPUTING = 0.05  # tensor or core activity
 _RECENT_SLOTS = 10
-_NEW_PHASE_MEMORY = 0.05
 COMPLAINTS = (
     "watchdog_timeout",
     "out_of_memory",
@@ -45,8 +45,17 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
         standing.doubt = "new_phase"
     elif standing.by_activity:
         standing.doubt = "no_steps"
-    elif pace is not None and pace.slow and pace.may_be_wander:
-        standing.doubt = "wander"
+    else:
+        standing.doubt = doubt_of_a_slowdown(standing)
+
+
+def doubt_of_a_slowdown(standing: JobStanding) -> Doubt | None:
+    """What is left to doubt of a job whose very steps have been measured."""
+    if not (standing.pace and standing.pace.slow):
+        return None
+    if standing.phase_ended:
+        return "phase_ended"
+    return "wander" if standing.pace.may_be_wander else None
 
 
 def _says_it_stopped(gpus: JobGpus) -> bool:
@@ -97,13 +106,16 @@ def _does_other_work(gpus: JobGpus, standing: JobStanding, pace: Pace) -> bool:
     def change(values: Floats | None) -> float:
         if values is None:
             return np.nan
-        before = values[gpus.seen.times < pace.onsets[0]]
-        after = values[gpus.seen.times > pace.onsets[-1]][-_RECENT_SLOTS:]
+        times, step = gpus.seen.times, gpus.seen.step
+        judged = (times > pace.times[0] - step) & (times < pace.times[-1] + step / 2)
+        judged &= ~gpus.interludes
+        before = values[judged & (times < pace.onsets[0])]
+        after = values[judged & (times > pace.onsets[-1])][-_RECENT_SLOTS:]
         # The upper part, since checkpoints and validation are less active.
         levels = np.maximum([quantile(after, 0.7), quantile(before, 0.7)], 1e-9)
         return float(np.log(levels[0] / levels[1]))
 
-    if abs(change(gpus.typical("memory_used"))) > _NEW_PHASE_MEMORY:
+    if abs(change(gpus.typical("memory_used"))) > NEW_PHASE_MEMORY:
         return True
     # Power stays at its cap through a slight slowdown, so only activity can tell.
     measured = gpus.activity_signal is not None and not standing.by_activity

@@ -1,7 +1,7 @@
 """Whether each job is harmed, judged before any part is suspected."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import Pace, measure_pace
+from graphsvc.scoring.job.phases import phases_of
 from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.job.work import batch_at, growth_since, less_validation
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
@@ -25,6 +26,8 @@ SHORTEST_HANG_S = 90.0
 # Without a sign that ranks are waiting, a standstill may be a checkpoint for this long.
 LONGEST_CHECKPOINT_S = 600.0
 WAITING_POWER_W = 250.0
+
+Doubt = Literal["no_steps", "new_phase", "phase_ended", "wander", "paused"]
 
 _NOTHING = Phrase("basis.nothing", "no step times or GPU activity", "没有步耗时，也没有 GPU 活跃度")
 _BY_STEPS = Phrase("basis.steps", "step times", "步耗时")
@@ -73,7 +76,8 @@ class JobStanding:
     by_activity: bool = False  # its pace is that of its GPUs, for want of steps
     batch: float | None = None  # the size of its newest batch
     # Why its state may be no harm; see `by_design`.
-    doubt: Literal["no_steps", "new_phase", "wander", "paused"] | None = None
+    doubt: Doubt | None = None
+    phase_ended: bool = False  # its pace is that of an earlier phase; the present one has no past
     waits_unmeasured: bool = False  # its GPUs do less but stay busy, and no traffic tells why
     ended_by: str = ""  # the name of an `Ending`, if nothing had failed before it
 
@@ -82,6 +86,11 @@ class JobStanding:
         first = [self.health.since] if self.onset_seen and self.health.since is not None else []
         later = self.pace.onsets if self.pace and self.health.state == "slow" else []
         return first + [onset for onset in later if not first or onset > first[0]]
+
+    def gaps_from(self, moment: float) -> list[float]:
+        """For how long it worked from that moment to each onset."""
+        pace = self.pace
+        return [pace.at_work(moment, at) if pace else at - moment for at in self.onsets]
 
 
 def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
@@ -242,11 +251,26 @@ def _judge_pace(
             return None
         return held.baseline * max(1.0, (standing.batch or 0.0) / (held.facts.reference or np.inf))
 
+    def measure(
+        times: Floats, costs: Floats, phases: list[tuple[float, float]], **how: Any
+    ) -> Pace | None:
+        """Within the newest phase that shows a slowdown, or else over all of them."""
+        for began, ended in phases:
+            own = (times > began) & (times <= ended)
+            expected = frozen(basis) if held and began <= held.since <= ended else None
+            pace = measure_pace(times[own], costs[own], frozen=expected, **how | {"young": True})
+            if pace and pace.slow:
+                standing.phase_ended = ended < np.inf
+                return pace
+        standing.phase_ended = False
+        return measure_pace(times, costs, frozen=frozen(basis), **how)
+
+    phases = phases_of(gpus)
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
     if logged is not None:
         basis, standing.batch = _BY_STEPS(), float(logged.batch)
         young = gpus.job.start is not None and gpus.job.end is None
-        pace = measure_pace(logged.times, logged.seconds, frozen=frozen(basis), young=young)
+        pace = measure(logged.times, logged.seconds, phases * logged.has_clock, young=young)
         # A slow job that stops to validate has not recovered.
         if stale and not (pace and pace.slow and stale < LONGEST_CHECKPOINT_S):
             pace, standing.batch = None, None
@@ -255,7 +279,8 @@ def _judge_pace(
         basis = _BY_ACTIVITY() if gpus.activity_signal else _BY_POWER()
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
         patience, standing.by_activity = _patience_without_logs(gpus), True
-        pace = measure_pace(gpus.seen.times, costs, frozen=frozen(basis), patience=patience)
+        costs[gpus.interludes] = np.nan
+        pace = measure(gpus.seen.times, costs, phases, patience=patience)
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):
             health.basis = _JUST_STARTED()
@@ -278,9 +303,10 @@ def _judge_pace(
 def _patience_without_logs(gpus: JobGpus) -> float:
     """GPUs that fall idle may be writing a checkpoint; GPUs that stay busy are waiting."""
     utilization = gpus.typical("utilization")
-    if utilization is not None and quantile(utilization[-3:]) < quantile(utilization, 0.8) - 0.03:
-        return 180.0
-    return 75.0
+    if utilization is None:
+        return 75.0
+    utilization = utilization[~gpus.interludes]
+    return 180.0 if quantile(utilization[-3:]) < quantile(utilization, 0.8) - 0.03 else 75.0
 
 
 def _stop_time(seen: Observations, gpus: JobGpus, logged: _StepTimes | None) -> float | None:

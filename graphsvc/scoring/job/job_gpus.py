@@ -1,11 +1,14 @@
 """The telemetry of one job's GPUs, side by side."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from graphsvc.model.findings import Finding, FindingFacts, Role
 from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.job.interludes import Flags, interludes_in
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     Floats,
@@ -141,7 +144,21 @@ class JobGpus:
         return activity * np.where(fall < 0.93, fall, 1.0)
 
     @cached_property
-    def standstill(self) -> np.typing.NDArray[np.bool_]:
+    def standstill(self) -> Flags:
         if self.work is None:
             return np.zeros(len(self.running), dtype=np.bool_)
         return self.work < STANDSTILL * quantile(self.work, 0.9)
+
+    @cached_property
+    def interludes(self) -> Flags:
+        if self.work is None:
+            return self.standstill
+        return interludes_in(self.work, self.standstill, self.seen.step)
+
+    def over_turns(self, find: Callable[[Floats], list[Shift]], values: Floats) -> list[Shift]:
+        """What `find` makes of the slots that are left when the interludes are cut out."""
+        if not self.interludes.any():
+            return find(values)
+        kept = np.flatnonzero(~self.interludes)
+        shifts = find(values[:, kept])
+        return [replace(each, slot=each.slot and int(kept[each.slot])) for each in shifts]

@@ -12,6 +12,8 @@ SLOW = 1.05
 MEASURED_SLOW = 1.042
 LEVEL_CHANGE = np.log(1.025)
 STALL = np.log(1.08)
+PAUSE = np.log(3)
+LONGEST_GAP_S = 90.0  # between bins, as far as the job can be said to have been at work
 MOST_BINS = 120
 # In multiples of a job's wander: what is still usual, what is slow, and what is surely a fault.
 USUAL_WANDER, SLOW_WANDER, SURE_WANDER = 2.5, 3.0, 6.0
@@ -46,10 +48,21 @@ class Pace:
     def may_be_wander(self) -> bool:
         return not self.by_stalls and bool(np.log(self.slowdown) < SURE_WANDER * self.wander)
 
+    def at_work(self, start: float, end: float) -> float:
+        """The seconds from one moment to another, less the pauses, in which no fault can show."""
+        return float(np.diff(self._working_clock(np.array([start, end])))[0])
+
+    def _working_clock(self, moments: Floats) -> Floats:
+        gaps = np.diff(self.times)
+        pauses = np.maximum(gaps - max(LONGEST_GAP_S, 3 * quantile(gaps)), 0)
+        clock: Floats = moments - np.interp(moments, self.times, np.append(0, np.cumsum(pauses)))
+        return clock
+
     def rise_at(self, time: float) -> float:
         """The pace over a few minutes after a time, over that before it; NaN if not known."""
         width = float(np.median(np.diff(self.times)))
-        offset = (self.times - time) / max(width, 15.0)
+        clock = self._working_clock(np.append(self.times, time))
+        offset = (clock[:-1] - clock[-1]) / max(width, 15.0)
         before, after = (offset > -12) & (offset < -1), (offset > 1) & (offset < 12)
         if min(before.sum(), after.sum()) < 3:
             return np.nan
@@ -84,7 +97,7 @@ def measure_pace(
     if known.sum() < 4:
         return None
     times, costs, means = _binned(times[known], costs[known])
-    levels = np.log(costs)
+    levels = _without_pauses(np.log(costs))
     smooth = _median_filter(levels)
     edges = [0, *_change_points(smooth, noise_of_mean(levels[None, :])), len(levels)]
     segments = list(pairwise(edges))
@@ -127,13 +140,20 @@ def measure_pace(
     return pace
 
 
+def _without_pauses(levels: Floats) -> Floats:
+    """A single step that held a pause says nothing of the pace. It still counts as a stall."""
+    around = np.maximum(np.append(levels[1], levels[:-1]), np.append(levels[1:], np.inf))
+    return np.where(levels > around + PAUSE, around, levels)
+
+
 def _longest_like_it(pace: Pace, width: float, patience: float) -> float:
     """How long the earlier stalls lasted of which the present slowdown may be just another."""
     lengths = []
     for stall in pace.stalls:
         length = stall.end - stall.start
         milder = length > 3 * width and stall.lost_s / length < 0.6 * (1 - 1 / pace.slowdown)
-        if stall.end <= pace.onsets[0] and not milder:
+        graver = length > 3 * width and length - stall.lost_s < length / pace.slowdown / 3
+        if stall.end <= pace.onsets[0] and not (milder or graver):
             lengths.append(length)
     # What happened once is no rhythm: it may have been the same fault.
     return min(lengths[0], 2 * patience) if len(lengths) == 1 else max(lengths, default=0.0)

@@ -7,6 +7,7 @@ work does. A new phase, a rollout or a quieter server changes those proportions.
 import numpy as np
 
 from graphsvc.model import names
+from graphsvc.scoring.job.by_design import doubt_of_a_slowdown
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import WAITING
 from graphsvc.scoring.observations import Observations
@@ -15,6 +16,7 @@ from graphsvc.scoring.stats.shifts import PERSISTENCE, mean, quantile, sample
 
 _ALIKE = np.log(1.15)
 _CHATTER = 1e8  # bytes a second; a NIC that sends less carries no collectives
+_BETWEEN_STEPS = 0.25  # of a job's usual traffic
 _RECENT_SLOTS = 12
 
 
@@ -25,28 +27,32 @@ def settle_by_traffic(seen: Observations, standing: JobStanding) -> None:
         is_stretched = beside(seen, ["sent_bytes"], _is_stretched, standing)
         standing.waits_unmeasured = is_stretched is None
         if is_stretched:
-            standing.doubt = "wander" if pace.may_be_wander else None
+            standing.doubt = doubt_of_a_slowdown(standing)
 
 
 def _is_stretched(seen: Observations, standing: JobStanding) -> bool | None:
     """None if its GPUs wait, but its traffic is not measured or stays within a host."""
-    job, since, slowdown = standing.placed, standing.health.since, standing.health.slowdown
+    job, since, pace = standing.placed, standing.health.since, standing.pace
     traffic, utilization = seen.series("sent_bytes"), seen.matrix("utilization", job.gpus)
-    if utilization is None or not since or not slowdown:
+    if utilization is None or not since or not pace:
         return False
-    recent = np.flatnonzero(seen.times > since)[-_RECENT_SLOTS:]
-    if not quantile(sample(utilization)[:, recent]) >= WAITING:
+    later, slots = pace.times > since, np.searchsorted(seen.times, pace.times)
+    if not quantile(sample(utilization)[:, slots[later][-_RECENT_SLOTS:]]) >= WAITING:
         return False
     if traffic is None:
         return None
     hosts = set(job.hosts)
     nics = [p for p in traffic.parts if p.startswith("nic/") and names.owner_of(p) in hosts]
-    sent = mean(traffic.values[[traffic.row_of[nic] for nic in nics]], axis=0)
-    earlier = sent[(seen.times < since) & (seen.times > (job.start or -np.inf))]
-    now = quantile(sent[recent])
-    if not now > _CHATTER:
-        return False if quantile(earlier) > _CHATTER else None
-    if len(earlier) < 4 * PERSISTENCE and (names.job(job.id), "pace") in seen.open_findings:
+    sent = mean(traffic.values[[traffic.row_of[nic] for nic in nics]], axis=0)[slots]
+    if not quantile(sent[later], 0.7) > _CHATTER:
+        return False if quantile(sent[~later]) > _CHATTER else None
+    if (~later).sum() < 4 * PERSISTENCE and (names.job(job.id), "pace") in seen.open_findings:
         return True  # it was settled while its onset was still in sight
-    fall = np.log(max(quantile(earlier), _CHATTER) / now)
-    return bool(abs(fall - np.log(slowdown)) < min(_ALIKE, fall))
+    # A validation may be as active as a slowed step, but it sends no gradients.
+    steps = sent > _BETWEEN_STEPS * np.where(
+        later, *(quantile(sent[s], 0.7) for s in (later, ~later))
+    )
+    before, after = np.flatnonzero(steps & ~later), np.flatnonzero(steps & later)[-_RECENT_SLOTS:]
+    fall = np.log(max(quantile(sent[before]), _CHATTER) / quantile(sent[after]))
+    slowed = np.log(quantile(pace.costs[after]) / pace.expected)
+    return bool(abs(fall - slowed) < min(_ALIKE, fall, slowed))

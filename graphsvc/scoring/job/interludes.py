@@ -1,0 +1,52 @@
+"""The stretches in which a job does other work between its steps: rollouts, or validation.
+
+Its pace is that of its steps, so the turns between interludes are compared with each other.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, quantile
+
+Flags = NDArray[np.bool_]
+
+LONGEST_INTERLUDE_S = 600.0
+_DIP = 0.8  # of the work before it and after it
+_ALIKE = 1.15
+
+
+def interludes_in(work: Floats, standstill: Flags, step: float) -> Flags:
+    """Dips that ended by themselves, and an unfinished one that is like them.
+
+    A dip in which the GPUs only stand still is a checkpoint, whose length is judged as a stall.
+    """
+    found = np.zeros(len(work), dtype=np.bool_)
+    slots = np.flatnonzero(np.isfinite(work))
+    work, busy = work[slots], ~standstill[slots]
+    if len(work) < 4 * PERSISTENCE or (work[busy] > _DIP * work.max()).all():
+        return found
+    reach = max(PERSISTENCE, round(LONGEST_INTERLUDE_S / step))
+    around = np.minimum(_highest_before(work, reach), _highest_before(work[::-1], reach)[::-1])
+    dips = [(a, b) for a, b in _runs(work < _DIP * around) if busy[a:b].sum() >= 2]
+    if not dips:
+        return found
+    level = quantile(np.concatenate([work[a:b][busy[a:b]] for a, b in dips]))
+    longest = max(b - a for a, b in dips)
+    for a, b in _runs(work <= level * _ALIKE):
+        is_alike = not quantile(work[a:b][busy[a:b]]) < level / _ALIKE
+        if (a == 0 or b == len(work)) and is_alike and b - a <= min(2 * longest, reach):
+            dips.append((a, b))
+    for a, b in dips:
+        found[slots[a:b]] = True
+    return found
+
+
+def _highest_before(values: Floats, count: int) -> Floats:
+    padded = np.pad(values, (count, 0), constant_values=-np.inf)
+    highest: Floats = np.lib.stride_tricks.sliding_window_view(padded, count + 1).max(axis=1)
+    return highest
+
+
+def _runs(flags: Flags) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
