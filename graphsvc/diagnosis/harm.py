@@ -21,6 +21,11 @@ _ALWAYS_HELD_BACK = Phrase(
     "it has been held back since the data began",
     "自数据开始起它就一直受到拖累",
 )
+_PAUSED = Phrase(
+    "basis.paused",
+    "most of its GPUs do no work, but no fault shows",
+    "其大部分 GPU 没有工作，但没有出现故障",
+)
 _DOUBTS = {
     "no_steps": Phrase(
         "basis.no_steps",
@@ -42,11 +47,8 @@ _DOUBTS = {
         "its steps are slower, but they often vary and no fault shows",
         "其每步变慢了，但步时一向有波动，也没有出现故障",
     ),
-    "paused": Phrase(
-        "basis.paused",
-        "most of its GPUs do no work, but no fault shows",
-        "其大部分 GPU 没有工作，但没有出现故障",
-    ),
+    "paused": _PAUSED,
+    "idle": _PAUSED,
 }
 
 

@@ -55,5 +55,11 @@ class Layout:
         return Counter(host for job in self._jobs for host in job.hosts)
 
     @cached_property
+    def steadily_working_gpus(self) -> set[str]:
+        """Only they can show that their clock has not fallen, since it follows their load."""
+        steady = (each for each in self._standings.values() if each.current and each.works_steadily)
+        return {gpu for each in steady for gpu in each.placed.gpus} - {""}
+
+    @cached_property
     def _ranks_on_gpu(self) -> Counter[str]:
         return Counter(gpu for job in self._jobs for gpu in job.gpus)

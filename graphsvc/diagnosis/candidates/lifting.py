@@ -5,7 +5,7 @@ Each fault's declaration says where it lifts, and what it becomes there.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
@@ -102,7 +102,7 @@ def _error_rate(candidate: Candidate) -> float:
 
 class _Lifter:
     def __init__(self, case: Case, candidates: Sequence[Candidate], layout: Layout) -> None:
-        self._catalogue, self._layout = case.catalogue, layout
+        self._case, self._catalogue, self._layout = case, case.catalogue, layout
         around = case.walks.surroundings(
             names.host(layout.host_of(each.root)) if each.fault.lift_to("storage") else each.root
             for each in candidates
@@ -123,19 +123,35 @@ class _Lifter:
         fault = self._catalogue.gravest(name for name, count in shown.items() if count >= least)
         return self._catalogue[fault.lift_to(to) or fault.name]
 
+    def _witnesses(self, group: Siblings, kinds: Set[str]) -> dict[str, str | None]:
+        """The racks of the GPUs that show the same with them, although they slow no job."""
+        first, within = group[0].findings[0], self._case.within.together
+        known = {member for each in group for member in each.members or [each.root]}
+        gpus = {
+            each.part
+            for each in self._case.findings
+            if each.kind in kinds and each.role != "cause" and each.part.startswith("gpu/")
+            if not first.onset_seen or (each.onset_seen and abs(each.since - first.since) <= within)
+        } - known
+        around = self._case.walks.surroundings(gpus)
+        return {gpu: place.rack for gpu, place in around.items()}
+
     def fleet(self, _: str, group: Siblings, family: Siblings) -> Candidate | None:
         """Cool GPUs that slow down in many racks at once have been told to."""
         whole_jobs = any(each.root.startswith("job/") for each in group)
-        gpus = [each.root for each in group if each.root.startswith("gpu/")]
-        racks = Counter(map(self._racks.get, gpus))
-        share = len(gpus) / max(self._layout.ranks_on_host.total(), 1)
+        fault = self._becomes("fleet", group)
+        gpus = {e.root: self._racks.get(e.root) for e in group if e.root.startswith("gpu/")}
+        gpus |= {} if whole_jobs else self._witnesses(group, {fault.name})
+        racks = Counter(gpus.values())
+        could_show = len(gpus.keys() | self._layout.steadily_working_gpus)
+        share = len(gpus) / max(could_show, self._layout.ranks_on_host.total() / 2, 1)
         # Jobs that have just begun show no fall. A failed supply would pull the power brake.
         braked = any(finding.facts.reported for each in group for finding in each.findings)
         several = len(racks) > 2 or sum(count >= _FEWEST_IN_A_RACK for count in racks.values()) > 1
         widely = several and share > 0.4 and not braked
         if not (whole_jobs or widely or (len(racks) > 1 and share > 0.7)):
             return None
-        return _merged("", self._becomes("fleet", group), family, _FLEET())
+        return _merged("", fault, family, _FLEET())
 
     def rack_of(self, candidate: Candidate) -> str | None:
         # A rack can slow single GPUs, but what it stops is whole hosts.
@@ -143,11 +159,18 @@ class _Lifter:
         return self._racks.get(candidate.root) if reached else None
 
     def rack(self, rack: str, group: Siblings, family: Siblings) -> Candidate | None:
-        hosts = len({self._layout.host_of(each.root) for each in group})
-        gpus = sum(len(each.members) or 1 for each in group)
-        if hosts < 2 or gpus < max(_FEWEST_IN_A_RACK, self._busy_gpus[rack] / 4):
+        parts = [member for each in group for member in each.members or [each.root]]
+        if not self._fill(rack, parts):
+            witnesses = self._witnesses(group, {each.fault.name for each in group})
+            parts += [gpu for gpu, own in witnesses.items() if own == rack]
+        if not self._fill(rack, parts):
             return None
+        gpus, hosts = len(parts), len(set(map(self._layout.host_of, parts)))
         return _merged(rack, self._becomes("rack", group), family, _RACK(gpus=gpus, hosts=hosts))
+
+    def _fill(self, rack: str, parts: Sequence[str]) -> bool:
+        several_hosts = len(set(map(self._layout.host_of, parts))) > 1
+        return several_hosts and len(parts) >= max(_FEWEST_IN_A_RACK, self._busy_gpus[rack] / 4)
 
     def domain_of(self, candidate: Candidate) -> str | None:
         return self._domains.get(candidate.root)

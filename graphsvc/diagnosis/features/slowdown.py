@@ -96,7 +96,7 @@ def _would_be_faster(
 ) -> bool:
     """A job that never ran faster is harmed only if it plainly would, without this candidate."""
     measured, pace = standing.health.slowdown or 1.0, standing.pace
-    dated = candidate.onset_seen and pace is not None
+    dated = candidate.onset_seen and pace is not None and pace.was_at_work_before(candidate.since)
     if costs is not None:
         # What began within the data must show in the pace, unless it comes in bursts.
         shows = not dated or measured >= 1.025 or candidate.fault.in_bursts

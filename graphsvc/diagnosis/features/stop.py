@@ -21,6 +21,11 @@ from graphsvc.scoring.job.health import JobStanding
 _CANNOT_STOP = Phrase(
     "cannot_stop", "it could slow a job but not stop it", "它只会让作业变慢，不会让它停止"
 )
+_WOULD_SPIN = Phrase(
+    "would_spin",
+    "the job's GPUs idle, and would spin if they waited for the network",
+    "作业的 GPU 处于空闲；若在等待网络，它们会空转",
+)
 _UNTIMED = Phrase("untimed", "its log gives no time", "它的日志没有时间")
 _BEFORE_THE_JOB = Phrase(
     "before_the_job", "it happened before the job began", "它发生在作业开始之前"
@@ -54,6 +59,8 @@ def of_stop(
     """`reasons_given` are the findings in which the job's own logs say why it stopped."""
     if not candidate.can_stop or _holds_nothing_up(case, candidate, explained):
         return Features(impossible=_CANNOT_STOP())
+    if candidate.cables and standing.doubt == "idle":
+        return Features(impossible=_WOULD_SPIN())
     if candidate.testified:
         witnesses = [*candidate.findings, *explained.fresh(candidate.symptoms)]
         agreed = len(witnesses) > len(candidate.findings) or bool(candidate.nearby)

@@ -1,7 +1,7 @@
 """Whether a slow job shows the very symptom that a candidate's fault would cause."""
 
 from collections.abc import Sequence
-from math import log
+from math import inf, log
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.candidates.pressure import severity
@@ -58,7 +58,12 @@ def symptom_in_fabric(
     fresh = blocked = explained.fresh(candidate.blocked)
     if candidate.findings and candidate.onset_seen:
         earliest, latest = -1.5 * case.within.lag, case.within.creeping
-        blocked = [each for each in fresh if earliest <= each.since - candidate.since <= latest]
+        # A cable that went bad while it was idle holds up the first traffic, whenever that comes.
+        blocked = [
+            each
+            for each in fresh
+            if earliest <= each.since - candidate.since <= (latest if each.onset_seen else inf)
+        ]
     if not blocked or _could_be_chance(candidate, blocked):
         if candidate.blocked and not fresh:
             return Answer(-1.3, _PRESSURE_ACCOUNTED_FOR()), UNKNOWN

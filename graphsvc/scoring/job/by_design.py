@@ -40,7 +40,8 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
         health.slowdown = health.since = standing.pace = standing.stopped = None
         standing.onset_seen = False
     elif health.state == "hung":
-        standing.doubt = "paused" if _may_have_paused(gpus, standing) else None
+        if _may_have_paused(gpus, standing):
+            standing.doubt = "idle" if _idles_with_its_memory(gpus, standing) else "paused"
     elif pace is not None and pace.slow and _does_other_work(gpus, standing, pace):
         standing.doubt = "new_phase"
     elif standing.by_activity:
@@ -91,6 +92,16 @@ def _may_have_paused(gpus: JobGpus, standing: JobStanding) -> bool:
     if activity is None or seen.now - (standing.stopped or 0.0) > LONGEST_START_UP_S:
         return False
     return bool((latest(activity) > quantile(sample(activity), 0.9) / 3).any())
+
+
+def _idles_with_its_memory(gpus: JobGpus, standing: JobStanding) -> bool:
+    """As between two cells of a notebook. Ranks that lose their network spin, or else exit."""
+    utilization, memory = gpus.typical("utilization"), gpus.typical("memory_used")
+    if utilization is None or memory is None:
+        return False
+    since = utilization[gpus.seen.times > (standing.stopped or np.inf)]
+    kept = quantile(memory[-PERSISTENCE:]) > quantile(memory, 0.9) / 2
+    return kept and quantile(since, 0.9) < WAITING
 
 
 def _does_other_work(gpus: JobGpus, standing: JobStanding, pace: Pace) -> bool:

@@ -12,7 +12,7 @@ from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.job_gpus import JobGpus
-from graphsvc.scoring.job.pace import Pace, measure_pace
+from graphsvc.scoring.job.pace import SLOW, Pace, measure_pace
 from graphsvc.scoring.job.phases import phases_of
 from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.job.work import batch_at, growth_since, less_validation
@@ -27,7 +27,7 @@ SHORTEST_HANG_S = 90.0
 LONGEST_CHECKPOINT_S = 600.0
 WAITING_POWER_W = 250.0
 
-Doubt = Literal["no_steps", "new_phase", "phase_ended", "wander", "paused"]
+Doubt = Literal["no_steps", "new_phase", "phase_ended", "wander", "paused", "idle"]
 
 _NOTHING = Phrase("basis.nothing", "no step times or GPU activity", "没有步耗时，也没有 GPU 活跃度")
 _BY_STEPS = Phrase("basis.steps", "step times", "步耗时")
@@ -86,6 +86,12 @@ class JobStanding:
         first = [self.health.since] if self.onset_seen and self.health.since is not None else []
         later = self.pace.onsets if self.pace and self.health.state == "slow" else []
         return first + [onset for onset in later if not first or onset > first[0]]
+
+    @property
+    def works_steadily(self) -> bool:
+        if not self.pace or self.health.state not in ("healthy", "slow"):
+            return False
+        return self.doubt != "no_steps" or not (self.pace.slow or self.pace.wander > SLOW - 1)
 
     def gaps_from(self, moment: float) -> list[float]:
         """For how long it worked from that moment to each onset."""

@@ -14,6 +14,7 @@ LEVEL_CHANGE = np.log(1.025)
 STALL = np.log(1.08)
 PAUSE = np.log(3)
 LONGEST_GAP_S = 90.0  # between bins, as far as the job can be said to have been at work
+_IDLE = 3.0  # times the present cost
 MOST_BINS = 120
 # In multiples of a job's wander: what is still usual, what is slow, and what is surely a fault.
 USUAL_WANDER, SLOW_WANDER, SURE_WANDER = 2.5, 3.0, 6.0
@@ -47,6 +48,10 @@ class Pace:
     @property
     def may_be_wander(self) -> bool:
         return not self.by_stalls and bool(np.log(self.slowdown) < SURE_WANDER * self.wander)
+
+    def was_at_work_before(self, time: float) -> bool:
+        """Only then can its pace show what began at that time."""
+        return bool((self.costs[self.times < time] < _IDLE * self.current).any())
 
     def at_work(self, start: float, end: float) -> float:
         """The seconds from one moment to another, less the pauses, in which no fault can show."""
