@@ -39,6 +39,7 @@ from graphsvc.sim import (
 )
 
 METHODS = ("ours", "every tick", "no graph", "thresholds", "BARO")
+UNSOLVABLE = "what the simulator holds to be unsolvable"
 STORM_ALERTS = 100
 RECORDINGS = (
     Recording(scrape_interval=60),
@@ -158,7 +159,7 @@ def run_case(
 
 def _heading(truth: Truth) -> str:
     if not truth.solvable:
-        return "unexplained (a lossy cable with no sign)"
+        return UNSOLVABLE
     return truth.causes[0].kind if truth.causes else "healthy"
 
 
@@ -172,7 +173,8 @@ def print_table(outcomes: list[Outcome]) -> None:
     for outcome in outcomes:
         by_kind[outcome.kind].append(outcome)
     print(f"| kind | {' | '.join(METHODS)} | median delay |\n" + "|---" * (len(METHODS) + 2) + "|")
-    for kind, group in [*sorted(by_kind.items()), ("all", outcomes)]:
+    solvable = [outcome for outcome in outcomes if outcome.kind != UNSOLVABLE]
+    for kind, group in [*sorted(by_kind.items()), ("all others", solvable), ("all", outcomes)]:
         cells = [share(o.right[method] for o in group if method in o.right) for method in METHODS]
         delays = [outcome.delay for outcome in group if outcome.delay is not None]
         print(f"| {kind} | {' | '.join(cells)} | {f'{median(delays):.0f} s' if delays else '-'} |")

@@ -8,7 +8,7 @@ import pytest
 
 from graphsvc.service.assess import assess
 from graphsvc.service.snapshot import diagnose_paths
-from graphsvc.sim import HABITS, Fault, JobSpec, Scenario
+from graphsvc.sim import HABITS, Fault, JobSpec, Scenario, lively_scenario
 
 START = 1_790_000_000
 JOB = {habit: str(number) for number, habit in enumerate(HABITS, 1)}
@@ -45,6 +45,28 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
     case = diagnose(Scenario(128, jobs=one_job_of_each_habit(True), faults=faults, seed=2))
 
     assert len(case.wanted) == len(faults)
+    assert case.verdicts == case.wanted
+
+
+@pytest.mark.parametrize(
+    ("fault", "seed"),
+    [
+        pytest.param("nvlink_domain", 60001, id="rollouts with no log"),
+        pytest.param("host_input_stall", 60014, id="a starved host between rollouts"),
+        pytest.param("stage_imbalance", 60026, id="steps that hold a rollout"),
+        pytest.param("unexplained", 60016, id="a validation as active as a slow step"),
+        pytest.param("pcie", 60006, id="a busier phase follows"),
+        pytest.param("host_link_flap", 60034, id="a quicker phase follows"),
+        pytest.param("power", 60019, id="most of the rack is idle"),
+        pytest.param("power_cap", 60030, id="only the limit shows on idle GPUs"),
+        pytest.param("power_cap", 70068, id="few jobs work steadily"),
+        pytest.param("power", 70019, id="a cable goes bad while it is idle"),
+        pytest.param("uplink_flap", 70007, id="a user stops as a cable flaps"),
+    ],
+)
+def test_a_jobs_other_work_hides_no_fault_and_shifts_no_blame(diagnose, fault, seed):
+    case = diagnose(lively_scenario(fault, 160, seed))
+
     assert case.verdicts == case.wanted
 
 

@@ -78,3 +78,16 @@ def test_the_first_checkpoint_of_a_young_job_is_no_slowdown():
 
     assert measure_pace(TIMES[:12], costs).slow
     assert not measure_pace(TIMES[:12], costs, young=True).slow
+
+
+def test_steps_that_hold_a_rollout_hide_neither_a_slowdown_nor_its_cause():
+    turns = [np.arange(start, start + 100, 20.0) for start in (0, 400, 800, 1200, 1600)]
+    times = np.concatenate(turns)
+    costs = np.where(times > 600, 2.8, 2.0) + 30 * (times % 400 == 0) * (times > 0)
+
+    pace = measure_pace(times, costs, young=True)
+
+    assert pace.slow
+    assert pace.slowdown == pytest.approx(1.4)
+    # The fault began during a rollout, and no step could show it sooner.
+    assert abs(pace.at_work(520, pace.onsets[0])) < 90

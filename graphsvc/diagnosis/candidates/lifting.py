@@ -5,7 +5,7 @@ Each fault's declaration says where it lifts, and what it becomes there.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
@@ -138,20 +138,25 @@ class _Lifter:
 
     def fleet(self, _: str, group: Siblings, family: Siblings) -> Candidate | None:
         """Cool GPUs that slow down in many racks at once have been told to."""
-        whole_jobs = any(each.root.startswith("job/") for each in group)
         fault = self._becomes("fleet", group)
-        gpus = {e.root: self._racks.get(e.root) for e in group if e.root.startswith("gpu/")}
-        gpus |= {} if whole_jobs else self._witnesses(group, {fault.name})
-        racks = Counter(gpus.values())
-        could_show = len(gpus.keys() | self._layout.steadily_working_gpus)
-        share = len(gpus) / max(could_show, self._layout.ranks_on_host.total() / 2, 1)
-        # Jobs that have just begun show no fall. A failed supply would pull the power brake.
+        racks = {e.root: self._racks.get(e.root) for e in group if e.root.startswith("gpu/")}
+        # A failed supply would pull the power brake.
         braked = any(finding.facts.reported for each in group for finding in each.findings)
+        if (
+            any(each.root.startswith("job/") for each in group)
+            or self._span_the_fleet(racks, braked)
+            or self._span_the_fleet(racks | self._witnesses(group, {fault.name}), braked)
+        ):
+            return _merged("", fault, family, _FLEET())
+        return None
+
+    def _span_the_fleet(self, rack_of: Mapping[str, str | None], braked: bool) -> bool:
+        could_show = len(rack_of.keys() | self._layout.steadily_working_gpus)
+        # Jobs that have just begun show no fall, so less than half of the GPUs will do.
+        share = len(rack_of) / max(could_show, self._layout.ranks_on_host.total() / 2, 1)
+        racks = Counter(rack_of.values())
         several = len(racks) > 2 or sum(count >= _FEWEST_IN_A_RACK for count in racks.values()) > 1
-        widely = several and share > 0.4 and not braked
-        if not (whole_jobs or widely or (len(racks) > 1 and share > 0.7)):
-            return None
-        return _merged("", fault, family, _FLEET())
+        return (several and share > 0.4 and not braked) or (len(racks) > 1 and share > 0.7)
 
     def rack_of(self, candidate: Candidate) -> str | None:
         # A rack can slow single GPUs, but what it stops is whole hosts.
