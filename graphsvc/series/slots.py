@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Columns: TypeAlias = NDArray[np.intp]
+Run: TypeAlias = Columns | slice  # neighbouring columns need no list, and are worked on in place
 
 LAST_TIME, LAST_VALUE = 0, 1
 INTERVAL = 2  # of a gauge: the time between its last two samples
@@ -30,19 +31,16 @@ class Slots:
     first: int  # the slot of the first row
     step: float
 
-    def add_gauges(
-        self, columns: Columns, times: Floats, values: Floats, longest_hold: float
-    ) -> None:
+    def add_gauges(self, run: Run, times: Floats, values: Floats, longest_hold: float) -> None:
         """A slot keeps its newest sample. One that a slower source skips repeats the one before."""
         spacing = float(np.median(np.diff(times))) if len(times) > 1 else None
-        run = _as_run(columns)
         for time, sample in zip(times.tolist(), values, strict=True):
             if self._comes_next(time, run, sample):
                 self.cells[int(time) - self.first][run] = sample
                 self.state[INTERVAL][run] = 1.0
                 self.state[LAST_TIME][run], self.state[LAST_VALUE][run] = time, sample
                 continue
-            chosen, sample = _where(~np.isnan(sample), columns, sample)
+            chosen, sample = _where(~np.isnan(sample), _listed(run), sample)
             slot, before = int(time // 1), self.state[LAST_TIME][chosen]
             if slot >= self.first:
                 overtaken = (before > time) & (before < slot + 1)
@@ -58,7 +56,7 @@ class Slots:
             self.state[INTERVAL][chosen] = np.where(np.isinf(gap), 1.0, gap)
             self.state[LAST_TIME][chosen], self.state[LAST_VALUE][chosen] = time, sample
 
-    def _comes_next(self, time: float, columns: Columns | slice, sample: Floats) -> bool:
+    def _comes_next(self, time: float, columns: Run, sample: Floats) -> bool:
         """As nearly always: every series has a value at a slot's time, and had at the last one."""
         return bool(
             time.is_integer()
@@ -72,20 +70,19 @@ class Slots:
             held = columns[since < slot]
             self.cells[slot - self.first, held] = self.state[LAST_VALUE][held]
 
-    def add_counters(self, columns: Columns, times: Floats, totals: Floats) -> None:
+    def add_counters(self, run: Run, times: Floats, totals: Floats) -> None:
         """A slot gets the increase during the step that ends at its time, per second."""
-        run = _as_run(columns)
         began = self.state[FIRST_TIME][run]
         older = np.isfinite(began) & (times[0] < began)
         if older.any():
-            self._backfill(columns[older], times, totals[:, older])
+            self._backfill(_listed(run)[older], times, totals[:, older])
         for time, sample in zip(times.tolist(), totals, strict=True):
             if self._comes_next(time, run, sample):
                 self._count_one_step(time, run, sample)
                 continue
-            fresh = ~np.isnan(sample) & (self.state[LAST_TIME][columns] < time)
+            fresh = ~np.isnan(sample) & (self.state[LAST_TIME][run] < time)
             if fresh.any():
-                self._count(time, *_where(fresh, columns, sample))
+                self._count(time, *_where(fresh, _listed(run), sample))
 
     def _backfill(self, columns: Columns, times: Floats, totals: Floats) -> None:
         """Counts samples from before a series' first one afresh, and joins them to it."""
@@ -98,7 +95,7 @@ class Slots:
         saved[FIRST_TIME:] = self.state[FIRST_TIME:, columns]
         self.state[:, columns] = saved
 
-    def _count_one_step(self, time: float, columns: Columns | slice, totals: Floats) -> None:
+    def _count_one_step(self, time: float, columns: Run, totals: Floats) -> None:
         """Nothing is carried over from a sample at a slot's time."""
         rate = (totals - self.state[LAST_VALUE][columns]) / self.step
         row = self.cells[int(time) - self.first]
@@ -137,10 +134,13 @@ class Slots:
             self.cells[slot - self.first, columns[inside]] = rate[inside]
 
 
-def _as_run(columns: Columns) -> Columns | slice:
-    """Neighbouring columns are read and written in place."""
+def as_run(columns: Columns) -> Run:
     is_run = len(columns) and (np.diff(columns) == 1).all()
     return slice(int(columns[0]), int(columns[-1]) + 1) if is_run else columns
+
+
+def _listed(run: Run) -> Columns:
+    return np.arange(run.start, run.stop) if isinstance(run, slice) else run
 
 
 def _where(chosen: NDArray[np.bool_], columns: Columns, values: Floats) -> tuple[Columns, Floats]:

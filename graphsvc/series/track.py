@@ -12,7 +12,7 @@ from graphsvc.model.records import PartRef, SeriesKey
 from graphsvc.model.signals import Signal
 from graphsvc.series import slots
 from graphsvc.series.folding import Folding, across_lanes, across_repeats
-from graphsvc.series.slots import Columns, Floats, Slots
+from graphsvc.series.slots import Columns, Floats, Run, Slots
 
 Resolve: TypeAlias = Callable[[PartRef], str | None]
 
@@ -28,7 +28,7 @@ class _Placement:
     keys: list[SeriesKey]  # held, so that no other list can take its id
     rows: Columns | slice  # those whose part is known
     repeats: Folding | None
-    columns: Columns
+    columns: Run
     used: int
 
 
@@ -76,7 +76,7 @@ class Track:
             placement = self._placements[id(keys)] = self._place(keys, resolve)
         placement.used = self._last
         columns = placement.columns
-        if not len(columns):
+        if not (isinstance(columns, slice) or len(columns)):
             return
         samples = np.ascontiguousarray(values[placement.rows].T, np.float64)
         samples = np.where(np.abs(samples) < 1e30, samples, np.nan)
@@ -143,7 +143,7 @@ class Track:
         row_of = _rows_of(list(dict.fromkeys(self._names)))
         parts = row_of.parts
         if len(parts) == len(self):
-            same = Folding(np.empty(0, np.intp))
+            self._names, same = parts, Folding(np.empty(0, np.intp))
             return _Grouping(parts, row_of, same, same, None)
         rows = np.fromiter(map(row_of.__getitem__, self._names), np.intp, len(self))
         lane_of: dict[str, int] = {}
@@ -168,7 +168,8 @@ class Track:
         different, groups = np.unique(columns[known], return_inverse=True)
         repeats = Folding(groups) if len(different) < len(known) else None
         chosen = slice(None) if len(known) == len(keys) else known
-        return _Placement(keys, chosen, repeats, different if repeats else columns[known], 0)
+        run = slots.as_run(different if repeats else columns[known])
+        return _Placement(keys, chosen, repeats, run, 0)
 
     def _find(self, hashes: NDArray[np.int64]) -> Columns:
         if not len(self):
@@ -192,7 +193,7 @@ class Track:
         self._hashes = np.insert(self._hashes, places, hashes[order])
         self._hash_columns = np.insert(self._hash_columns, places, order + count)
         self._keys += keys
-        self._names += names
+        self._names = self._names + names  # the list may be shared
         self._grouping = None
 
     def _keep(self, alive: NDArray[np.bool_]) -> None:
@@ -210,7 +211,7 @@ class Track:
             at: each for at, each in self._placements.items() if alive[each.columns].all()
         }
         for placement in self._placements.values():
-            placement.columns = moved_to[placement.columns]
+            placement.columns = slots.as_run(moved_to[placement.columns])
         self._grouping = None
 
 
