@@ -23,6 +23,7 @@ from graphsvc.model.errors import InputError
 from graphsvc.model.records import Problem, Records
 
 _BLOCK_BYTES = 32 * limits.MIB
+_FEW_BYTES = 1 << 16
 _MARK_BYTES = 256
 # Syslog's dates lack a year, which a parser takes from the time at which it was made.
 _YEAR_KNOWN_FOR_S = 120 * 86_400
@@ -159,7 +160,10 @@ class Follower:
         cursor = self._cursor
         while True:
             offset = file.seek(cursor.offset)
-            data = file.read(_BLOCK_BYTES)
+            # Room for a whole block would cost more than reading a log's few new lines.
+            data = file.read(_FEW_BYTES)
+            if len(data) == _FEW_BYTES:
+                data += file.read(_BLOCK_BYTES - _FEW_BYTES)
             whole = data.rfind(b"\n") + 1
             taken = whole or (len(data) if len(data) == _BLOCK_BYTES else 0)
             if not taken:
