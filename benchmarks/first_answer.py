@@ -9,6 +9,7 @@ import argparse
 import subprocess
 import sys
 import time
+from inspect import signature
 from pathlib import Path
 from statistics import median
 
@@ -19,8 +20,8 @@ from graphsvc.graph.local.server import LocalServer
 LOG = Path(__file__).parents[1] / "tests/fixtures/torchrun/python_exception.log"
 
 
-def start_and_stop(home: Path) -> float:
-    began, server = time.perf_counter(), LocalServer(home)
+def start_and_stop(home: Path, **options: bool) -> float:
+    began, server = time.perf_counter(), LocalServer(home, **options)
     with server.held():
         server.wait()
     return time.perf_counter() - began
@@ -47,6 +48,9 @@ def main() -> None:
     with new_home() as home:
         print(f"the first ever, which makes the store: {diagnose(log, home)[-1]:.1f} s")
         rounds = [(start_and_stop(home), *diagnose(log, home)) for _ in range(options.rounds)]
+        if "brief" in signature(LocalServer).parameters:
+            alike = median(start_and_stop(home, brief=True) for _ in range(options.rounds))
+            print(f"Neo4j's start and stop with the options of a small diagnosis: {alike:.1f} s")
     own, first, report, whole = map(median, zip(*rounds, strict=True))
     print(f"Neo4j's own start and stop: {own:.1f} s; {load_average()}")
     print(f"* diagnose: {whole:.1f} s, or {whole / own:.2f} times; its report at {report:.1f} s")

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,8 @@ from graphsvc.model.errors import InputError
 
 if TYPE_CHECKING:
     from graphsvc.service.snapshot import Diagnosed
+
+_SMALL_BYTES, _BLOCK_BYTES = 8 << 20, 4096
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("nothing is piped in; try `cat job.log | graphsvc diagnose -`", "-")
     if arguments.html:
         _check_report_file(arguments.html)
-    with starting() as pending, ExitStack() as cleanup:
+    is_brief = arguments.prometheus is None and _are_small(arguments.paths)
+    with starting(brief=is_brief) as pending, ExitStack() as cleanup:
         # pandas takes a second to import, and Neo4j can be starting meanwhile.
         from graphsvc.cli.terminal import print_first_finding, print_report
         from graphsvc.service.runtime.dask_workers import Workers
@@ -105,6 +108,18 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             print_report(diagnosed.report)
     return 0
+
+
+def _are_small(paths: list[Path]) -> bool:
+    """So small that Neo4j will spend longer on its start than on their graph."""
+    total = 0
+    for path in paths:
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            with suppress(OSError):  # whoever reads it will say why
+                total += max(_BLOCK_BYTES, file.stat().st_size)
+            if total > _SMALL_BYTES:
+                return False
+    return True
 
 
 def _site_settings(arguments: argparse.Namespace) -> dict[str, Any]:

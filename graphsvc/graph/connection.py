@@ -113,13 +113,16 @@ class Pending:
 
 
 @contextmanager
-def starting() -> Iterator[Pending]:
-    """Begins the start-up, so that the caller can work in the meantime."""
+def starting(*, brief: bool = False) -> Iterator[Pending]:
+    """Begins the start-up, so that the caller can work in the meantime.
+
+    `brief` says that the caller has only seconds of work for the database.
+    """
     with ExitStack() as cleanup:
         if address := own_server():
             yield Pending(lambda: address, cleanup)
         else:
-            server = LocalServer(writable_home())
+            server = LocalServer(writable_home(), brief=brief)
             cleanup.enter_context(server.held())
             yield Pending(server.wait, cleanup, lambda: not server.has_started())
 

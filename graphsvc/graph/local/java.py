@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from graphsvc.graph.local.brief import brief_options
 from graphsvc.graph.local.jars import library
 from graphsvc.model.errors import DatabaseError
 
@@ -21,9 +22,11 @@ _OPTIONS = (
 )
 
 
-def java_command(heap: str) -> list[str]:
+def java_command(heap: str, *, brief: bool = False) -> list[str]:
     """Lacks only the main class and its arguments."""
-    return [find_java(), f"-Xmx{heap}", *_OPTIONS, "-cp", str(library() / "*")]
+    java, jars = find_java(), library()
+    more = brief_options(_version(java), jars) if brief else []
+    return [java, f"-Xmx{heap}", *_OPTIONS, *more, "-cp", str(jars / "*")]
 
 
 def find_java() -> str:
@@ -43,9 +46,13 @@ def find_java() -> str:
 
 
 def _major_version(java: str) -> int | None:
+    match = re.search(rb'version "(\d+)', _version(java))
+    return int(match[1]) if match else None
+
+
+def _version(java: str) -> bytes:
     try:
         answer = subprocess.run([java, "-version"], capture_output=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):
-        return None
-    match = re.search(rb'version "(\d+)', answer.stderr)
-    return int(match[1]) if match else None
+        return b""
+    return answer.stderr

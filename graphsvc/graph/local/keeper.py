@@ -11,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+from graphsvc.graph.local.brief import keep_archive
 from graphsvc.graph.local.state import State
 
 
@@ -24,7 +25,8 @@ def keep(state: State, control: int, command: list[str]) -> None:
             time.sleep(0.01)
         os.close(control)
         threading.Thread(target=_watch, args=(state, server), daemon=True).start()
-        server.wait()
+        status = server.wait()
+        keep_archive(command, status, has_started=state.log.exists() and state.has_started())
     finally:
         server.terminate()
 

@@ -12,16 +12,19 @@ from pathlib import Path
 from graphsvc.graph.address import Address
 from graphsvc.graph.local import settings
 from graphsvc.graph.local.java import java_command
-from graphsvc.graph.local.state import KEEPER, State
+from graphsvc.graph.local.state import KEEPER, STARTED, State
 from graphsvc.model.errors import DatabaseError
 
 _START_SECONDS = 600
 _PORT_TRIES = 3
-_STARTED, _PORT_TAKEN = " Started.\n", "already in use"
+_PORT_TAKEN = "already in use"
 
 
 class LocalServer:
-    def __init__(self, home: Path) -> None:
+    """A `brief` one starts and answers sooner, but is slower at long work."""
+
+    def __init__(self, home: Path, *, brief: bool = False) -> None:
+        self._is_brief = brief
         self.folder = home.resolve() / "neo4j"
         self.state = State(self.folder)
         with self.explaining_os_errors():
@@ -56,7 +59,7 @@ class LocalServer:
                 return False
             settings.ensure_password(self.folder)
             command = [
-                *java_command(settings.heap_size()),
+                *java_command(settings.heap_size(), brief=self._is_brief),
                 "org.neo4j.server.CommunityEntryPoint",
                 self.state.home_argument,
                 f"--config-dir={self.folder / 'conf'}",
@@ -100,7 +103,7 @@ class LocalServer:
             with self.explaining_os_errors(), self.state.control():
                 alive = self.state.process() is not None
                 log = self.state.log.read_text(encoding="utf-8", errors="replace")
-                if alive and _STARTED in log and (address := self.address()):
+                if alive and STARTED in log and (address := self.address()):
                     return address
             if not alive:
                 tries_left -= 1
@@ -116,7 +119,7 @@ class LocalServer:
 
     def has_started(self) -> bool:
         with self.explaining_os_errors():
-            return _STARTED.encode() in self.state.log.read_bytes()
+            return self.state.has_started()
 
     def address(self) -> Address | None:
         """None unless the server is running."""

@@ -12,6 +12,7 @@ from weakref import WeakSet
 import psutil
 
 KEEPER = "graphsvc.graph.local.keeper"
+STARTED = " Started.\n"
 _STOP_SECONDS = 60
 _open_locks: WeakSet[IO[bytes]] = WeakSet()
 
@@ -66,6 +67,9 @@ class State:
             return process if self.home_argument in process.cmdline() else None
         except (OSError, ValueError, OverflowError, psutil.Error):
             return None
+
+    def has_started(self) -> bool:
+        return STARTED.encode() in self.log.read_bytes()
 
     def stop_if_unwanted(self) -> None:
         with self.control():
