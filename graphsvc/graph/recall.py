@@ -17,10 +17,10 @@ def recall(database: Database, cluster: str) -> tuple[Hardware, Fabric]:
         if row["guid"]:
             switch.guid = row["guid"]
             hardware.switch_by_guid[switch.guid] = switch
+    (stored,) = database.read("read/stored_cables", cluster=cluster)
     cables = [
-        Cable(a=tuple(a), b=tuple(b), **row)
-        for row in database.read("read/stored_cables", cluster=cluster)
-        for a, b in [row.pop("ends")]
+        Cable(name, tuple(a), tuple(b), fabric, gbps, coarse=coarse, missing_since=missing_since)
+        for name, (a, b), fabric, gbps, coarse, missing_since in stored["cables"]
     ]
     return hardware, Fabric(hardware, cables)
 

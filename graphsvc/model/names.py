@@ -23,6 +23,7 @@ LABELS = {
 IN_A_HOST = ("host", "gpu", "nic", "dpu", "disk", "nvswitch")
 
 _IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+_AROUND_A_GUID = re.compile(r"^[SHR]-|:")
 _PCI = re.compile(r"(?:PCI:)?(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}):([0-9a-f]{2})(?:\.\d)?", re.I)
 _STAND_IN = re.compile(r"[\d.]+|.*:.*|[0-9a-f]{12}|(?:.*-)?(?:exporter|dcgm)(?:-\w+)?-[a-z0-9]{5}")
 
@@ -47,8 +48,10 @@ def stands_in(host_name: str) -> bool:
 
 def guid(text: str) -> str:
     """One spelling of an InfiniBand GUID, or "" if the text is none."""
+    if not text:
+        return ""
     try:
-        return f"0x{int(re.sub(r'^[SHR]-|:', '', text.strip()), 16):016x}"
+        return f"0x{int(_AROUND_A_GUID.sub('', text.strip()), 16):016x}"
     except ValueError:
         return ""
 
