@@ -11,12 +11,16 @@ _MANY_SERIES = 100_000
 _SWITCH_EVERY_S = 0.001
 # New objects. At Python's own 700, a start walks its millions of records again and again.
 _COLLECT_AFTER = 50_000
+_M_ARENA_MAX = -8  # of glibc
 
 
 class GcTuning:
     def __init__(self) -> None:
         self._next_size = _MANY_SERIES
         gc.set_threshold(_COLLECT_AFTER)
+        # Otherwise what a source's thread has freed is of no use to the one that fills the window.
+        if tune := getattr(ctypes.CDLL(None), "mallopt", None):
+            tune(_M_ARENA_MAX, 1)
 
     def fit(self, series: int) -> None:
         """The cycle collector stops every thread for seconds to walk a large cluster's records.
