@@ -36,10 +36,10 @@ class Gpu:
     nics: tuple[str, ...] = ()  # the nearest
     logged_nics: tuple[str, ...] = ()  # those that a job was seen to use
     facts: Properties = field(default_factory=dict)
+    name: str = field(init=False)  # one string, which all that name this GPU share
 
-    @property
-    def name(self) -> str:
-        return names.gpu(self.host, self.index)
+    def __post_init__(self) -> None:
+        self.name = names.gpu(self.host, self.index)
 
 
 @dataclass(slots=True)
