@@ -1,5 +1,6 @@
 """Everything that scoring looks at, cut off at the moment being judged."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -128,6 +129,15 @@ class Observations:
             rows = np.fromiter(map(series.row_of.get, parts, repeat(-1)), np.intp, len(parts))
             known = self._rows[mark] = series.row_of, listed, rows
         return known[2]
+
+    @cached_property
+    def sending_nics(self) -> Mapping[str, list[int]]:
+        """By host, the rows of its NICs in `sent_bytes`."""
+        series, rows = self.series("sent_bytes"), defaultdict(list)
+        for row, part in enumerate(series.parts if series else ()):
+            if part.startswith("nic/"):
+                rows[names.owner_of(part)].append(row)
+        return rows
 
     def recent(self, signal: str, part: str) -> float | None:
         """The median of a part's fresh samples."""

@@ -6,9 +6,9 @@ from graphsvc.scoring.job.interludes import interludes_in
 ROLLOUT = [0.16] * 7 + [0.0]
 
 
-def interludes(*stretches):
+def interludes(*stretches, sent=lambda work: None):
     work = np.concatenate(stretches)
-    return interludes_in(work, work < 0.05, 30.0).tolist()
+    return interludes_in(work, work < 0.05, 30.0, lambda: sent(work)).tolist()
 
 
 def test_rollouts_are_cut_out_whether_the_steps_between_them_are_slow_or_not():
@@ -26,3 +26,10 @@ def test_a_fall_that_is_unlike_the_earlier_validation_is_judged(last):
     found = interludes([0.57] * 10, [0.39] * 4, [0.57] * 10, last)
 
     assert found == [False] * 10 + [True] * 4 + [False] * (10 + len(last))
+
+
+def test_a_fault_that_came_and_went_is_judged_at_once_when_it_comes_back():
+    stretches = [0.57] * 10, [0.39] * 6, [0.57] * 10, [0.39] * 3
+
+    assert not any(interludes(*stretches, sent=lambda work: work * 1e10))
+    assert interludes(*stretches, sent=lambda work: (work > 0.5) * 1e10)[-1]

@@ -25,13 +25,15 @@ class Candidate:
     symptoms: Sequence[Finding] = ()  # the late, starved or stopped ranks that run here
     nearby: Sequence[Finding] = ()  # the stopped ranks elsewhere in its host, or in no known place
     asides: Sequence[Finding] = ()  # worth showing, and proof of nothing
+    accounts_for: Sequence[Finding] = ()  # what follows from it, and adds nothing to its evidence
     corroboration: int = 0  # the number of independent signs that the part is unwell
     inferred: bool = False  # nothing about the part itself is anomalous
     note: str = ""  # what else the evidence should say
 
     @property
     def explains(self) -> list[Finding]:
-        return [*self.findings, *self.symptoms, *self.nearby, *self.blocked, *self.asides]
+        shown = (*self.findings, *self.symptoms, *self.nearby, *self.blocked, *self.asides)
+        return [*shown, *self.accounts_for]
 
     @cached_property
     def onset_seen(self) -> bool:

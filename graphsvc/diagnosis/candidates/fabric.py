@@ -174,7 +174,7 @@ def _felt(
     case: Case, candidate: Candidate, at_senders: list[Finding], senders: set[str], users: Users
 ) -> Candidate:
     """A fault need not cause pauses. The senders on its paths still resend, or slow down."""
-    if candidate.blocked or candidate.inferred:
+    if candidate.inferred:
         return candidate
     found = [
         finding
@@ -189,6 +189,9 @@ def _felt(
     elif senders:
         rails = set(map(names.local_of, senders))
         found = [finding for finding in found if names.local_of(finding.part) in rails]
+    if candidate.blocked:
+        # Left unclaimed, they would speak for any other cable on the same paths.
+        return replace(candidate, accounts_for=found)
     if not (found and senders):
         return replace(candidate, blocked=found)
     confirmed = len(senders & {finding.part for finding in found}) / len(senders)

@@ -3,6 +3,8 @@
 Its pace is that of its steps, so the turns between interludes are compared with each other.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,10 +17,13 @@ _DIP = 0.8  # of the work before it and after it
 _ALIKE = 1.15
 
 
-def interludes_in(work: Floats, standstill: Flags, step: float) -> Flags:
+def interludes_in(
+    work: Floats, standstill: Flags, step: float, traffic: Callable[[], Floats | None]
+) -> Flags:
     """Dips that ended by themselves, and an unfinished one that is like them.
 
     A dip in which the GPUs only stand still is a checkpoint, whose length is judged as a stall.
+    One in which they send as much for their work as ever was a fault, which may come back.
     """
     found = np.zeros(len(work), dtype=np.bool_)
     slots = np.flatnonzero(np.isfinite(work))
@@ -28,6 +33,9 @@ def interludes_in(work: Floats, standstill: Flags, step: float) -> Flags:
     reach = max(PERSISTENCE, round(LONGEST_INTERLUDE_S / step))
     around = np.minimum(_highest_before(work, reach), _highest_before(work[::-1], reach)[::-1])
     dips = [(a, b) for a, b in _runs(work < _DIP * around) if busy[a:b].sum() >= 2]
+    if dips and (sent := traffic()) is not None:
+        sent_for_work = sent[slots] / np.where(busy, work, np.nan)
+        dips = [(a, b) for a, b in dips if not _is_as_before(sent_for_work, a, b)]
     if not dips:
         return found
     level = quantile(np.concatenate([work[a:b][busy[a:b]] for a, b in dips]))
@@ -39,6 +47,11 @@ def interludes_in(work: Floats, standstill: Flags, step: float) -> Flags:
     for a, b in dips:
         found[slots[a:b]] = True
     return found
+
+
+def _is_as_before(values: Floats, first: int, end: int) -> bool:
+    before, during = quantile(values[:first][-2 * PERSISTENCE :]), quantile(values[first:end])
+    return before / _ALIKE < during < before * _ALIKE
 
 
 def _highest_before(values: Floats, count: int) -> Floats:

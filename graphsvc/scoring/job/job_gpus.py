@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from graphsvc.model.findings import Finding, FindingFacts, Role
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.job.interludes import Flags, interludes_in
+from graphsvc.scoring.job.traffic import sent_by
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     Floats,
@@ -153,7 +154,8 @@ class JobGpus:
     def interludes(self) -> Flags:
         if self.work is None:
             return self.standstill
-        return interludes_in(self.work, self.standstill, self.seen.step)
+        traffic = partial(sent_by, self.seen, set(self.job.hosts))
+        return interludes_in(self.work, self.standstill, self.seen.step, traffic)
 
     def over_turns(self, find: Callable[[Floats], list[Shift]], values: Floats) -> list[Shift]:
         """What `find` makes of the slots that are left when the interludes are cut out."""

@@ -15,6 +15,7 @@ STALL = np.log(1.08)
 PAUSE = np.log(3)
 LONGEST_GAP_S = 90.0  # between bins, as far as the job can be said to have been at work
 _IDLE = 3.0  # times the present cost
+_WANDER_SHOWS_IN_S = 1500.0
 MOST_BINS = 120
 # In multiples of a job's wander: what is still usual, what is slow, and what is surely a fault.
 USUAL_WANDER, SLOW_WANDER, SURE_WANDER = 2.5, 3.0, 6.0
@@ -120,6 +121,8 @@ def measure_pace(
     if newest - np.log(expected) < (last_level - np.log(expected)) / 3:
         last_level = newest
     pace = Pace(times, costs, expected, float(np.exp(last_level)), wander=wander)
+    if young:  # it has had no time to show how far it wanders, which grows as in a random walk
+        pace.wander *= float(np.sqrt(max(1.0, _WANDER_SHOWS_IN_S / span)))
     pace.stalls = _stalls(times, np.log(means), _median_filter(levels, 9), width, wander)
 
     first_slow = int(np.flatnonzero(usual)[-1]) + 1

@@ -10,12 +10,12 @@ from graphsvc.model import names
 from graphsvc.scoring.job.by_design import doubt_of_a_slowdown
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import WAITING
+from graphsvc.scoring.job.traffic import CHATTER, sent_by
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.partitioning import beside
-from graphsvc.scoring.stats.shifts import PERSISTENCE, mean, quantile, sample
+from graphsvc.scoring.stats.shifts import PERSISTENCE, quantile, sample
 
 _ALIKE = np.log(1.15)
-_CHATTER = 1e8  # bytes a second; a NIC that sends less carries no collectives
 _BETWEEN_STEPS = 0.25  # of a job's usual traffic
 _RECENT_SLOTS = 12
 
@@ -33,19 +33,17 @@ def settle_by_traffic(seen: Observations, standing: JobStanding) -> None:
 def _is_stretched(seen: Observations, standing: JobStanding) -> bool | None:
     """None if its GPUs wait, but its traffic is not measured or stays within a host."""
     job, since, pace = standing.placed, standing.health.since, standing.pace
-    traffic, utilization = seen.series("sent_bytes"), seen.matrix("utilization", job.gpus)
+    utilization = seen.matrix("utilization", job.gpus)
     if utilization is None or not since or not pace:
         return False
     later, slots = pace.times > since, np.searchsorted(seen.times, pace.times)
     if not quantile(sample(utilization)[:, slots[later][-_RECENT_SLOTS:]]) >= WAITING:
         return False
-    if traffic is None:
+    if (sent := sent_by(seen, set(job.hosts))) is None:
         return None
-    hosts = set(job.hosts)
-    nics = [p for p in traffic.parts if p.startswith("nic/") and names.owner_of(p) in hosts]
-    sent = mean(traffic.values[[traffic.row_of[nic] for nic in nics]], axis=0)[slots]
-    if not quantile(sent[later], 0.7) > _CHATTER:
-        return False if quantile(sent[~later]) > _CHATTER else None
+    sent = sent[slots]
+    if not quantile(sent[later], 0.7) > CHATTER:
+        return False if quantile(sent[~later]) > CHATTER else None
     if (~later).sum() < 4 * PERSISTENCE and (names.job(job.id), "pace") in seen.open_findings:
         return True  # it was settled while its onset was still in sight
     # A validation may be as active as a slowed step, but it sends no gradients.
@@ -53,6 +51,6 @@ def _is_stretched(seen: Observations, standing: JobStanding) -> bool | None:
         later, *(quantile(sent[s], 0.7) for s in (later, ~later))
     )
     before, after = np.flatnonzero(steps & ~later), np.flatnonzero(steps & later)[-_RECENT_SLOTS:]
-    fall = np.log(max(quantile(sent[before]), _CHATTER) / quantile(sent[after]))
+    fall = np.log(max(quantile(sent[before]), CHATTER) / quantile(sent[after]))
     slowed = np.log(quantile(pace.costs[after]) / pace.expected)
     return bool(abs(fall - slowed) < min(_ALIKE, fall, slowed))
