@@ -18,7 +18,7 @@ def test_rollouts_are_cut_out_whether_the_steps_between_them_are_slow_or_not():
 
 
 def test_a_checkpoint_is_no_interlude():
-    assert not any(interludes([0.57] * 10, [0.0] * 4, [0.57] * 10, [0.0] * 2))
+    assert not any(interludes([0.57] * 10, [0.3, 0.0, 0.0, 0.2], [0.57] * 10, [0.0] * 2))
 
 
 @pytest.mark.parametrize("last", [[0.39] * 12, [0.2] * 3], ids=["longer", "deeper"])

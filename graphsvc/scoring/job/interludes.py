@@ -14,13 +14,14 @@ Flags = NDArray[np.bool_]
 
 LONGEST_INTERLUDE_S = 600.0
 _DIP = 0.8  # of the work before it and after it
+_QUIET = 0.1  # of its usual traffic
 _ALIKE = 1.15
 
 
 def interludes_in(
     work: Floats, standstill: Flags, step: float, traffic: Callable[[], Floats | None]
 ) -> Flags:
-    """Dips that ended by themselves, and an unfinished one that is like them.
+    """Dips in work or traffic that ended by themselves, and an unfinished one that is like them.
 
     A dip in which the GPUs only stand still is a checkpoint, whose length is judged as a stall.
     One in which they send as much for their work as ever was a fault, which may come back.
@@ -32,10 +33,13 @@ def interludes_in(
         return found
     reach = max(PERSISTENCE, round(LONGEST_INTERLUDE_S / step))
     around = np.minimum(_highest_before(work, reach), _highest_before(work[::-1], reach)[::-1])
-    dips = [(a, b) for a, b in _runs(work < _DIP * around) if busy[a:b].sum() >= 2]
-    if dips and (sent := traffic()) is not None:
+    dips = _runs(work < _DIP * around)
+    if (sent := traffic()) is not None:
         sent_for_work = sent[slots] / np.where(busy, work, np.nan)
         dips = [(a, b) for a, b in dips if not _is_as_before(sent_for_work, a, b)]
+        quiet = _runs(sent[slots] < _QUIET * quantile(sent, 0.9))
+        dips += [(a, b) for a, b in quiet if b < len(work) and b - a <= reach]
+    dips = [(a, b) for a, b in dips if busy[a + 1 : b - 1].any()]
     if not dips:
         return found
     level = quantile(np.concatenate([work[a:b][busy[a:b]] for a, b in dips]))
