@@ -8,7 +8,7 @@ from graphsvc.diagnosis.features.features import Features
 from graphsvc.diagnosis.selection import Selection
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.pace import SLOW
+from graphsvc.scoring.job.pace import SLIGHTLY_SLOW, SLOW
 
 _GPU_FAILED = Phrase("basis.gpu_failed", "a GPU that it runs on has failed", "它所用的 GPU 已失效")
 _WITHOUT_THE_FAULT = Phrase(
@@ -20,6 +20,11 @@ _ALWAYS_HELD_BACK = Phrase(
     "basis.always_held_back",
     "it has been held back since the data began",
     "自数据开始起它就一直受到拖累",
+)
+_HELD_BACK = Phrase(
+    "basis.held_back",
+    "its traffic is held back, and its own changes hide by how much",
+    "其流量受到阻滞，而作业自身的变化使影响程度无法测出",
 )
 _PAUSED = Phrase(
     "basis.paused",
@@ -98,6 +103,8 @@ def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobS
             health = replace(health, slowdown=round(1 / (1 - costs), 3), basis=_WITHOUT_THE_FAULT())
         elif not cause.onset_seen:
             health = replace(health, slowdown=None, basis=_ALWAYS_HELD_BACK())
+        elif (health.slowdown or 1.0) < SLIGHTLY_SLOW:
+            health = replace(health, slowdown=None, basis=_HELD_BACK())
         if health.step_time_s and health.slowdown:
             expected = round(health.step_time_s / health.slowdown, 4)
             health = replace(health, expected_step_time_s=expected)

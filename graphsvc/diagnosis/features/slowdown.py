@@ -13,7 +13,7 @@ from graphsvc.diagnosis.features.symptom import (
 )
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.pace import MEASURED_SLOW
+from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW
 
 _STILL_RUNS = Phrase("still_runs", "the job still makes progress", "作业仍在推进")
 _NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
@@ -102,8 +102,12 @@ def _would_be_faster(
         shows = not dated or measured >= 1.025 or candidate.fault.in_bursts
         # The pace of a job without steps may be anything.
         return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
-    if dated:
-        return direct and measured >= 1.03 and bool(pace and pace.onsets)
+    if dated and pace and measured >= SLIGHTLY_SLOW and pace.onsets:
+        return direct
+    if candidate.onset_seen and pace:
+        # Where the job's own changes blur its pace, long waits behind a cable still are time lost.
+        long_waits = any(each.facts.could_cost is None for each in candidate.blocked)
+        direct = direct and long_waits and not (dated and pace.has_held_since(candidate.since))
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 

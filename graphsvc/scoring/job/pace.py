@@ -10,6 +10,7 @@ from graphsvc.scoring.stats.shifts import MAD_TO_SIGMA, Floats, median, noise_of
 SLOW = 1.05
 # A true 5% is measured as a little less half of the time.
 MEASURED_SLOW = 1.042
+SLIGHTLY_SLOW = 1.03  # enough where a cause shows its symptom
 LEVEL_CHANGE = np.log(1.025)
 STALL = np.log(1.08)
 PAUSE = np.log(3)
@@ -53,6 +54,12 @@ class Pace:
     def was_at_work_before(self, time: float) -> bool:
         """Only then can its pace show what began at that time."""
         return bool((self.costs[self.times < time] < _IDLE * self.current).any())
+
+    def has_held_since(self, time: float) -> bool:
+        """Whether it is steady enough, and as it was then, to show that nothing has slowed it."""
+        earlier = quantile(self.costs[self.times < time][-12:])
+        change = np.abs(np.log([self.rise_at(time), self.current / earlier]))
+        return SLOW_WANDER * self.wander < SLOW - 1 and not (change > LEVEL_CHANGE).any()
 
     def at_work(self, start: float, end: float) -> float:
         """The seconds from one moment to another, less the pauses, in which no fault can show."""
