@@ -292,12 +292,13 @@ class LiveService:
         if self._workers:
             self._window = sharded_window(self._workers, site, self._folder, intake.archive)
             self._opened.callback(self._window.shards.close)
-        stores = {source.name for source in config.sources if source.kind == "prometheus"}
+        # Shards fetch for themselves, and are handed any other samples only once all have come.
+        outline = None if self._workers else intake.outline
+        stores = {each.name for each in config.sources if outline and each.kind == "prometheus"}
         self.flow = Flow(
             self.database, self.cluster, self._window, signals, config.catalogue, stores
         )
         self._is_filling = True
-        outline = None if self._workers else intake.outline  # shards fetch for themselves
         self._pollers = [
             Poller(source, site, intake.deliver, on_shards(source, site, self._window), outline)
             for source in config.sources
@@ -341,23 +342,21 @@ class LiveService:
 
     def _ask_sources(self, now: float) -> float:
         """Gives the time after it."""
+        pollers = self._pollers
         if not self._schedule:
             with ThreadPoolExecutor(1, "graphsvc-outline") as beside:
-                drawing = (
-                    beside.submit(self._draw_outlines, lambda: now) if self._is_filling else None
-                )
-                for poller in sorted(
-                    self._pollers, key=lambda p: p.settings.kind not in SCHEDULERS
-                ):
+                draw = partial(self._draw_outlines, lambda: now)
+                drawing = beside.submit(draw) if self._is_filling else None
+                for poller in sorted(pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
                     poller.poll(now)
             if drawing:
                 drawing.result()
             return now
-        if not self._is_filling or all(poller.tried.is_set() for poller in self._pollers):
+        if not self._is_filling or all(poller.tried.is_set() for poller in pollers):
             return now
         # After a restart, a diagnosis of half the sources would unsay what the whole had found.
         if self._draw_outlines(self._believed_time):
-            self._wait_for([poller.tried for poller in self._pollers])
+            self._wait_for([poller.tried for poller in pollers])
         return self._believed_time()
 
     def _draw_outlines(self, clock: Callable[[], float]) -> bool:
