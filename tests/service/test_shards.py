@@ -95,3 +95,20 @@ def test_verdicts_are_those_of_one_process_through_the_loss_of_every_worker(
     assert_alike(sharded, whole)
     assert holders(service) == {"d", "e"}
     assert [(each.id, each.root) for each in sharded.report.incidents] == before
+
+
+def test_history_that_the_service_fetches_for_refused_workers_reaches_them_whole(twins, workers):
+    calls, call = [], workers.call
+
+    def counted(address, work):
+        calls.append(address)
+        try:
+            return call(address, work)
+        finally:
+            calls.pop()
+
+    workers.call = counted
+    twins.prometheus.answer = lambda request: (401, b"") if calls else twins.answer(request)
+    sharded, whole = twins.advance(25)
+    assert any("the service fetches for" in spot for spot in sharded.report.blind_spots)
+    assert_alike(sharded, whole)
