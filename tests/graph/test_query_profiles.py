@@ -85,11 +85,11 @@ def is_needless(name, scanned):
 
 
 def growth(small, large):
-    """Less than a hit a rack, or 3%, comes of the order in which things happen to be stored."""
+    """A hit a rack and one a call, or 3%, comes of the order in which things are stored."""
     return {
         name: (hits, large.hits[name])
         for name, hits in small.hits.items()
-        if large.hits[name] - hits >= max(MORE_RACKS, 0.03 * hits)
+        if large.hits[name] - hits >= max(MORE_RACKS + small.calls[name], 0.03 * hits)
     }
 
 

@@ -26,7 +26,7 @@ def steps_of(plan):
 class ProfilingDatabase(Database):
     def __init__(self, address):
         super().__init__(address)
-        self.hits = Counter()
+        self.hits, self.calls = Counter(), Counter()
         self.steps = defaultdict(set)  # each (operator, what it reads)
         self._names = {statement(name): name for name in SHIPPED}
 
@@ -50,6 +50,7 @@ class ProfilingDatabase(Database):
             self._note(name, session.run(f"EXPLAIN {statement(name)}").consume().plan)
 
     def _note(self, name, plan):
+        self.calls[name] += 1
         for step in steps_of(plan):
             self.steps[name].add(_described(step))
             # Scans are judged apart. Their hits would count other tests' clusters.
