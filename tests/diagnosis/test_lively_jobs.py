@@ -62,6 +62,8 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("nvlink_domain", 70039, id="a validation busier than the slowest steps"),
         pytest.param("host_link_errors", 90012, id="experts wander as much"),
         pytest.param("host_link_speed", 90056, id="a smaller batch follows"),
+        pytest.param("gpu_thermal", 110038, id="the batch shrinks as a GPU heats"),
+        pytest.param("nvlink_domain", 110115, id="an unlogged batch changes twice"),
         pytest.param("power", 60019, id="most of the rack is idle"),
         pytest.param("power_cap", 60030, id="only the limit shows on idle GPUs"),
         pytest.param("power_cap", 70068, id="few jobs work steadily"),

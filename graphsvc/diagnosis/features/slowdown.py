@@ -38,6 +38,7 @@ _BEGAN_AFTER = Phrase(
 _ERRORS_UNSEEN = Phrase("errors_unseen", "its errors cannot be seen", "看不到它的错误计数")
 _ROOM_FOR_ANOTHER = 1.15
 _SLIGHT_RISE = 1.035
+_FAR_LIGHTER = 0.75
 
 
 def of_slowdown(
@@ -100,6 +101,8 @@ def _would_be_faster(
     if costs is not None:
         # What began within the data must show in the pace, unless it comes in bursts.
         shows = not dated or measured >= 1.025 or candidate.fault.in_bursts
+        # Steps that have since become far lighter are no yardstick.
+        shows = shows or bool(pace and pace.change_since(candidate.since) < _FAR_LIGHTER)
         # The pace of a job without steps may be anything.
         return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
     if dated and pace and measured >= SLIGHTLY_SLOW and pace.onsets:

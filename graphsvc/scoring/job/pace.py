@@ -55,10 +55,13 @@ class Pace:
         """Only then can its pace show what began at that time."""
         return bool((self.costs[self.times < time] < _IDLE * self.current).any())
 
+    def change_since(self, time: float) -> float:
+        """The present cost over that just before a time."""
+        return self.current / quantile(self.costs[self.times < time][-12:])
+
     def has_held_since(self, time: float) -> bool:
         """Whether it is steady enough, and as it was then, to show that nothing has slowed it."""
-        earlier = quantile(self.costs[self.times < time][-12:])
-        change = np.abs(np.log([self.rise_at(time), self.current / earlier]))
+        change = np.abs(np.log([self.rise_at(time), self.change_since(time)]))
         return SLOW_WANDER * self.wander < SLOW - 1 and not (change > LEVEL_CHANGE).any()
 
     def at_work(self, start: float, end: float) -> float:
