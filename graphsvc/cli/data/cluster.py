@@ -14,7 +14,7 @@ _COUNTS = ("hosts", "gpus", "switches", "jobs")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="list the stored clusters")
-    drop = actions.add_parser("drop", help="delete a cluster with all of its history")
+    drop = actions.add_parser("drop", help="delete a cluster and its history from the graph")
     drop.add_argument("name")
     for action in (listing, drop):
         action.add_argument("--json", action="store_true", help="print JSON")
