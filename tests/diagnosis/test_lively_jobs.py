@@ -64,6 +64,7 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("host_link_speed", 90056, id="a smaller batch follows"),
         pytest.param("gpu_thermal", 110038, id="the batch shrinks as a GPU heats"),
         pytest.param("nvlink_domain", 110115, id="an unlogged batch changes twice"),
+        pytest.param("uplink_speed", 130029, id="a GPU finishes its rollouts early"),
         pytest.param("power", 60019, id="most of the rack is idle"),
         pytest.param("power_cap", 60030, id="only the limit shows on idle GPUs"),
         pytest.param("power_cap", 70068, id="few jobs work steadily"),
@@ -75,6 +76,27 @@ def test_a_jobs_other_work_hides_no_fault_and_shifts_no_blame(diagnose, fault, s
     case = diagnose(lively_scenario(fault, 160, seed))
 
     assert case.verdicts == case.wanted
+
+
+def test_ports_that_wait_briefly_after_a_rollout_blame_no_nic_for_a_spine(diagnose):
+    scenario = lively_scenario("spine_switch", 160, 130062)
+
+    case = diagnose(scenario, until=scenario.faults[0].onset + 150)
+
+    assert set(case.verdicts) <= set(case.wanted)
+
+
+def test_a_clock_that_fell_with_its_peers_is_not_held_to_that_alone(diagnose, database, cluster):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("power_cap", 0.3)]))
+    seen = case.flow.observe(case.report.at)
+    found = assess(database, cluster, seen).findings
+    held = {each.key: each for each in found if each.signal == "clock"}
+
+    later = assess(database, cluster, replace(seen, open_findings=held)).findings
+
+    costs = [each.facts.could_cost for each in later if each.key in held and each.facts.could_cost]
+    assert len(costs) >= 32
+    assert max(costs) < 0.5
 
 
 def test_errors_explain_less_activity_only_if_the_traffic_fell_alike(diagnose, database, cluster):

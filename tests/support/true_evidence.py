@@ -80,6 +80,9 @@ def _check_change(message, finding, seen):
     busy = seen.matrix("utilization", [finding.part]) if finding.signal == "clock" else None
     if busy is not None:
         values = np.where(busy[0] == 0, np.nan, values)  # an idle GPU's clock says nothing
+    sent = seen.matrix("sent_bytes", [finding.part])
+    if sent is not None and message.phrase.id == "pressure_grew":
+        values = np.where((sent[0] == 0) & (values == 0), np.nan, values)  # nor an idle port's wait
     change = np.nanmean(values[later]) - np.nanmean(values[~later & (seen.times > began)])
     assert np.sign(change) == _DIRECTION[message.phrase.id], (finding.part, message)
     return {message.phrase.id}

@@ -7,6 +7,7 @@ Each fault's declaration says where it lifts, and what it becomes there.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
+from statistics import median
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
 from graphsvc.diagnosis.candidates.layout import Layout
@@ -42,6 +43,7 @@ _HOST = Phrase(
 _STORAGE = Phrase("lifted.storage", "{hosts} hosts wait for it", "{hosts} 台主机在等待它")
 
 _FEWEST_IN_A_RACK = 4  # GPUs
+_DEEP_FALL = 0.15  # of the clock
 
 Siblings = list[Candidate]
 
@@ -100,6 +102,13 @@ def _error_rate(candidate: Candidate) -> float:
     return max(finding.value or 0.0 for finding in candidate.findings)
 
 
+def _span_the_fleet(rack_of: Mapping[str, str | None], ranks: int, braked: bool) -> bool:
+    """Jobs that have just begun show no fall, so less than half of the GPUs will do."""
+    share, racks = len(rack_of) / max(ranks, 1), Counter(rack_of.values())
+    several = len(racks) > 2 or sum(count >= _FEWEST_IN_A_RACK for count in racks.values()) > 1
+    return (several and share > 0.4 and not braked) or (len(racks) > 1 and share > 0.7)
+
+
 class _Lifter:
     def __init__(self, case: Case, candidates: Sequence[Candidate], layout: Layout) -> None:
         self._case, self._catalogue, self._layout = case, case.catalogue, layout
@@ -140,23 +149,21 @@ class _Lifter:
         """Cool GPUs that slow down in many racks at once have been told to."""
         fault = self._becomes("fleet", group)
         racks = {e.root: self._racks.get(e.root) for e in group if e.root.startswith("gpu/")}
+        facts = [finding.facts for each in group for finding in each.findings]
+        ranks = self._layout.ranks_on_host.total()
+        # A slight fall may be the end of a validation. A deep one is missing only where it could
+        # have shown, and an idle or varying GPU's clock may be anything.
+        if median(each.could_cost or 0.0 for each in facts) >= _DEEP_FALL:
+            ranks = max(len(racks.keys() | self._layout.steadily_working_gpus), ranks // 2)
         # A failed supply would pull the power brake.
-        braked = any(finding.facts.reported for each in group for finding in each.findings)
+        braked = any(each.reported for each in facts)
         if (
             any(each.root.startswith("job/") for each in group)
-            or self._span_the_fleet(racks, braked)
-            or self._span_the_fleet(racks | self._witnesses(group, {fault.name}), braked)
+            or _span_the_fleet(racks, ranks, braked)
+            or _span_the_fleet(racks | self._witnesses(group, {fault.name}), ranks, braked)
         ):
             return _merged("", fault, family, _FLEET())
         return None
-
-    def _span_the_fleet(self, rack_of: Mapping[str, str | None], braked: bool) -> bool:
-        could_show = len(rack_of.keys() | self._layout.steadily_working_gpus)
-        # Jobs that have just begun show no fall, so less than half of the GPUs will do.
-        share = len(rack_of) / max(could_show, self._layout.ranks_on_host.total() / 2, 1)
-        racks = Counter(rack_of.values())
-        several = len(racks) > 2 or sum(count >= _FEWEST_IN_A_RACK for count in racks.values()) > 1
-        return (several and share > 0.4 and not braked) or (len(racks) > 1 and share > 0.7)
 
     def rack_of(self, candidate: Candidate) -> str | None:
         # A rack can slow single GPUs, but what it stops is whole hosts.

@@ -63,9 +63,10 @@ def _behind(cable: Cable, pressure: Pressure) -> list[Finding]:
 
 def _slow_receiver(case: Case, cable: Cable, pressure: Pressure) -> list[Candidate]:
     fault = case.catalogue.inferred_on("nic")
-    if fault is None:
-        return []
     own, blocked = pressure.findings([cable.end]), _behind(cable, pressure)
+    # A port that waits only briefly for its NIC is not why others wait long.
+    if fault is None or all(finding.facts.could_cost == 0 for finding in own):
+        return []
     return [Candidate(cable.far, fault, own, cables=[cable], blocked=blocked, note=_ENDS_AT_NIC())]
 
 

@@ -79,6 +79,8 @@ def _testimony(candidate: Candidate) -> Answer:
 
 def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct: bool) -> bool:
     """A job that may have changed by design is harmed only if something physical says so."""
+    if candidate.blocked and not _has_long_waits(candidate):
+        return False  # a phase that sends more makes its ports wait a little
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):
         return False
@@ -90,6 +92,10 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
     # What all of its GPUs have lost leaves no rank late, but it is measured all the same.
     is_measured = standing.doubt in ("wander", "phase_ended")
     return direct or is_measured or any(each.whole_job for each in facts)
+
+
+def _has_long_waits(candidate: Candidate) -> bool:
+    return any(each.facts.could_cost is None for each in candidate.blocked)
 
 
 def _would_be_faster(
@@ -109,8 +115,10 @@ def _would_be_faster(
         return direct
     if candidate.onset_seen and pace:
         # Where the job's own changes blur its pace, long waits behind a cable still are time lost.
-        long_waits = any(each.facts.could_cost is None for each in candidate.blocked)
-        direct = direct and long_waits and not (dated and pace.has_held_since(candidate.since))
+        is_cleared = dated and pace.has_held_since(candidate.since)
+        direct = (
+            direct and _has_long_waits(candidate) and shows_its_fault(candidate) and not is_cleared
+        )
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 

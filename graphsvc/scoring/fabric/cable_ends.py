@@ -123,7 +123,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
                 part,
                 signal,
                 "symptom",
-                seen.onset_time(slot or int(np.isfinite(values[i]).argmax())),
+                seen.onset_time(slot + int(np.isfinite(values[i, slot:]).argmax())),
                 text,
                 round(strength(value / usual, 3.5) * 0.7, 2),
                 kind="congestion" if is_full else "",

@@ -68,6 +68,7 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     peers = gpus.peers(clock, 0.7)
     deficit = log(peers / np.maximum(clock, 1))
     held = gpus.seen.held("clock", gpus.row_of)
+    held = {row: level for row, level in held.items() if not _is_shared_level(level)}
     falls = departures(deficit, SLOWER, held, SLOWER * doubt(deficit))
     slow = {shift.row: _from_its_start(deficit, shift) for shift in falls}
     usual = quantile(mean(deficit, axis=1))
@@ -223,12 +224,17 @@ def _shared_clock_drops(gpus: JobGpus, standing: JobStanding, peers: Floats) -> 
             reference
             for part in (names.job(gpus.job.id), *(gpus.names[row] for row in rows[:MOST_SHARED]))
             if (finding := gpus.seen.open_findings.get((part, "clock")))
-            and (reference := finding.facts.reference or 0.0) < -1
+            and _is_shared_level(reference := finding.facts.reference or 0.0)
         ]
         for shift in rises(-log(peers[rows[:1]]), 0.04, {0: held[0]} if held else None):
             if not _draws_more(gpus, rows, shift.slot):
                 drops[group] = shift
     return drops
+
+
+def _is_shared_level(reference: float) -> bool:
+    """A shared drop's reference is minus the log of a clock. A lone GPU's is a deficit near 0."""
+    return reference < -1
 
 
 def _is_spared(clock: float, drop: Shift) -> bool:

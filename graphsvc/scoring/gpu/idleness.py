@@ -99,7 +99,8 @@ def _idle_by_turns(gpus: JobGpus, standing: JobStanding, utilization: Floats) ->
     if not (standing.onset_seen and health.since and health.slowdown):
         return []
     slot = int(np.searchsorted(gpus.seen.times, health.since)) + 1
-    before, after = utilization[:, :slot], utilization[:, slot:]
+    later = np.arange(utilization.shape[1]) >= slot
+    before, after = (utilization[:, side & ~gpus.interludes] for side in (~later, later))
     if min(before.shape[1], after.shape[1]) < 2 * PERSISTENCE:
         return []
     usual = mean(before, axis=1)
