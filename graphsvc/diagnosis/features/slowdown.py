@@ -107,8 +107,10 @@ def _would_be_faster(
     if costs is not None:
         # What began within the data must show in the pace, unless it comes in bursts.
         shows = not dated or measured >= 1.025 or candidate.fault.in_bursts
-        # Steps that have since become far lighter are no yardstick.
-        shows = shows or bool(pace and pace.change_since(candidate.since) < _FAR_LIGHTER)
+        # Steps that have since become far lighter are no yardstick. The device must say that it is
+        # held down, since the victims of a fault that mends also seem to fall behind.
+        if pace and any(each.facts.reported for each in candidate.findings):
+            shows = shows or pace.change_since(candidate.since) < _FAR_LIGHTER
         # The pace of a job without steps may be anything.
         return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
     if dated and pace and measured >= SLIGHTLY_SLOW and pace.onsets:
