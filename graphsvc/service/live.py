@@ -344,8 +344,10 @@ class LiveService:
         """Gives the time after it."""
         pollers = self._pollers
         if not self._schedule:
-            with ThreadPoolExecutor(1, "graphsvc-outline") as beside:
-                draw = partial(self._draw_outlines, lambda: now)
+            polled = threading.Event()
+            with ThreadPoolExecutor(1, "graphsvc-outline") as beside, ExitStack() as after:
+                after.callback(polled.set)
+                draw = partial(self._draw_outlines, lambda: now, polled.is_set)
                 drawing = beside.submit(draw) if self._is_filling else None
                 for poller in sorted(pollers, key=lambda p: p.settings.kind not in SCHEDULERS):
                     poller.poll(now)
@@ -355,24 +357,27 @@ class LiveService:
         if not self._is_filling or all(poller.tried.is_set() for poller in pollers):
             return now
         # After a restart, a diagnosis of half the sources would unsay what the whole had found.
-        if self._draw_outlines(self._believed_time):
-            self._wait_for([poller.tried for poller in pollers])
+        if self._draw_outlines(self._believed_time, self._time_out()):
+            self._wait_for([poller.tried for poller in pollers], self._time_out())
         return self._believed_time()
 
-    def _draw_outlines(self, clock: Callable[[], float]) -> bool:
+    def _draw_outlines(self, clock: Callable[[], float], is_over: Callable[[], bool]) -> bool:
         """Has Neo4j load the graph while history is fetched. Says if every source has spoken."""
-        if not self._wait_for([poller.outlined for poller in self._pollers]):
+        if not self._wait_for([poller.outlined for poller in self._pollers], is_over):
             return False
         if not all(poller.tried.is_set() for poller in self._pollers):
             self._take_in(clock())
         return True
 
-    def _wait_for(self, events: list[threading.Event]) -> bool:
+    def _time_out(self) -> Callable[[], bool]:
         patience = max((source.timeout_s for source in self.config.sources), default=0)
         deadline = time.monotonic() + patience
+        return lambda: time.monotonic() > deadline
+
+    def _wait_for(self, events: list[threading.Event], is_over: Callable[[], bool]) -> bool:
         for event in events:
             while not event.wait(0.05):
-                if time.monotonic() > deadline or self._is_stopping():
+                if is_over() or self._is_stopping():
                     return False
         return True
 
