@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.gpu.activity import BUSIER, SECOND_TENANT_MIB
@@ -17,6 +16,7 @@ from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.partitioning import Task, run
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
+    Flags,
     Floats,
     Rows,
     latest,
@@ -26,8 +26,6 @@ from graphsvc.scoring.stats.shifts import (
     quantiles,
 )
 from graphsvc.series.steps import StepRows
-
-Flags: TypeAlias = NDArray[np.bool_]
 
 # What is usual is taken from before this, so that a change is not learned while it is being judged.
 USUAL_BEFORE_S = 300.0

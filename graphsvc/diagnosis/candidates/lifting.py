@@ -175,8 +175,8 @@ class _Lifter:
         if not self._fill(rack, parts):
             witnesses = self._witnesses(group, {each.fault.name for each in group})
             parts += [gpu for gpu, own in witnesses.items() if own == rack]
-        if not self._fill(rack, parts):
-            return None
+            if not self._fill(rack, parts):
+                return None
         gpus, hosts = len(parts), len(set(map(self._layout.host_of, parts)))
         return _merged(rack, self._becomes("rack", group), family, _RACK(gpus=gpus, hosts=hosts))
 

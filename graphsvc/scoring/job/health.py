@@ -276,7 +276,8 @@ def _judge_pace(
     if logged is not None:
         basis, standing.batch = _BY_STEPS(), float(logged.batch)
         young = gpus.job.start is not None and gpus.job.end is None
-        pace = measure(logged.times, logged.seconds, phases * logged.has_clock, young=young)
+        dated = phases if logged.has_clock else []
+        pace = measure(logged.times, logged.seconds, dated, young=young)
         # A slow job that stops to validate has not recovered.
         if stale and not (pace and pace.slow and stale < LONGEST_CHECKPOINT_S):
             pace, standing.batch = None, None

@@ -6,11 +6,8 @@ Its pace is that of its steps, so the turns between interludes are compared with
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, quantile
-
-Flags = NDArray[np.bool_]
+from graphsvc.scoring.stats.shifts import PERSISTENCE, Flags, Floats, quantile
 
 LONGEST_INTERLUDE_S = 600.0
 _DIP = 0.8  # of the work before it and after it

@@ -8,10 +8,11 @@ import numpy as np
 
 from graphsvc.model.findings import Finding, FindingFacts, Role
 from graphsvc.model.placement import PlacedJob
-from graphsvc.scoring.job.interludes import Flags, interludes_in
+from graphsvc.scoring.job.interludes import interludes_in
 from graphsvc.scoring.job.traffic import sent_by
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
+    Flags,
     Floats,
     Rows,
     Shift,
