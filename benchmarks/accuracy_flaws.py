@@ -26,7 +26,7 @@ from graphsvc.service.snapshot import diagnose_paths
 
 CHANGES = FLAWS | HABITS
 CLUSTER = "benchmark-flaws"
-OUTCOMES = ("right", "less exact", "missed", "wrong", "blames healthy hardware")
+OUTCOMES = ("right", "less exact", "missed", "wrong", "names other hardware")
 
 
 def outcome_of(incidents: list[Incident], answer: dict[str, Any]) -> str:

@@ -176,6 +176,10 @@ def tenant(case: Case) -> None:
     case.remove(*_CABLING, "alerts.jsonl", *(f"metrics/{each}*" for each in _SWITCH_METRICS))
 
 
+def no_waits(case: Case) -> None:
+    case.remove("metrics/*pause*", "metrics/*wait*", "alerts.jsonl")
+
+
 def prometheus_only(case: Case) -> None:
     job_on = {host: job for job, hosts in case.jobs().items() for host in hosts}
 
@@ -229,6 +233,7 @@ FLAWS: dict[str, Callable[[Case], None]] = {
     "clock_behind": partial(clock_off, -300),
     "defaults": defaults,
     "by_address": by_address,
+    "no_waits": no_waits,
     "tenant": tenant,
     "prometheus_only": prometheus_only,
 }

@@ -78,7 +78,8 @@ def explain(
     root = cause.root or names.job(jobs[0])
     words = _words(cause, root, jobs[0], layout)
     advice = next((each.facts.advice for each in cause.findings if each.facts.advice), "")
-    at_fault = not cause.cables and names.kind_of(root) in ("rank", "gpu", "host")
+    is_shared = bool(cause.cables) or "rack" in fault.sits_on
+    at_fault = not is_shared and names.kind_of(root) in ("rank", "gpu", "host")
     return Incident(
         root,
         fault.kind,

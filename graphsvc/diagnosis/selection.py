@@ -15,6 +15,7 @@ from graphsvc.model.report import Alternative
 MOST_CONFIDENT = 0.99
 # An open incident keeps its cause until a rival's log odds are better by this much.
 HOLDING_MARGIN = 2.5
+_EVEN = 0.5
 _MOST_ALTERNATIVES = 5
 _WORTH_MENTIONING = -12.0  # log odds
 _NEARLY_AS_WELL = Phrase(
@@ -66,6 +67,29 @@ def select(
     case: Case, candidates: Sequence[Candidate], ranker: Ranker, held: Verdicts = frozenset()
 ) -> Selection:
     """`held` are the open incidents. They settle close calls, and change no score."""
+    leads: set[str] = set()
+    while True:
+        selection = _select(case, candidates, ranker, held, leads)
+        toss_ups = [each for each in selection.choices if _is_toss_up(case, each, held)]
+        if not toss_ups:
+            return selection
+        for choice in toss_ups:
+            leads.add(choice.candidate.root)
+            leads.update(each.root for each, _ in choice.rivals if each.fault.blame == "hardware")
+
+
+def _is_toss_up(case: Case, choice: Choice, held: Verdicts) -> bool:
+    """No one is sent to a part that is more likely healthy than not, while its job still runs."""
+    cause = choice.candidate
+    is_new = cause.fault.blame == "hardware" and (cause.root, cause.fault.kind) not in held
+    runs = all(case.standings[job].health.state == "slow" for job in choice.scores)
+    return is_new and runs and choice.confidence <= _EVEN
+
+
+def _select(
+    case: Case, candidates: Sequence[Candidate], ranker: Ranker, held: Verdicts, leads: Set[str]
+) -> Selection:
+    """The parts in `leads` are scored, and never chosen."""
     extractor, explained = Extractor(case, candidates), Explained()
 
     def ranked(candidate: Candidate) -> Ranked:
@@ -81,7 +105,8 @@ def select(
         return score.odds + HOLDING_MARGIN * (stands and not score.features.is_coincidence)
 
     def order(each: Ranked) -> tuple[float, str]:
-        return max((standing(each, job) for job in each.scores), default=-inf), each.candidate.root
+        jobs = () if each.candidate.root in leads else each.scores
+        return max((standing(each, job) for job in jobs), default=-inf), each.candidate.root
 
     rest, choices = [ranked(candidate) for candidate in candidates], []
     while rest and order(best := max(rest, key=order))[0] > 0:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import exp
 
-from graphsvc.diagnosis.candidates.pressure import Pressure
+from graphsvc.diagnosis.candidates.pressure import Pressure, severity
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.explanation import summarise
 from graphsvc.diagnosis.selection import Ranked, alternatives
@@ -12,7 +12,7 @@ from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase, sentences
 from graphsvc.model.report import Evidence, Incident
-from graphsvc.scoring.fabric.cable_ends import sees_pressure
+from graphsvc.scoring.fabric.cable_ends import is_brief, sees_pressure
 from graphsvc.scoring.job.health import JobStanding
 
 _WORTH_A_TRIAL = -2.0  # log odds: about one chance in eight
@@ -23,6 +23,16 @@ _PRESSURE_ENDS = Phrase(
     "pressure_ends_unexplained",
     "back-pressure from this job ends here, but no cable of it shows why",
     "该作业的反压止于此处，但这里的线缆都没有显示原因",
+)
+_HELD_BACK = Phrase(
+    "held_back_by_unseen_network",
+    "{sign}; the network began to hold back {count} of the job's NICs as it slowed",
+    "{sign}；作业变慢时，网络开始阻滞它的 {count} 块网卡",
+)
+_ONE_OF_SEVERAL = Phrase(
+    "one_of_several",
+    "{count} parts could each explain it, and the data cannot tell which",
+    "有 {count} 个部件都可能是原因，但数据无法区分",
 )
 _TRIAL = Phrase(
     "trial",
@@ -45,6 +55,11 @@ _COUNTERS = Phrase(
     "collect.counters",
     "the switches' and NICs' error, wait and pause counters",
     "交换机和网卡的错误、等待及暂停计数器",
+)
+_CABLING = Phrase(
+    "collect.cabling",
+    "the cabling and the switches' counters, or ask whoever runs the network",
+    "布线信息和交换机计数器，或询问网络的运维方",
 )
 _RESENDING = Phrase(
     "collect.resending",
@@ -76,32 +91,53 @@ def unexplained(
         for sink in pressure.sinks()
         if any(names.owner_of(end) in hosts for end in pressure.upstream(sink))
     ]
+    leads += (held_back := _held_back_nics(case, standing, pressure))
     leads += [Evidence(each.part, remark) for each in cut_off for remark in each.facts.remarks]
     rivals = [(each.candidate, each.scores[placed.id]) for each in rest if placed.id in each.scores]
+    tied = [candidate for candidate, score in rivals if score.odds > 0]
+    signs = (sign for each in tied for sign in (each.findings or each.blocked)[:1])
+    leads += [Evidence(each.part, each.text, each.signal) for each in signs]
     total = 1 + sum(exp(score.odds) for _, score in rivals)
     trials = [
         _TRIAL(part=candidate.root)
         for candidate, score in sorted(rivals, key=lambda rival: -rival[1].odds)[:1]
         if candidate.fault.blame == "hardware" and score.odds > _WORTH_A_TRIAL
     ]
+    most = _WITH_A_LEAD if leads or trials else _MOST_CONFIDENT
+    verdict = _ONE_OF_SEVERAL(count=len(tied)) if tied else UNEXPLAINED.says("verdict")
     return Incident(
         names.job(placed.id),
         UNEXPLAINED.kind,
         UNEXPLAINED.blame,
-        round(min(_WITH_A_LEAD if leads or trials else _MOST_CONFIDENT, 1 / total), 2),
+        _WITH_A_LEAD if tied else round(min(most, 1 / total), 2),
         health.since,
         [placed.id],
-        summary=summarise([standing], UNEXPLAINED.says("verdict")),
+        summary=summarise([standing], verdict),
         path=[names.job(placed.id)],
         evidence=leads[:_MOST_LEADS],
         alternatives=alternatives(rivals, total),
         action=UNEXPLAINED.says("action"),
-        confirm=sentences([*trials, _what_to_collect(case, standing)]),
+        confirm=sentences([*trials, _what_to_collect(case, standing, bool(held_back))]),
         fault=UNEXPLAINED.name,
     )
 
 
-def _what_to_collect(case: Case, standing: JobStanding) -> str:
+def _held_back_nics(case: Case, standing: JobStanding, pressure: Pressure) -> list[Evidence]:
+    """With no cabling, they still tell a fault of the network from one of the job."""
+    hosts = set(standing.placed.hosts)
+    waits = [
+        each
+        for each in pressure.uncabled
+        if names.owner_of(each.part) in hosts and each.onset_seen and not is_brief(each)
+        if any(abs(gap) <= case.within.lead for gap in standing.gaps_from(each.since))
+    ]
+    if not waits:
+        return []
+    worst, count = max(waits, key=severity), len({each.part for each in waits})
+    return [Evidence(worst.part, _HELD_BACK(sign=worst.text, count=count), worst.signal)]
+
+
+def _what_to_collect(case: Case, standing: JobStanding, lacks_cabling: bool) -> str:
     """The missing data that is most likely to explain it."""
     wanted = []
     if standing.health.state in ("hung", "failed"):
@@ -110,7 +146,9 @@ def _what_to_collect(case: Case, standing: JobStanding) -> str:
         wanted.append(_RANK_TIMES)
     if "clock" not in case.coverage:
         wanted.append(_GPU_METRICS)
-    if not sees_pressure(case.coverage):
+    if lacks_cabling:
+        wanted.append(_CABLING)
+    elif not sees_pressure(case.coverage):
         wanted.append(_COUNTERS)
     elif "retransmits" not in case.coverage and standing.health.state == "slow":
         wanted.append(_RESENDING)

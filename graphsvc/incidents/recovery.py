@@ -46,15 +46,18 @@ def with_recovery(
     incident: Incident, fault: Fault, faulty: set[str], standing: JobStanding
 ) -> Incident:
     moves = fault.remedy == "restart_without_hosts"
-    exclude = _hosts_of(incident, faulty, standing) if moves else []
+    exclude = _hosts_of(incident, fault, faulty, standing) if moves else []
     return replace(incident, recovery=_recovery(fault, exclude, standing))
 
 
-def _hosts_of(incident: Incident, faulty: set[str], standing: JobStanding) -> list[str]:
+def _hosts_of(
+    incident: Incident, fault: Fault, faulty: set[str], standing: JobStanding
+) -> list[str]:
     if incident.root.startswith("rank/"):
         places = zip(standing.placed.ranks, standing.placed.hosts, strict=True)
         return sorted({host for rank, host in places if rank in incident.ranks and host})
-    parts = [incident.root] if names.kind_of(incident.root) in ("gpu", "host") else faulty
+    is_alone = names.kind_of(incident.root) in ("gpu", "host") and "rack" not in fault.sits_on
+    parts = [incident.root] if is_alone else faulty
     return sorted({names.owner_of(p) for p in parts if names.kind_of(p) in _LEFT_BEHIND_BY_MOVING})
 
 

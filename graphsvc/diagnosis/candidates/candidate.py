@@ -20,6 +20,7 @@ class Candidate:
     jobs: Mapping[str, Exposure] = field(default_factory=dict)
     # For a part of the fabric: the cables in doubt, each seen from the end that sends into it.
     cables: Sequence[Cable] = ()
+    uncabled: bool = False  # it is a NIC's cable, and the other end is not known
     blocked: Sequence[Finding] = ()  # the back-pressure that ends here, or the resending
     pattern: float = 0.8  # how well that matches the traffic that crosses here, 0 to 1
     symptoms: Sequence[Finding] = ()  # the late, starved or stopped ranks that run here

@@ -7,6 +7,7 @@ from math import comb
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
 from graphsvc.diagnosis.candidates.pressure import Pressure
+from graphsvc.diagnosis.candidates.rails import on_rails
 from graphsvc.diagnosis.candidates.sinks import full_ports, where_pressure_ends
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.walks import Cable, Crossing, Exposure, device_of
@@ -37,7 +38,7 @@ def fabric_candidates(case: Case, causes: Sequence[Finding], pressure: Pressure)
         found += _full_without_pressure(case, found)
     crossings = case.walks.crossings(cable.link for each in found for cable in each.cables)
     found = [_match_pattern(each, _senders(each, crossings), pressure) for each in found]
-    found = [each for each in found if each.findings or each.blocked]
+    found = on_rails(case, pressure, [each for each in found if each.findings or each.blocked])
 
     nics = [each.root for each in found if not each.cables]
     nics += [finding.part for each in found for finding in each.blocked]
@@ -164,6 +165,10 @@ def _exposed(candidate: Candidate, crossings: Mapping[str, Crossing], users: Use
     jobs = {} if candidate.cables else dict(users.get(candidate.root, {}))
     for cable in candidate.cables:
         jobs = crossings[cable.link].jobs | jobs
+    if candidate.uncabled and not any(
+        jobs.keys() & users.get(f.part, {}) for f in candidate.blocked
+    ):
+        return replace(candidate, jobs=jobs, blocked=())  # its rail waits only in other jobs
     # Pauses stop a whole link, so they also reach jobs that never touch the culprit.
     for finding in candidate.blocked if jobs else ():
         jobs = {**users.get(finding.part, {}), **jobs}
@@ -186,8 +191,8 @@ def _felt(
     ]
     if candidate.cables and all(cable.end.startswith("nic/") for cable in candidate.cables):
         found = [finding for finding in found if finding.part in senders]
-    elif senders:
-        rails = set(map(names.local_of, senders))
+    elif senders or candidate.uncabled:
+        rails = set(map(names.local_of, senders or [candidate.root]))
         found = [finding for finding in found if names.local_of(finding.part) in rails]
     if candidate.blocked:
         # Left unclaimed, they would speak for any other cable on the same paths.

@@ -26,6 +26,11 @@ _RACK = Phrase(
     "{gpus} GPUs in {hosts} of its hosts were hit together",
     "其中 {hosts} 台主机的 {gpus} 块 GPU 同时受到影响",
 )
+_UNKNOWN_RACK = Phrase(
+    "lifted.unknown_rack",
+    "{count} hosts were hit together ({hosts:, }), and no inventory says which rack they share",
+    "{count} 台主机同时受到影响（{hosts:、}），但没有资产清单说明它们同属哪个机柜",
+)
 _NVSWITCH = Phrase(
     "lifted.nvswitch", "one of its NVSwitches reports the fault", "它的一个 NVSwitch 报告了故障"
 )
@@ -43,6 +48,7 @@ _HOST = Phrase(
 _STORAGE = Phrase("lifted.storage", "{hosts} hosts wait for it", "{hosts} 台主机在等待它")
 
 _FEWEST_IN_A_RACK = 4  # GPUs
+_NAMED_HOSTS = 8
 _DEEP_FALL = 0.15  # of the clock
 
 Siblings = list[Candidate]
@@ -55,6 +61,7 @@ def lift(case: Case, candidates: Siblings, layout: Layout) -> Siblings:
         ("rack", lifter.rack_of, lifter.rack),
         ("nvlink", lifter.domain_of, lifter.domain),
         ("host", lifter.family_in_host, lifter.host),
+        ("rack", lifter.unracked, lifter.unknown_rack),
         ("storage", lifter.storage_of, lifter.storage),
     ):
         candidates = _without_twins(_lifted(case, candidates, to, parent_of, whole))
@@ -183,6 +190,19 @@ class _Lifter:
     def _fill(self, rack: str, parts: Sequence[str]) -> bool:
         several_hosts = len(set(map(self._layout.host_of, parts))) > 1
         return several_hosts and len(parts) >= max(_FEWEST_IN_A_RACK, self._busy_gpus[rack] / 4)
+
+    def unracked(self, candidate: Candidate) -> str | None:
+        is_slowed_host = candidate.root.startswith("host/") and "slows" in candidate.fault.harms
+        is_racked = any(member in self._racks for member in candidate.members)
+        return "unknown" if is_slowed_host and candidate.members and not is_racked else None
+
+    def unknown_rack(self, _: str, group: Siblings, family: Siblings) -> Candidate | None:
+        """Whole hosts that are hit together share a feed or a cooler. The first stands for all."""
+        hosts = sorted({each.root for each in group})
+        if len(hosts) < 2 or not group[0].onset_seen:
+            return None
+        note = _UNKNOWN_RACK(count=len(hosts), hosts=tuple(map(names.id_of, hosts[:_NAMED_HOSTS])))
+        return _merged(hosts[0], self._becomes("rack", group), group, note)
 
     def domain_of(self, candidate: Candidate) -> str | None:
         return self._domains.get(candidate.root)

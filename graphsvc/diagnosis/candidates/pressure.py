@@ -25,6 +25,7 @@ class Pressure:
         self.signs: dict[str, list[Finding]] = defaultdict(list)  # by the end that is held back
         self.cables: dict[str, Cable] = {}
         self._held_back: dict[FindingKey, str] = {}
+        self.uncabled = [f for f in relevant if f.part.startswith("nic/") and f.part not in cables]
         for finding in relevant:
             if cable := cables.get(finding.part):
                 cable = cable.reversed() if finding.signal in BLOCKING else cable

@@ -9,10 +9,11 @@ from graphsvc.diagnosis.walks import Cable
 from graphsvc.faults.spec import Fault
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase, clauses
+from graphsvc.scoring.fabric.cable_ends import is_brief
 from graphsvc.scoring.stats.shifts import quantile
 
 _MOST_UNSEEN_CABLES = 8
-_ENDS_AT_NIC = Phrase(
+ENDS_AT_NIC = Phrase(
     "pressure_ends_at_nic",
     "back-pressure ends at this NIC: it holds its switch back",
     "反压止于这块网卡：它拖住了所连的交换机",
@@ -51,7 +52,9 @@ def where_pressure_ends(case: Case, pressure: Pressure, known: list[Candidate]) 
         for cable in doubtful:
             if cable.end in full and cable.device == sink:
                 (fault, finding), blocked = full[cable.end], _behind(cable, pressure)
-                found.append(Candidate(cable.end, fault, [finding], [], {}, [cable], blocked))
+                found.append(
+                    Candidate(cable.end, fault, [finding], cables=[cable], blocked=blocked)
+                )
         onward = [each for each in doubtful if each in feeding or each.far_device not in inputs]
         found += _unseen_cables(case, onward, pressure)
     return [candidate for candidate in found if candidate.blocked]
@@ -65,9 +68,9 @@ def _slow_receiver(case: Case, cable: Cable, pressure: Pressure) -> list[Candida
     fault = case.catalogue.inferred_on("nic")
     own, blocked = pressure.findings([cable.end]), _behind(cable, pressure)
     # A port that waits only briefly for its NIC is not why others wait long.
-    if fault is None or all(finding.facts.could_cost == 0 for finding in own):
+    if fault is None or all(map(is_brief, own)):
         return []
-    return [Candidate(cable.far, fault, own, cables=[cable], blocked=blocked, note=_ENDS_AT_NIC())]
+    return [Candidate(cable.far, fault, own, cables=[cable], blocked=blocked, note=ENDS_AT_NIC())]
 
 
 def _unseen_cables(case: Case, cables: list[Cable], pressure: Pressure) -> list[Candidate]:

@@ -11,7 +11,9 @@ from graphsvc.diagnosis.features.symptom import (
     symptom_in_fabric,
     symptom_in_ranks,
 )
+from graphsvc.faults.spec import ByChance
 from graphsvc.model.messages import Phrase
+from graphsvc.scoring.fabric.cable_ends import is_brief
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW
 
@@ -48,7 +50,8 @@ def of_slowdown(
     if "slows" not in candidate.fault.harms or candidate.fatal:
         return Features(impossible=_STILL_RUNS())
     costs = measured_cost(candidate, standing, explained)
-    if candidate.cables:
+    in_fabric = bool(candidate.cables) or candidate.uncabled
+    if in_fabric:
         symptom, pattern = symptom_in_fabric(case, candidate, explained)
     else:
         symptom, pattern = symptom_in_ranks(case, candidate, standing, explained, costs), UNKNOWN
@@ -59,6 +62,9 @@ def of_slowdown(
     if standing.doubt and not _proves_harm(case, candidate, standing, direct):
         return Features(impossible=_BY_DESIGN())
     size = size_of(candidate, standing, explained, costs)
+    is_common = candidate.fault.by_chance is ByChance.OFTEN
+    if in_fabric and is_common and size.yes and symptom == UNKNOWN and not shared.exposure.yes:
+        size = UNKNOWN  # with no counters of waits, harmless cables count as many errors
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
     if is_slow and standing.onset_seen:
         timing = _timing(case, candidate, standing, explained, features)
@@ -95,7 +101,7 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
 
 
 def _has_long_waits(candidate: Candidate) -> bool:
-    return any(each.facts.could_cost is None for each in candidate.blocked)
+    return not all(map(is_brief, candidate.blocked))
 
 
 def _would_be_faster(

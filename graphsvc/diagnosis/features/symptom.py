@@ -10,7 +10,7 @@ from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained
 from graphsvc.faults.spec import Symptom
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import sees_pressure
+from graphsvc.scoring.fabric.cable_ends import is_brief, sees_pressure
 from graphsvc.scoring.job.health import JobStanding
 
 _NOT_LATE = Phrase("not_late", "its rank is not late", "它的 rank 并没有迟到")
@@ -93,10 +93,8 @@ def _could_be_chance(candidate: Candidate, blocked: Sequence[Finding]) -> bool:
     ends = {end for cable in candidate.cables for end in (cable.end, cable.far)}
     parts = {finding.part for finding in blocked}
     faulty = shows_its_fault(candidate)
-    is_brief = all(finding.facts.could_cost == 0 for finding in blocked)
-    if is_brief and not (
-        candidate.onset_seen and any(f.facts.could_cost for f in candidate.findings)
-    ):
-        return True  # any job that begins to send more makes its ports wait a little
+    is_new_harm = candidate.onset_seen and any(f.facts.could_cost for f in candidate.findings)
+    if all(map(is_brief, blocked)) and not is_new_harm:
+        return True
     clear = any(f.onset_seen and (faulty or severity(f) >= _CLEAR_PRESSURE) for f in blocked)
     return not (clear or (faulty and parts & ends) or len(parts - ends) > 2)

@@ -86,6 +86,11 @@ def sees_pressure(coverage: Collection[str]) -> bool:
     return any(signal in coverage for signal in BLOCKED)
 
 
+def is_brief(wait: Finding) -> bool:
+    """Any job that begins to send more makes its ports wait a little."""
+    return wait.facts.could_cost == 0
+
+
 def score_fabric(seen: Observations, signal: str) -> list[Finding]:
     others = {"link_speed": _lost_speed, "link_up": _down, "sent_bytes": _overloaded}
     return others[signal](seen) if signal in others else _pressure(seen, signal)
