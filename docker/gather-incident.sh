@@ -19,7 +19,7 @@ END
 
 METRICS='DCGM_FI_.*|graphsvc_(gpu|nic)_.*|(node_)?infiniband_.*|nvswitch_interface_.*'
 METRICS+='|node_ethtool_.*(pause|discard|crc|err|ecn|bytes|down).*|if(HC)?(In|Out|Oper|High).*'
-METRICS+='|node_disk_(reads?|writes?)_(time|completed).*|node_pressure_.*'
+METRICS+='|node_disk_(reads?|writes?)_(time|completed).*|node_pressure_.*|node_uname_info'
 METRICS+='|node_mountstats_nfs_operations_request.*|lustre_client_export_.*|ipmi_.*'
 METRICS+='|nv(switch_)?platform_transceiver_.*|(amd_)?(gpu_.*|pcie_replay_count)'
 HOSTS_AT_ONCE=32

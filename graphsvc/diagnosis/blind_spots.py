@@ -38,6 +38,13 @@ _MORE_DARK = Phrase(
     "{count} more hosts have no GPU telemetry",
     "另有 {count} 台主机没有 GPU 遥测数据",
 )
+_UNNAMED = Phrase(
+    "blind.unnamed",
+    "the GPU metrics of {count} hosts give only an address or a container's id, such as {first}; "
+    "add `node_uname_info` or `kube_pod_info`, or an inventory with the addresses",
+    "{count} 台主机的 GPU 指标只给出了地址或容器 ID（如 {first}）；"
+    "请补充 `node_uname_info` 或 `kube_pod_info`，或带地址的资产清单",
+)
 _NOT_EXPORTED = Phrase(
     "blind.not_exported",
     "the GPU exporter reports no {each: or }",
@@ -103,11 +110,18 @@ def _gpu_gaps(case: Case, standings: list[JobStanding]) -> list[str]:
         return [_NO_GPUS()]
     used = (gpu for each in standings if each.placed.end is None for gpu in each.placed.gpus)
     dark = sorted({names.owner_of(gpu) for gpu in used if gpu and gpu not in case.seen_parts})
-    spots: list[str] = [_DARK_HOST(host=names.host(host)) for host in dark[:_NAMED]]
+    spots = _unnamed_hosts(case) if dark else []
+    spots += [_DARK_HOST(host=names.host(host)) for host in dark[:_NAMED]]
     if len(dark) > _NAMED:
         spots.append(_MORE_DARK(count=len(dark) - _NAMED))
     missing = [say() for name, say in _OFTEN_NOT_EXPORTED.items() if not case.coverage.get(name)]
     return spots + ([_NOT_EXPORTED(each=tuple(missing))] if missing else [])
+
+
+def _unnamed_hosts(case: Case) -> list[str]:
+    reporting = {names.owner_of(part) for part in case.seen_parts if part.startswith("gpu/")}
+    unnamed = sorted(filter(names.stands_in, reporting))
+    return [_UNNAMED(count=len(unnamed), first=unnamed[0])] if unnamed else []
 
 
 def _fabric_gaps(case: Case) -> list[str]:

@@ -31,8 +31,9 @@ from graphsvc.ingest.metrics.sources import QUERY_FORMAT
 from graphsvc.ingest.read import NO_KNOWN_FORMAT, UnrecognisedError, is_log, parse
 from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.ingest.timestamps import LATEST
+from graphsvc.model import names
 from graphsvc.model.errors import InputError
-from graphsvc.model.records import JobRecord, Problem, Records
+from graphsvc.model.records import Problem, Records
 from graphsvc.model.tasks import Spread
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def read_paths(
         name_jobs([parsed.records for _, parsed in results], snapshot.name)
         named = [(file.origin.file, parsed.records) for file, parsed in results]
         kept, left_over = without_leftovers(named, job)
-        snapshot.records.jobs += _jobs_in_labels(results, kept, extra_metrics)
+        snapshot.records.extend(_in_labels(results, kept, extra_metrics))
     for (file, parsed), records in zip(results, kept, strict=True):
         snapshot.files.append((file.origin.file, parsed.format))
         snapshot.records.extend(records)
@@ -231,22 +232,26 @@ class _Reader:
         return records
 
 
-def _jobs_in_labels(
+def _in_labels(
     results: list[tuple[_File, Parsed]], kept: list[Records], metrics: Sequence["Metric"]
-) -> list[JobRecord]:
-    """A scheduler knows better, and logs that call their job otherwise would make two of it."""
+) -> Records:
     exports = {
         file: records
         for (file, parsed), records in zip(results, kept, strict=True)
         if parsed.format == QUERY_FORMAT
     }
-    if not exports or any(records.jobs for records in kept):
-        return []
-    from graphsvc.ingest.collect.labelled_jobs import labelled_jobs  # it loads an HTTP client
+    is_scheduled = any(records.jobs for records in kept)
+    owners = {part.host for each in exports.values() for part in (*each.gpus, *each.nics)}
+    if not exports or (is_scheduled and not any(map(names.stands_in, owners))):
+        return Records()
+    from graphsvc.ingest.collect.saved_labels import told_by_labels  # it loads an HTTP client
 
-    jobs = labelled_jobs(exports, lambda f: document_from_path(f.path, f.origin).utf8(), metrics)
+    told = told_by_labels(exports, lambda f: document_from_path(f.path, f.origin).utf8(), metrics)
     logged = {job for records in kept for job in records.job_ids}
-    return jobs if logged <= {each.job for each in jobs} else []
+    # A scheduler knows better, and logs that call their job otherwise would make two of it.
+    if is_scheduled or not logged <= {each.job for each in told.jobs}:
+        told.jobs = []
+    return told
 
 
 def _outcome(

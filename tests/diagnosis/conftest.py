@@ -10,8 +10,8 @@ from support.simulated import diagnose_scenario
 
 @pytest.fixture
 def diagnose(database, cluster, tmp_path):
-    return lambda scenario, until=None: diagnose_scenario(
-        scenario, tmp_path, database, cluster, until
+    return lambda scenario, until=None, edits=(): diagnose_scenario(
+        scenario, tmp_path, database, cluster, until, edits
     )
 
 

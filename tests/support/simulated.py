@@ -42,8 +42,10 @@ class Case:
         return incident.root
 
 
-def diagnose_scenario(scenario, folder, database, cluster, until=None):
+def diagnose_scenario(scenario, folder, database, cluster, until=None, edits=()):
     truth = write_incident(scenario, folder / "incident", until=until)
+    for edit in edits:
+        edit(folder / "incident")
     diagnosed = diagnose_paths([folder / "incident"], database, cluster=cluster)
     assert_evidence_is_true(diagnosed.report, diagnosed.tick.assessment)
     return Case(truth, diagnosed.report, diagnosed.flow)

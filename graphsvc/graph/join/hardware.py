@@ -212,6 +212,12 @@ class Hardware:
         if not aliases:
             return
         host = self.host(record.host)
+        # A container and a machine that are reached at one address are one host.
+        for other in filter(None, map(self.find_host, sorted(aliases))):
+            if names.stands_in(host.host) and not names.stands_in(other.host):
+                host, other = other, host
+            if names.stands_in(other.host) and not names.stands_in(host.host):
+                aliases.update((other.host, *other.aliases, *host.aliases))
         aliases.discard(host.host)
         for alias in aliases:
             self._aliases[alias] = host.host

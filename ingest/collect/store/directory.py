@@ -5,7 +5,7 @@ It is read from `node_uname_info` and kube-state-metrics, where the store has th
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from graphsvc.ingest.collect.store.api import QueryApi, any_of, equals, newest
@@ -16,6 +16,7 @@ from graphsvc.model.records import HostRecord
 
 UNAME, POD_INFO = "node_uname_info", "kube_pod_info"
 _POD_LABELS, _JOB_OWNER, _POD_PHASE = "kube_pod_labels", "kube_job_owner", "kube_pod_status_phase"
+NAMING = (UNAME, POD_INFO, _POD_LABELS, _JOB_OWNER)
 
 _SLOWEST_SCRAPE_S = 300.0
 # Every pod of a Job has these labels, so the Job's own owner says more.
@@ -41,10 +42,15 @@ def workload_in_name(pod: str) -> str:
 
 
 class Directory:
-    """It remembers the pods of the rows that it was last given, and asks only about new ones."""
+    """It remembers the pods of the rows that it was last given, and asks only about new ones.
 
-    def __init__(self, api: QueryApi | None, job_labels: tuple[str, ...] = ()) -> None:
-        self._api = api
+    With no store to ask, it looks among the `saved` series of the `NAMING` metrics.
+    """
+
+    def __init__(
+        self, api: QueryApi | None, job_labels: tuple[str, ...] = (), saved: Sequence[Labels] = ()
+    ) -> None:
+        self._api, self._saved = api, saved
         self._job_labels = [key for key in (*job_labels, *JOB_NAMES) if key not in _OF_ANY_JOB]
         self._stored: Container[str] = ()
         self._period = Period(0, 0)
@@ -103,6 +109,8 @@ class Directory:
         self._add({host: before[host] for host in unnamed if host in before and "." not in host})
         for label in ("pod", "pod_ip"):
             wanted = unnamed - self._aliases.keys()
+            if label == "pod_ip":
+                wanted |= {address for host, address in owners if address and host in wanted}
             pods = list(self._ask(POD_INFO, label, wanted))
             # An address passes from pod to pod.
             pods = [pod for pod in pods if names.stands_in(_said(pod, "pod"))] or pods
@@ -160,8 +168,10 @@ class Directory:
                 yield from self._rows(metric, matcher, *more, period=period)
 
     def _rows(self, metric: str, *matchers: str, period: Period | None = None) -> list[Labels]:
-        if self._api is None or metric not in self._stored:
+        if metric not in self._stored:
             return []
+        if self._api is None:  # the callers pick out what they asked for
+            return [labels for labels in self._saved if labels.get("__name__") == metric]
         period = period or self._period
         seconds = period.end - period.start + _SLOWEST_SCRAPE_S
         query = newest(self._api.selector(metric, *matchers), seconds)
