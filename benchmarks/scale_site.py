@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 from scale_recording import GPUS_A_HOST, JOB, Recording
 
 ALERTS_A_PUSH, SMALL_PUSH_BYTES = 1000, 20_000
+LARGEST_WEBHOOK_BYTES = 16 << 20
 READS = {
     "incidents": "{ incidents(status: open) { nodes { id summary root confidence action path "
     "evidence { part text } victims { job { id state slowdown } } } } }",
@@ -65,7 +66,7 @@ class Site:
         for said in islice(self._coming, count):
             for name, content in said.logs.items():
                 self._append(name, content)
-            pushes += said.pushes
+            pushes += [each for push in said.pushes for each in _in_groups(*push)]
             self._said = said
         (self._folder / "squeue.json").write_bytes(self._said.queue)
         now = self._said.time
@@ -129,6 +130,15 @@ class Site:
             if b'"errors"' in answer or b'"data"' not in answer:
                 raise RuntimeError(f"{name}: {answer[:300]!r}")
         return reads
+
+
+def _in_groups(kind: str, body: bytes) -> list[tuple[str, bytes]]:
+    """So large a site groups its alerts by more than their name, or one webhook is too long."""
+    if kind != "alerts" or len(body) <= LARGEST_WEBHOOK_BYTES:
+        return [(kind, body)]
+    whole, count = json.loads(body), -(-len(body) // LARGEST_WEBHOOK_BYTES)
+    groups = (whole | {"alerts": whole["alerts"][first::count]} for first in range(count))
+    return [(kind, json.dumps(each).encode()) for each in groups]
 
 
 def _joined(pushes: list[tuple[str, bytes]]) -> list[tuple[str, bytes]]:

@@ -74,7 +74,7 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     usual = quantile(mean(deficit, axis=1))
     # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
     throttled = _throttled(gpus)
-    for hint in (*stragglers, *throttled):
+    for hint in (*stragglers, *throttled, *_at_the_onset(gpus, standing, slow.values())):
         level = quantile(deficit[hint.row, hint.slot :])
         before = quantile(deficit[hint.row, : hint.slot]) if hint.slot else usual
         undated = hint.row not in slow or (hint.slot and not slow[hint.row].slot)
@@ -113,6 +113,13 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
         if len(alike) > len(rows) / 2 and group not in drops:
             findings += _throttled_from_the_start(gpus, sorted(alike - slow.keys()))
     return findings + _hot_but_fast(gpus, {gpus.row_of[finding.part] for finding in findings})
+
+
+def _at_the_onset(gpus: JobGpus, standing: JobStanding, slow: Iterable[Shift]) -> list[Shift]:
+    """A few samples are too noisy to date a fall alone, but can show one at the job's onset."""
+    slots = np.searchsorted(gpus.seen.times, standing.onsets[:1]).tolist()
+    undated = [each for each in slow if not each.slot]
+    return [replace(each, slot=slot) for each in undated for slot in slots if slot >= PERSISTENCE]
 
 
 def _is_normal(

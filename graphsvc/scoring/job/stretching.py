@@ -59,6 +59,8 @@ def _judge_steps(seen: Observations, standing: JobStanding) -> _Steps:
     # A validation may be as active as a slowed step, but it sends no gradients.
     usual = np.where(later, quantile(sent[later], 0.7), quantile(sent[~later], 0.7))
     stepping = sent > _BETWEEN_STEPS * usual
+    if not stepping[-1] and stepping[later].sum() < 2 * PERSISTENCE:
+        return _Steps.OTHER_WORK  # a checkpoint ended its steps
     times, costs, sent = pace.times[stepping], pace.costs[stepping], sent[stepping]
 
     def fell_alike(before: slice, after: slice) -> bool:
