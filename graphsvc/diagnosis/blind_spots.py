@@ -10,6 +10,7 @@ from graphsvc.scoring.fabric.cable_ends import sees_pressure
 from graphsvc.scoring.job.health import JobStanding
 
 _NAMED = 5
+_FAR_MORE = 3.0
 
 _UNJUDGED = Phrase(
     "blind.job", "job {job} cannot be judged: {basis}", "作业 {job} 无法判断：{basis}"
@@ -21,6 +22,12 @@ _BY_DESIGN = Phrase(
     "blind.by_design",
     "job {job} is taken to have changed by design: {basis}",
     "作业 {job} 的变化被视为出于设计：{basis}",
+)
+_SHORTFALL = Phrase(
+    "blind.shortfall",
+    "what was found costs job {job} about {costs:.0%} of its time, but {lost:.0%} is lost: "
+    "a second cause may be unseen",
+    "已找到的原因约占作业 {job} 时间的 {costs:.0%}，而实际损失为 {lost:.0%}：可能还有未发现的原因",
 )
 _NO_JOBS = Phrase(
     "blind.no_jobs",
@@ -97,6 +104,16 @@ def blind_spots(
     if any(len(set(each.placed.hosts)) != 1 or not each.placed.hosts[0] for each in current):
         spots += _fabric_gaps(case)
     return spots
+
+
+def shortfalls(standings: Mapping[str, JobStanding], costs: Mapping[str, float]) -> list[str]:
+    """`costs` are the shares of each job's time that its causes are measured to waste."""
+    return [
+        _SHORTFALL(job=job, costs=cost, lost=lost)
+        for job, cost in costs.items()
+        if (lost := 1 - 1 / (standings[job].health.slowdown or 1)) > _FAR_MORE * cost
+        if not standings[job].doubt
+    ]
 
 
 def _is_plain(case: Case, incident: Incident) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from graphsvc.diagnosis.blind_spots import blind_spots
+from graphsvc.diagnosis.blind_spots import blind_spots, shortfalls
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.candidates.find import find_candidates
 from graphsvc.diagnosis.candidates.layout import Layout
@@ -65,7 +65,7 @@ def diagnose(case: Case, held: Verdicts = frozenset(), ranker: Ranker = RANKER) 
         [standing.health for standing in standings.values()],
         [_with_harm(case, incident, harms, symptoms) for incident in incidents],
         warnings(case, selection),
-        blind_spots(case, standings, incidents),
+        shortfalls(standings, selection.explained.costs) + blind_spots(case, standings, incidents),
     )
     rest = (each.candidate for each in selection.rest)
     lifted = _about_roots(

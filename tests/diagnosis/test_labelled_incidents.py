@@ -9,7 +9,7 @@ import pytest
 
 from graphsvc.diagnosis.recording import TrueCause
 from graphsvc.service.snapshot import diagnose_paths
-from support import FIXTURES, SHARED, needs_shared
+from support import FIXTURES, ROOT, SHARED, needs_shared
 from support.true_evidence import assert_evidence_is_true
 
 INCIDENTS = SHARED / "incidents"
@@ -117,3 +117,18 @@ def test_real_sites_habits_and_lively_jobs(database, cluster, folder, case, answ
     for fault in answer["faults"]:
         cause = TrueCause(fault["roots"], fault["kind"], fault["jobs"])
         assert any(cause.is_named_by(each.root, each.kind, each.jobs) for each in incidents)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("case", "flaw"),
+    [("case-f0a5", "scrapes_60s"), ("case-f0a5", "experts"), ("case-0a9e", "tenant")],
+)
+def test_a_slight_fault_or_a_decoy_under_a_flaw(database, monkeypatch, case, flaw):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from accuracy_flaws import run_case
+
+    folder = INCIDENTS / "practice"
+    answer = json.loads((folder / "answers.json").read_text())[case]
+
+    assert run_case(database, folder / f"{case}.tar.gz", answer, flaw, seed=0) == "right"

@@ -64,6 +64,7 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("host_link_speed", 90056, id="a smaller batch follows"),
         pytest.param("gpu_thermal", 110038, id="the batch shrinks as a GPU heats"),
         pytest.param("nvlink_domain", 110115, id="an unlogged batch changes twice"),
+        pytest.param("slow_rank", 150010, id="a phase begins as the metrics do"),
         pytest.param("uplink_speed", 130029, id="a GPU finishes its rollouts early"),
         pytest.param("power", 60019, id="most of the rack is idle"),
         pytest.param("power_cap", 60030, id="only the limit shows on idle GPUs"),

@@ -71,6 +71,14 @@ def test_no_part_is_blamed_among_many_that_fit_alike(diagnose):
     assert all(each.root.startswith("nvlink/") for each in incident.alternatives)
 
 
+def test_a_cause_that_is_far_too_small_leaves_a_blind_spot(diagnose):
+    faults = Fault("gpu_thermal", 0.1, 600, job="1"), Fault("unexplained", 0.6, 1200, job="1")
+    report = diagnose(two_jobs(*faults)).report
+
+    assert [each.kind for each in report.incidents] == ["gpu_thermal"]
+    assert "a second cause may be unseen" in report.blind_spots[0]
+
+
 def by_address(folder):
     """Prometheus scrapes addresses, and dcgm-exporter gives the id of its container."""
     for path in folder.glob("metrics/*.json.gz"):

@@ -15,7 +15,7 @@ from graphsvc.faults.spec import ByChance
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.fabric.cable_ends import is_brief
 from graphsvc.scoring.job.health import JobStanding
-from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW
+from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW, SLOW_WANDER
 
 _STILL_RUNS = Phrase("still_runs", "the job still makes progress", "作业仍在推进")
 _NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
@@ -63,7 +63,7 @@ def of_slowdown(
         return Features(impossible=_BY_DESIGN())
     size = size_of(candidate, standing, explained, costs)
     is_common = candidate.fault.by_chance is ByChance.OFTEN
-    if in_fabric and is_common and size.yes and symptom == UNKNOWN and not shared.exposure.yes:
+    if in_fabric and is_common and size.yes and symptom == UNKNOWN:
         size = UNKNOWN  # with no counters of waits, harmless cables count as many errors
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
     if is_slow and standing.onset_seen:
@@ -117,6 +117,9 @@ def _would_be_faster(
         # held down, since the victims of a fault that mends also seem to fall behind.
         if pace and any(each.facts.reported for each in candidate.findings):
             shows = shows or pace.change_since(candidate.since) < _FAR_LIGHTER
+        # A pace that wanders by more than the cost cannot refute a reason with its symptom.
+        if pace and direct and not candidate.fault.is_symptom:
+            shows = shows or SLOW_WANDER * pace.wander > costs
         # The pace of a job without steps may be anything.
         return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
     if dated and pace and measured >= SLIGHTLY_SLOW and pace.onsets:

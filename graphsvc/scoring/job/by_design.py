@@ -120,7 +120,9 @@ def _does_other_work(gpus: JobGpus, standing: JobStanding, pace: Pace) -> bool:
         times, step = gpus.seen.times, gpus.seen.step
         judged = (times > pace.times[0] - step) & (times < pace.times[-1] + step / 2)
         judged &= ~gpus.interludes
-        before = values[judged & (times < pace.onsets[0])]
+        # A log may reach further back than the metrics.
+        first = next((at for at in pace.onsets if at > times[0]), pace.onsets[0])
+        before = values[judged & (times < first)]
         after = values[judged & (times > pace.onsets[-1])][-_RECENT_SLOTS:]
         # The upper part, since checkpoints and validation are less active.
         levels = np.maximum([quantile(after, 0.7), quantile(before, 0.7)], 1e-9)
