@@ -13,6 +13,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from job_habits import HABITS
 from site_flaws import FLAWS, Case
@@ -25,7 +26,7 @@ from graphsvc.model.report import Incident
 from graphsvc.service.snapshot import diagnose_paths
 
 CHANGES = FLAWS | HABITS
-CLUSTER = "benchmark-flaws"
+CLUSTER = f"benchmark-flaws-{uuid4().hex[:8]}"
 OUTCOMES = ("right", "less exact", "missed", "wrong", "names other hardware")
 
 

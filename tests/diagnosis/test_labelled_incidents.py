@@ -122,7 +122,13 @@ def test_real_sites_habits_and_lively_jobs(database, cluster, folder, case, answ
 @needs_shared
 @pytest.mark.parametrize(
     ("case", "flaw"),
-    [("case-f0a5", "scrapes_60s"), ("case-f0a5", "experts"), ("case-0a9e", "tenant")],
+    [
+        ("case-f0a5", "scrapes_60s"),
+        ("case-f0a5", "experts"),
+        ("case-0a9e", "tenant"),
+        ("case-ef19", "scrapes_2min"),
+        ("case-ef19", "lost_and_filled"),
+    ],
 )
 def test_a_slight_fault_or_a_decoy_under_a_flaw(database, monkeypatch, case, flaw):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")

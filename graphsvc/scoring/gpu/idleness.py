@@ -26,6 +26,7 @@ STARVED = 0.035
 _SAME_WORK = 0.25
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4
+_MOSTLY = 0.7
 
 _UNDERUSED = Phrase(
     "utilization_low",
@@ -46,7 +47,9 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     turns = ~gpus.interludes
     job = names.job(gpus.job.id)
     busiest = gpus.peers(utilization, 0.9)
-    shifts = gpus.over_turns(partial(departures, effect=STARVED), busiest - utilization)
+    deficit = busiest - utilization
+    shifts = gpus.over_turns(partial(departures, effect=STARVED), deficit)
+    shifts = [each for each in shifts if _lasts(each, np.where(turns, deficit[each.row], np.nan))]
     held = gpus.seen.held("utilization", {job: 0})
     shared = gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[:1])
     # Checkpoints idle the GPUs too, but they end.
@@ -74,6 +77,13 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
             finding = finding.knowing(by_activity=standing.by_activity)
         findings.append(finding)
     return findings
+
+
+def _lasts(shift: Shift, deficit: Floats) -> bool:
+    """Hosts are scraped at different moments, so one may catch checkpoints that its peers miss."""
+    since = deficit[shift.slot :]
+    low = since[np.isfinite(since)] > shift.size / 3
+    return bool(low.sum() >= max(PERSISTENCE, _MOSTLY * len(low)))
 
 
 def _holds_up_peers(gpus: JobGpus, standing: JobStanding, shift: Shift) -> bool:
@@ -105,7 +115,10 @@ def _idle_by_turns(gpus: JobGpus, standing: JobStanding, utilization: Floats) ->
         return []
     usual = mean(before, axis=1)
     fall = usual - mean(after, axis=1)
-    often = (after < usual[:, None] - STARVED).mean(axis=1) >= _OFTEN
+    low_before, low_after = (
+        (each < usual[:, None] - STARVED).mean(axis=1) for each in (before, after)
+    )
+    often = low_after >= np.maximum(_OFTEN, 2 * low_before)
     enough = fall >= max(STARVED, (1 - 1 / health.slowdown) / 2)
     return [Shift(int(row), slot, 0.0, float(fall[row])) for row in np.flatnonzero(often & enough)]
 
