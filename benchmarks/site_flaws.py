@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -127,6 +128,33 @@ def late_store(case: Case) -> None:
     case.change_series(lambda s: [s | {"values": [row for row in s["values"] if row[0] <= end]}])
 
 
+def frozen_exporter(case: Case) -> None:
+    """That of a host with no fault repeats itself for the last ten minutes."""
+    hosts = sorted(
+        {host for hosts in case.jobs().values() for host in hosts} - {case.faulty_host()}
+    )
+    host, since = case.random.choice(hosts), case.times()[-1] - 600
+
+    def change(series: Series) -> Iterable[Series]:
+        for before, row in pairwise(series["values"]):
+            if row[0] > since and series["metric"]["Hostname"] == host:
+                row[1] = before[1]
+        yield series
+
+    case.change_series(change, "DCGM")
+
+
+def hidden_zeros(case: Case) -> None:
+    """An error counter, or the Xid gauge, appears with its first error."""
+
+    def change(series: Series) -> Iterable[Series]:
+        if re.search("err|replay|down", series["metric"]["__name__"], re.IGNORECASE):
+            series["values"] = [row for row in series["values"] if float(row[1])]
+        return [series] if series["values"] else []
+
+    case.change_series(change)
+
+
 def old_export(case: Case) -> None:
     age = 29 * 86_400
     old = [s | {"values": [[at - age, v] for at, v in s["values"]]} for s in _temperatures(case)]
@@ -215,6 +243,18 @@ def by_address(case: Case) -> None:
     case.remove("alerts.jsonl")
 
 
+def many_at_once(case: Case) -> None:
+    for name in (
+        "defaults",
+        "scrapes_60s",
+        "lost_scrapes",
+        "zone_east",
+        "by_address",
+        "two_replicas",
+    ):
+        FLAWS[name](case)
+
+
 FLAWS: dict[str, Callable[[Case], None]] = {
     "none": lambda case: None,
     "scrapes_60s": partial(scraped_every, 60),
@@ -226,6 +266,8 @@ FLAWS: dict[str, Callable[[Case], None]] = {
     "lost_and_filled": partial(lost_scrapes, filled=True),
     "two_replicas": two_replicas,
     "late_store": late_store,
+    "frozen_exporter": frozen_exporter,
+    "hidden_zeros": hidden_zeros,
     "old_export": old_export,
     "zone_east": partial(local_time, 8),
     "zone_west": partial(local_time, -7),
@@ -236,4 +278,5 @@ FLAWS: dict[str, Callable[[Case], None]] = {
     "no_waits": no_waits,
     "tenant": tenant,
     "prometheus_only": prometheus_only,
+    "many_at_once": many_at_once,
 }

@@ -246,14 +246,14 @@ def test_pairwise_tests_name_the_host_that_the_slow_runs_share(report, slow, exp
 
 
 def scrapes(step, *, frozen, xid, others_idle=True):
-    """Four GPUs at work. In the last five scrapes the exporter may repeat GPU 3's readings."""
+    """Four GPUs at work. In the last five scrapes the exporter repeats the `frozen` ones."""
     rng, result = random.Random(1), []
     for gpu in range(4):
         power = [round(rng.uniform(280, 320), 3) for _ in range(40)]
         use, code = [100] * 40, [0] * 40
-        if frozen and gpu == 3:
+        if gpu in frozen:
             power[35:], code[35:] = [power[35]] * 5, [79 * xid] * 5
-        elif frozen and others_idle:
+        elif others_idle:
             power[35:], use[35:] = [60.5] * 5, [0] * 5
         for name, values in (("POWER_USAGE", power), ("GPU_UTIL", use), ("XID_ERRORS", code)):
             labels = {"__name__": f"DCGM_FI_DEV_{name}", "Hostname": "n1", "gpu": str(gpu)}
@@ -269,10 +269,15 @@ def scrapes(step, *, frozen, xid, others_idle=True):
 @pytest.mark.parametrize("xid", [True, False])
 @pytest.mark.parametrize("step", [30, 600])
 def test_repeated_readings_are_no_work(report, step, xid):
-    found = report(scrapes(step, frozen=True, xid=xid))
+    found = report(scrapes(step, frozen=[3], xid=xid))
     assert (verdicts(found), found.jobs[0].state) == ([("gpu/n1/3", "gpu_failure")], "hung")
 
 
 def test_a_stuck_reading_harms_no_job_whose_other_gpus_work_on(report):
-    found = report(scrapes(600, frozen=True, xid=False, others_idle=False))
+    found = report(scrapes(600, frozen=[3], xid=False, others_idle=False))
     assert (verdicts(found), found.jobs[0].state) == ([], "healthy")
+
+
+def test_a_job_that_only_a_stuck_exporter_shows_is_unknown(report):
+    found = report(scrapes(30, frozen=range(4), xid=False))
+    assert (verdicts(found), found.jobs[0].state) == ([], "unknown")

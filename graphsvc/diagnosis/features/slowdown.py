@@ -18,6 +18,9 @@ from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW, SLOW_WANDER
 
 _STILL_RUNS = Phrase("still_runs", "the job still makes progress", "作业仍在推进")
+_NO_STOP_SEEN = Phrase(
+    "no_stop_seen", "nothing shows that the job has stopped", "没有迹象表明作业已停止"
+)
 _NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
 _BY_DESIGN = Phrase(
     "may_be_by_design",
@@ -48,7 +51,8 @@ def of_slowdown(
 ) -> Features:
     """`shared` holds the features that are the same for all of the candidate's jobs."""
     if "slows" not in candidate.fault.harms or candidate.fatal:
-        return Features(impossible=_STILL_RUNS())
+        is_known = standing.health.state != "unknown"
+        return Features(impossible=_STILL_RUNS() if is_known else _NO_STOP_SEEN())
     costs = measured_cost(candidate, standing, explained)
     in_fabric = bool(candidate.cables) or candidate.uncabled
     if in_fabric:

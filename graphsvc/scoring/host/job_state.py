@@ -35,7 +35,11 @@ def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
     frozen = frozen_gpus(seen, gpus.names)
     # A pause that begins as a GPU falls silent is not by design.
     is_stopped = health.state in ("hung", "failed") and not standing.doubt
-    if (stopped := _lost_a_gpu(gpus, frozen or ({} if is_stopped else _silent(gpus)))) is not None:
+    if standing.by_activity and not is_stopped and _has_no_witness(gpus, frozen):
+        _stop(standing, "unknown", _BY_FROZEN())
+    elif (
+        stopped := _lost_a_gpu(gpus, frozen or ({} if is_stopped else _silent(gpus)))
+    ) is not None:
         if health.state != "failed" and standing.placed.end is None:
             _stop(standing, "hung", _BY_FROZEN() if frozen else _BY_SILENCE())
         if health.state in ("hung", "failed"):
@@ -51,6 +55,13 @@ def _stop(standing: JobStanding, state: JobState, basis: str) -> None:
     health = standing.health
     health.state, health.basis, standing.doubt = state, basis, None
     health.slowdown = health.step_time_s = health.since = None
+
+
+def _has_no_witness(gpus: JobGpus, frozen: dict[str, Frozen]) -> bool:
+    """A stuck exporter looks the same, unless an Xid or another of the job's GPUs tells."""
+    if not frozen or any(each.reported for each in frozen.values()):
+        return False
+    return gpus.seen.matrix("power", [name for name in gpus.names if name not in frozen]) is None
 
 
 def _silent(gpus: JobGpus) -> dict[str, Frozen]:
