@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from graphsvc.model import names
 from graphsvc.series.window import Series, Window
 
-_WITNESS = "sent_bytes"
+_WITNESSES = ("sent_bytes", "power")  # of a port or a NIC; of a GPU
 _WATCHED_SLOTS = 4  # fewer missing samples than this may be lost scrapes
 _ENDS_OF_A_CABLE = 2
 
@@ -32,10 +32,11 @@ def with_first_errors(window: Window, series: Series) -> NDArray[np.float32]:
     first = np.nanmin(slots)
     if len({parts[each] for each in np.flatnonzero(slots == first)}) > _ENDS_OF_A_CABLE:
         late = late[slots[late] > first]
-    witness, values = window.get(_WITNESS), series.values
+    witnesses, values = [window.get(signal) for signal in _WITNESSES], series.values
     for each in late:
         part, slot = parts[each], min(int(slots[each]), values.shape[1] - 1)
-        if names.kind_of(part) not in prints_zeros and was_watched(witness, part, slot):
+        watched = any(was_watched(witness, part, slot) for witness in witnesses)
+        if watched and names.kind_of(part) not in prints_zeros:
             values = values if values.flags.writeable else np.array(values)
             row = values[series.row_of[part]]
             row[: slot + 1] = np.nan_to_num(row[: slot + 1])

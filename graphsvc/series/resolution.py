@@ -67,15 +67,16 @@ def _period(values: NDArray[np.float32], counter: bool) -> float | None:
         return 1.0
     if len(gaps) < _LEAST_GAPS:
         return None
-    lengths = np.bincount(gaps, minlength=3)
     usual = int(np.quantile(gaps, 0.6, method="lower"))
     if usual == 1:
         return 1.0
-    # A period that is no whole number of slots gives gaps of two neighbouring lengths.
-    lengths = np.append(lengths, 0)
-    other = usual + (1 if lengths[usual + 1] > lengths[usual - 1] else -1)
-    steady = lengths[usual] * usual + lengths[other] * other
+    # A period that is no whole number of slots gives gaps of two neighbouring lengths. Replicas
+    # give three, since a change that they move shortens one gap as it lengthens the next.
+    near = np.arange(usual - 2, usual + 2)
+    counts = np.bincount(gaps, minlength=usual + 2)[near]
+    if counts[-1] < counts[1] / 2:  # lost scrapes
+        counts[-1] = 0
     quiet = sum(edge for edge in edges if edge > 2 * usual)
-    if steady < _REGULAR * (sum(gaps) + quiet):
+    if counts @ near < _REGULAR * (sum(gaps) + quiet):
         return None
-    return float(steady / (lengths[usual] + lengths[other]))
+    return float(np.average(near, weights=counts))

@@ -128,6 +128,7 @@ def test_real_sites_habits_and_lively_jobs(database, cluster, folder, case, answ
         ("case-0a9e", "tenant"),
         ("case-ef19", "scrapes_2min"),
         ("case-ef19", "lost_and_filled"),
+        ("case-f439", "many_at_once"),
     ],
 )
 def test_a_slight_fault_or_a_decoy_under_a_flaw(database, monkeypatch, case, flaw):

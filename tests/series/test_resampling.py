@@ -61,6 +61,13 @@ def test_a_repeated_value_is_no_new_sample(every, step, live):
     assert len(seen.corrections) == (every > 30)
 
 
+def test_two_replicas_of_slow_scrapes_make_no_slower_rhythm():
+    """Of the two, the larger counts: a rise shows at once, and a fall a step later."""
+    values = np.repeat(np.random.default_rng(0).normal(600, 9, (8, SLOTS // 2)), 2, axis=1)
+    merged = np.fmax(values, np.roll(values, 1, axis=1))
+    assert observe(SeriesBatch("power", keys("gpu"), TIMES, merged)).step == 60
+
+
 def test_a_lost_scrape_that_the_store_filled_is_no_pause():
     batch = traffic("nic", 30)
     for slot in (7, 20, 21, SLOTS - 1):
@@ -140,6 +147,14 @@ def appearing(signal, kind, *values):
 def test_a_counter_that_appears_counts_from_zero(totals, found):
     seen = observe(traffic("port", 30), appearing("link_downs", "port", *totals))
     assert [(each.part, each.value) for each in score_errors(seen, "link_downs")] == found
+
+
+def test_a_gpus_counter_that_appears_counts_from_zero_too():
+    replays = SeriesBatch(
+        "pcie_replays", keys("gpu", 1), TIMES[-10:], np.arange(1, 11)[None] * 600.0
+    )
+    (finding,) = score_errors(observe(power(), replays), "pcie_replays")
+    assert (finding.part, finding.onset_seen) == ("gpu/n1/0", True)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """GPUs whose clock is low, and whether heat is the reason."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -74,7 +75,8 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
     usual = quantile(mean(deficit, axis=1))
     # A healthy clock wanders by 4%. Less is needed of a GPU that is known to be late or throttled.
     throttled = _throttled(gpus)
-    for hint in (*stragglers, *throttled, *_at_the_onset(gpus, standing, slow.values())):
+    dated = _at_the_onset(gpus, standing, slow.values())
+    for hint in (*stragglers, *throttled, *dated, *_with_their_hosts(gpus, deficit, slow)):
         level = quantile(deficit[hint.row, hint.slot :])
         before = quantile(deficit[hint.row, : hint.slot]) if hint.slot else usual
         undated = hint.row not in slow or (hint.slot and not slow[hint.row].slot)
@@ -120,6 +122,22 @@ def _at_the_onset(gpus: JobGpus, standing: JobStanding, slow: Iterable[Shift]) -
     slots = np.searchsorted(gpus.seen.times, standing.onsets[:1]).tolist()
     undated = [each for each in slow if not each.slot]
     return [replace(each, slot=slot) for each in undated for slot in slots if slot >= PERSISTENCE]
+
+
+def _with_their_hosts(gpus: JobGpus, deficit: Floats, slow: Mapping[int, Shift]) -> list[Shift]:
+    """Noise may hide all but the deepest falls of a host's GPUs. Together they still show."""
+    falls = {names.owner_of(gpus.names[row]): each for row, each in slow.items() if each.slot}
+    others: dict[str, list[int]] = defaultdict(list)
+    for row, name in enumerate(gpus.names if falls else ()):
+        if row not in slow and (host := names.owner_of(name)) in falls:
+            others[host].append(row)
+    hints = []
+    for host, rows in others.items():
+        fall, own = falls[host], deficit[rows]
+        size = quantile(own[:, fall.slot :]) - quantile(own[:, : fall.slot])
+        if len(rows) > 1 and size >= max(SLOWER, fall.size / 3):
+            hints += [replace(fall, row=row) for row in rows]
+    return hints
 
 
 def _is_normal(
