@@ -7,6 +7,7 @@ import pytest
 
 from graphsvc.graph.connection import verified
 from graphsvc.graph.database import Address
+from graphsvc.graph.local.brief import QUICK_COMPILER
 from graphsvc.graph.local.server import LocalServer
 from graphsvc.graph.migrations import migrate
 
@@ -45,7 +46,7 @@ def away_from_the_users_data(tmp_path_factory):
             patch.delenv(variable, raising=False)
         patch.setenv("GRAPHSVC_HOME", str(tmp_path_factory.mktemp("home")))
         # A Neo4j that lives for minutes never earns back Java's optimising compiler.
-        patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+        patch.setenv("JDK_JAVA_OPTIONS", " ".join(QUICK_COMPILER))
         yield
 
 

@@ -241,7 +241,8 @@ def _in_labels(
         if parsed.format == QUERY_FORMAT
     }
     is_scheduled = any(records.jobs for records in kept)
-    owners = {part.host for each in exports.values() for part in (*each.gpus, *each.nics)}
+    owners = {gpu.host for each in exports.values() for gpu in each.gpus}
+    owners |= {nic.host for each in exports.values() for nic in each.nics}
     if not exports or (is_scheduled and not any(map(names.stands_in, owners))):
         return Records()
     from graphsvc.ingest.collect.saved_labels import told_by_labels  # it loads an HTTP client

@@ -32,8 +32,6 @@ with starting():
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHSVC_HOME", str(tmp_path / "a home"))
-    # These servers are short-lived, so optimising their code is wasted work.
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     server = LocalServer(connection.home())
     yield server
     server.unpin()

@@ -5,12 +5,14 @@ import os
 import secrets
 from pathlib import Path
 
+# Without its optimising compiler Java keeps room for only 48 MB of code, which Neo4j outgrows.
+QUICK_COMPILER = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m")
 _DUMP = "-XX:ArchiveClassesAtExit="
 
 
 def brief_options(java_version: bytes, library: Path) -> list[str]:
     """The first such server leaves an archive of its classes, which later ones start from."""
-    options = ["-XX:TieredStopAtLevel=1", "-Xlog:cds*=off"]
+    options = [*QUICK_COMPILER, "-Xlog:cds*=off"]
     if b"sharing" not in java_version:  # the archive builds on one that comes with Java
         return options
     jars = [(jar.name, jar.stat().st_mtime_ns) for jar in library.glob("*.jar")]
