@@ -62,6 +62,7 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("nvlink_domain", 70039, id="a validation busier than the slowest steps"),
         pytest.param("host_link_errors", 90012, id="experts wander as much"),
         pytest.param("host_link_speed", 90056, id="a smaller batch follows"),
+        pytest.param("power", 160095, id="a larger batch makes up for the loss"),
         pytest.param("gpu_thermal", 110038, id="the batch shrinks as a GPU heats"),
         pytest.param("nvlink_domain", 110115, id="an unlogged batch changes twice"),
         pytest.param("slow_rank", 150010, id="a phase begins as the metrics do"),

@@ -13,7 +13,7 @@ from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import SLOW, Pace, measure_pace
-from graphsvc.scoring.job.phases import phases_of
+from graphsvc.scoring.job.phases import Change, changes_of_batch, changes_of_memory, phases_between
 from graphsvc.scoring.job.stop.timeline import timeline_of
 from graphsvc.scoring.job.work import batch_at, growth_since, less_validation
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
@@ -182,6 +182,7 @@ class _StepTimes:
     seconds: Floats
     has_clock: bool
     batch: float
+    batch_changes: list[Change]
 
 
 def _step_times(seen: Observations, job: PlacedJob) -> _StepTimes | None:
@@ -230,7 +231,8 @@ def _per_step(
     if not has_clock:
         times = np.cumsum(np.where(keep, seconds * np.maximum(advance, 1), 0))
     batches = batch_at(rows, steps[keep])
-    return _StepTimes(times[keep], seconds[keep] * growth_since(batches), has_clock, batches[-1])
+    times, seconds = times[keep], seconds[keep] * growth_since(batches)
+    return _StepTimes(times, seconds, has_clock, batches[-1], changes_of_batch(times, batches))
 
 
 def _last_time(logged: _StepTimes | None) -> float | None:
@@ -257,11 +259,9 @@ def _judge_pace(
             return None
         return held.baseline * max(1.0, (standing.batch or 0.0) / (held.facts.reference or np.inf))
 
-    def measure(
-        times: Floats, costs: Floats, phases: list[tuple[float, float]], **how: Any
-    ) -> Pace | None:
+    def measure(times: Floats, costs: Floats, changes: list[Change], **how: Any) -> Pace | None:
         """Within the newest phase that shows a slowdown, or else over all of them."""
-        for began, ended in phases:
+        for began, ended in phases_between(changes):
             own = (times > began) & (times <= ended)
             expected = frozen(basis) if held and began <= held.since <= ended else None
             pace = measure_pace(times[own], costs[own], frozen=expected, **how | {"young": True})
@@ -271,13 +271,16 @@ def _judge_pace(
         standing.phase_ended = False
         return measure_pace(times, costs, frozen=frozen(basis), **how)
 
-    phases = phases_of(gpus)
+    changes = changes_of_memory(gpus)
     stale = gpus.job.end is None and gpus.work is not None and _log_silence(gpus.seen, logged)
     if logged is not None:
         basis, standing.batch = _BY_STEPS(), float(logged.batch)
         young = gpus.job.start is not None and gpus.job.end is None
-        dated = phases if logged.has_clock else []
+        dated = changes if logged.has_clock else []
         pace = measure(logged.times, logged.seconds, dated, young=young)
+        # A larger batch is more efficient, which may make up for a slight slowdown.
+        if logged.has_clock and logged.batch_changes and not (pace and pace.slow):
+            pace = measure(logged.times, logged.seconds, dated + logged.batch_changes, young=young)
         # A slow job that stops to validate has not recovered.
         if stale and not (pace and pace.slow and stale < LONGEST_CHECKPOINT_S):
             pace, standing.batch = None, None
@@ -287,7 +290,7 @@ def _judge_pace(
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
         patience, standing.by_activity = _patience_without_logs(gpus), True
         costs[gpus.interludes] = np.nan
-        pace = measure(gpus.seen.times, costs, phases, patience=patience)
+        pace = measure(gpus.seen.times, costs, changes, patience=patience)
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):
             health.basis = _JUST_STARTED()
