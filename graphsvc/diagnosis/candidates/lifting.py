@@ -99,10 +99,13 @@ def _without_twins(candidates: Siblings) -> Siblings:
     return list(merged.values())
 
 
+def _members(group: Siblings) -> list[str]:
+    return list(dict.fromkeys(member for each in group for member in each.members or [each.root]))
+
+
 def _merged(root: str, fault: Fault, group: Siblings, note: str) -> Candidate:
     findings = [finding for each in group for finding in each.findings]
-    members = [member for each in group for member in each.members or [each.root]]
-    return Candidate(root, fault, findings, list(dict.fromkeys(members)), note=note)
+    return Candidate(root, fault, findings, _members(group), note=note)
 
 
 def _error_rate(candidate: Candidate) -> float:
@@ -142,7 +145,7 @@ class _Lifter:
     def _witnesses(self, group: Siblings, kinds: Set[str]) -> dict[str, str | None]:
         """The racks of the GPUs that show the same with them, although they slow no job."""
         first, within = group[0].findings[0], self._case.within.together
-        known = {member for each in group for member in each.members or [each.root]}
+        known = set(_members(group))
         gpus = {
             each.part
             for each in self._case.findings
@@ -178,11 +181,14 @@ class _Lifter:
         return self._racks.get(candidate.root) if reached else None
 
     def rack(self, rack: str, group: Siblings, family: Siblings) -> Candidate | None:
-        parts = [member for each in group for member in each.members or [each.root]]
-        if not self._fill(rack, parts):
+        parts = _members(group)
+        slowed = _members([each for each in group if "slows" in each.fault.harms])
+        # One hot GPU and one host whose scrapes fail make no pattern together.
+        stopped = list(set(parts).difference(slowed))
+        if not (self._fill(rack, slowed) or self._fill(rack, stopped)):
             witnesses = self._witnesses(group, {each.fault.name for each in group})
-            parts += [gpu for gpu, own in witnesses.items() if own == rack]
-            if not self._fill(rack, parts):
+            alike = [gpu for gpu, own in witnesses.items() if own == rack]
+            if not self._fill(rack, parts := (slowed or stopped) + alike):
                 return None
         gpus, hosts = len(parts), len(set(map(self._layout.host_of, parts)))
         return _merged(rack, self._becomes("rack", group), family, _RACK(gpus=gpus, hosts=hosts))
