@@ -72,6 +72,8 @@ def of_slowdown(
     features = replace(shared, symptom=symptom, pattern=pattern, size=size, costs=costs)
     if is_slow and standing.onset_seen:
         timing = _timing(case, candidate, standing, explained, features)
+    elif is_slow and not direct and standing.placed.id in explained.onsets:
+        timing = Answer(-0.45, _ACCOUNTED_FOR())
     elif is_slow and not direct:
         timing = Answer(0.15 if candidate.onset_seen else -0.3, _UNDATED())
     else:
