@@ -6,6 +6,7 @@ from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import Features
 from graphsvc.diagnosis.selection import Selection
+from graphsvc.model.kinds import JobState
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.pace import SLIGHTLY_SLOW, SLOW
@@ -54,6 +55,11 @@ _DOUBTS = {
     ),
     "paused": _PAUSED,
     "idle": _PAUSED,
+    "unseen": Phrase(
+        "basis.unseen",
+        "its steps have stopped for under 10 min, and no GPU metrics tell a hang from a validation",
+        "其训练步已停止不到 10 分钟，而没有 GPU 指标可以区分卡住与验证",
+    ),
 }
 
 
@@ -78,7 +84,8 @@ def _by_design(standing: JobStanding) -> JobStanding:
     """No physical cause was found, so the job is taken to do what it should."""
     assert standing.doubt is not None
     basis = _DOUBTS[standing.doubt]()
-    health = replace(standing.health, state="healthy", since=None, slowdown=None, basis=basis)
+    state: JobState = "unknown" if standing.doubt == "unseen" else "healthy"
+    health = replace(standing.health, state=state, since=None, slowdown=None, basis=basis)
     return replace(standing, health=replace(health, expected_step_time_s=None), stopped=None)
 
 

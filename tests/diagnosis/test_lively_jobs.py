@@ -72,12 +72,21 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("power_cap", 70068, id="few jobs work steadily"),
         pytest.param("power", 70019, id="a cable goes bad while it is idle"),
         pytest.param("uplink_flap", 70007, id="a user stops as a cable flaps"),
+        pytest.param("hang_flight_recorder", 180070, id="a first validation on an unseen host"),
     ],
 )
 def test_a_jobs_other_work_hides_no_fault_and_shifts_no_blame(diagnose, fault, seed):
     case = diagnose(lively_scenario(fault, 160, seed))
 
     assert case.verdicts == case.wanted
+
+
+def test_a_hot_gpu_beside_a_host_whose_scrapes_fail_blames_no_rack(diagnose):
+    scenario = lively_scenario("gpu_thermal", 160, 180038)
+
+    case = diagnose(scenario, until=scenario.faults[0].onset + 180)
+
+    assert case.verdicts == [("gpu_thermal", "right")]
 
 
 def test_ports_that_wait_briefly_after_a_rollout_blame_no_nic_for_a_spine(diagnose):

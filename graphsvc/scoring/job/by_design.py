@@ -7,7 +7,7 @@ import numpy as np
 
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.hangs import waits_in_collectives
-from graphsvc.scoring.job.health import WAITING_POWER_W, Doubt, JobStanding
+from graphsvc.scoring.job.health import LONGEST_CHECKPOINT_S, WAITING_POWER_W, Doubt, JobStanding
 from graphsvc.scoring.job.job_gpus import START_UP_S, WAITING, JobGpus
 from graphsvc.scoring.job.pace import Pace
 from graphsvc.scoring.job.phases import NEW_PHASE_MEMORY
@@ -40,7 +40,9 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
         health.slowdown = health.since = standing.pace = standing.stopped = None
         standing.onset_seen = False
     elif health.state == "hung":
-        if _may_have_paused(gpus, standing):
+        if _may_validate_unseen(gpus, standing):
+            standing.doubt = "unseen"
+        elif _may_have_paused(gpus, standing):
             standing.doubt = "idle" if _idles_with_its_memory(gpus, standing) else "paused"
     elif pace is not None and pace.slow and _does_other_work(gpus, standing, pace):
         standing.doubt = "new_phase"
@@ -80,6 +82,13 @@ def _is_starting(gpus: JobGpus) -> bool:
             most_work = quantiles(sample(values), 0.25, axis=0) > least
             return bool(most_work.sum() * seen.step < _STARTED_AFTER_S)
     return False
+
+
+def _may_validate_unseen(gpus: JobGpus, standing: JobStanding) -> bool:
+    """Its hosts' exporters are away. Where there are none at all, silence is the only alarm."""
+    seen = gpus.seen
+    is_brief = seen.now - (standing.stopped or 0.0) < LONGEST_CHECKPOINT_S
+    return is_brief and gpus.work is None and "power" in seen.window.signal_names()
 
 
 def _may_have_paused(gpus: JobGpus, standing: JobStanding) -> bool:

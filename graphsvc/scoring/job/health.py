@@ -27,7 +27,7 @@ SHORTEST_HANG_S = 90.0
 LONGEST_CHECKPOINT_S = 600.0
 WAITING_POWER_W = 250.0
 
-Doubt = Literal["no_steps", "new_phase", "phase_ended", "wander", "paused", "idle"]
+Doubt = Literal["no_steps", "new_phase", "phase_ended", "wander", "paused", "idle", "unseen"]
 
 _NOTHING = Phrase("basis.nothing", "no step times or GPU activity", "没有步耗时，也没有 GPU 活跃度")
 _BY_STEPS = Phrase("basis.steps", "step times", "步耗时")
