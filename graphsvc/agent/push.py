@@ -81,7 +81,8 @@ class Pusher:
         """False if the report should be sent again."""
         self._asked_pause = 0.0
         try:
-            response = self._client.post("ingest/agent", json=report)
+            with self._client.stream("POST", "ingest/agent", json=report) as response:
+                pass  # its status says all, and a body could trickle in for ever
         except httpx.HTTPError as error:
             self._log_change(f"the service cannot be reached ({error}); reports are kept")
             return False

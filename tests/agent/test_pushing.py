@@ -23,6 +23,9 @@ class Handler(BaseHTTPRequestHandler):
             self.server.taken.put((self.path, self.headers["Authorization"], report))
         if status is not NO_ANSWER:
             self.send_response(status)
+            self.send_header(
+                "Content-Length", "9"
+            )  # of a body that never comes, and is not awaited
             self.end_headers()
 
 
