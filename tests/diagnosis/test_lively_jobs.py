@@ -146,6 +146,20 @@ def test_a_clock_that_rose_less_than_its_peers_did_not_fall(diagnose, database, 
     ] == []
 
 
+@pytest.mark.parametrize(("samples", "kinds"), [(8, []), (20, ["gpu_clock"])])
+def test_a_slight_fall_in_a_wandering_job_must_last(diagnose, database, cluster, samples, kinds):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, habit="experts", step_records=False)]))
+    seen = case.flow.observe(case.report.at)
+    for signal, factor in (("clock", 0.93), ("tensor_activity", 1.07)):
+        series = seen.series(signal)
+        values = series.values.copy()
+        values[2, -samples:] = np.median(values[:, -samples:], axis=0) * factor
+        seen._series[signal] = replace(series, values=values)
+
+    findings = assess(database, cluster, seen).findings
+    assert [each.kind for each in findings if each.signal == "clock"] == kinds
+
+
 @pytest.mark.parametrize(("second_gpu", "state"), [(0, "healthy"), (1, "hung")])
 def test_a_job_has_ended_once_another_takes_its_gpu(database, cluster, tmp_path, second_gpu, state):
     rows = [
@@ -219,4 +233,5 @@ def test_a_slight_fall_of_the_clock_in_a_job_without_steps_must_last(
         values[rows[1], -samples:] = factors * np.median(values[rows, -samples:], axis=0)
         seen._series[signal] = replace(series, values=values)
 
-    assert [each.kind for each in assess(database, cluster, seen).report.incidents] == kinds
+    findings = assess(database, cluster, seen).findings
+    assert [each.kind for each in findings if each.signal == "clock"] == kinds

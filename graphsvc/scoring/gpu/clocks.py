@@ -13,6 +13,7 @@ from graphsvc.model.messages import Phrase, clauses
 from graphsvc.model.signals import HARDWARE_SLOWDOWN, POWER_BRAKE, THERMAL
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import MORE_LOAD, JobGpus, doubt
+from graphsvc.scoring.job.pace import SLOW_WANDER
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import (
@@ -86,9 +87,7 @@ def slow_clocks(gpus: JobGpus, standing: JobStanding, stragglers: list[Shift]) -
         if late.row in slow and not _slow_by_its_clock(gpus, late, slow[late.row]):
             del slow[late.row]
     slow = {
-        row: each
-        for row, each in slow.items()
-        if not _is_normal(gpus, each, clock, slow, standing.by_activity)
+        row: each for row, each in slow.items() if not _is_normal(gpus, each, clock, slow, standing)
     }
     drops = _shared_clock_drops(gpus, standing, peers)
     now = latest(clock) if drops else np.zeros(0)
@@ -141,7 +140,7 @@ def _with_their_hosts(gpus: JobGpus, deficit: Floats, slow: Mapping[int, Shift])
 
 
 def _is_normal(
-    gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int], by_activity: bool
+    gpus: JobGpus, shift: Shift, clock: Floats, suspects: Iterable[int], standing: JobStanding
 ) -> bool:
     """A clock that is below its peers' has not fallen if theirs rose, or if its load did."""
     row, recent = shift.row, slice(max(shift.slot, clock.shape[1] - 8), None)
@@ -151,7 +150,9 @@ def _is_normal(
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
-    if by_activity and shift.size < _FAR_SLOWER and not _stays_low(clock, shift):
+    pace, by_activity = standing.pace, standing.by_activity
+    is_blurred = pace and not pace.slow and SLOW_WANDER * pace.wander > COMPUTING * shift.size
+    if (by_activity or is_blurred) and shift.size < _FAR_SLOWER and not _stays_low(clock, shift):
         return True
     since = max(now, float(mean(clock[row, shift.slot :], axis=0)))
     if since > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
@@ -170,7 +171,7 @@ def _is_normal(
 
 
 def _stays_low(clock: Floats, shift: Shift) -> bool:
-    """With no steps to bear it out, a slight fall must be steady. A busy replica often dips."""
+    """With no pace to bear it out, a slight fall must be steady. A busy replica often dips."""
     since = clock[:, shift.slot :]
     deficit = log(median(sample(since), axis=0) / np.maximum(since[shift.row], 1))
     return bool(np.isfinite(deficit).sum() >= _LASTING and quantile(deficit, 0.2) >= _CLOCK_NOISE)
