@@ -71,7 +71,8 @@ def diagnose(case: Case, held: Verdicts = frozenset(), ranker: Ranker = RANKER) 
     lifted = _about_roots(
         [*(each for each in rest if each.cables and shows_its_fault(each)), *chosen]
     )
-    reach = [*map(_reach, chosen), *(set[str]() for _ in incidents[len(chosen) :])]
+    reach = [_reach(cause, layout) for cause in chosen]
+    reach += [set() for _ in incidents[len(chosen) :]]
     return Diagnosis(report, standings, [*case.findings, *harms.values(), *lifted], reach)
 
 
@@ -110,8 +111,11 @@ def _with_harm(
     )
 
 
-def _reach(cause: Candidate) -> set[str]:
+def _reach(cause: Candidate, layout: Layout) -> set[str]:
     parts = {cause.root, *cause.members} - {""}
     parts.update(finding.part for finding in (*cause.findings, *cause.symptoms))
     parts.update(part for cable in cause.cables for part in cable)
+    if cause.root.startswith("rack/"):  # also its GPUs that happen not to show the fault
+        ranks = (names.rank(job, rank) for job, own in cause.jobs.items() for rank in own.ranks)
+        parts.update(map(layout.gpu_of, ranks))
     return parts

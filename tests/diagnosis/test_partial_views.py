@@ -4,9 +4,11 @@ import gzip
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from graphsvc.service.assess import assess
 from graphsvc.sim import Fault, JobSpec, Scenario
 from support.simulated import two_jobs
 
@@ -138,3 +140,19 @@ def test_hosts_that_nothing_names_are_a_blind_spot(diagnose):
     case = diagnose(two_jobs(), edits=[by_address])
 
     assert "add `node_uname_info`" in case.report.blind_spots[0]
+
+
+def test_a_restart_leaves_out_the_hosts_of_a_faulty_rack_that_show_nothing(
+    diagnose, database, cluster
+):
+    case = diagnose(Scenario(96, jobs=[JobSpec("1", 96)], faults=[Fault("power")]))
+    hosts = case.report.incidents[0].recovery.exclude_hosts
+    seen = case.flow.observe(case.report.at)
+    for series in filter(None, map(seen.series, seen.window.signal_names())):
+        values = series.values.copy()
+        values[[part.startswith(f"gpu/{hosts[0]}/") for part in series.parts]] = float("nan")
+        seen._series[series.signal] = replace(series, values=values)
+
+    (incident,) = assess(database, cluster, seen).report.incidents
+
+    assert (incident.kind, incident.recovery.exclude_hosts) == ("power", hosts)
