@@ -106,7 +106,9 @@ def test_a_wrong_size_names_its_variable(monkeypatch):
         settings.heap_size()
 
 
-@pytest.mark.parametrize("content", ["", "junk", "-1", "9" * 30, str(os.getpid())])
+@pytest.mark.parametrize(
+    "content", ["", "junk", "-1", "9" * 30, pytest.param(str(os.getpid()), id="ours")]
+)
 def test_a_stale_pid_file_stops_no_other_program(content, tmp_path):
     server = LocalServer(tmp_path)
     server.state.pid_file.write_text(content)
