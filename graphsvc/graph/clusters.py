@@ -19,7 +19,9 @@ class ClusterInfo:
 
 
 def list_clusters(database: Database) -> list[ClusterInfo]:
-    return [ClusterInfo(**row) for row in database.read("read/list_clusters")]
+    rows = database.read("read/list_clusters")
+    # One that is dropped while it is being read has lost its properties.
+    return [ClusterInfo(**row) for row in rows if row["name"] and row["mode"]]
 
 
 def only_cluster(database: Database) -> str:

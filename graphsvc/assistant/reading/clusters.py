@@ -10,7 +10,7 @@ _MOST_TRIED = 12
 
 def choose_cluster(database: Database, question: str = "") -> tuple[str, list[str]]:
     """The last diagnosed of those that hold what is asked about; and the other clusters."""
-    stored = [row["name"] for row in database.read("read/clusters_by_use")]
+    stored = [row["name"] for row in database.read("read/clusters_by_use") if row["name"]]
     if not stored:
         raise NotFoundError("there is no cluster yet: run `graphsvc diagnose` or `graphsvc serve`")
     chosen = stored[0]
