@@ -38,7 +38,11 @@ def test_the_question_needs_no_quotes(troubled, cli_env, capsys):
     assert "Reasoning   1. " in shown
 
 
-def test_it_chooses_the_cluster_that_has_the_job(troubled, cli_env, cluster, tmp_path, capsys):
+def test_it_chooses_the_cluster_that_has_the_job(
+    database, cli_env, cluster, tmp_path, capsys, monkeypatch
+):
+    # Other tests store clusters meanwhile.
+    monkeypatch.setattr("graphsvc.assistant.reading.clusters._MOST_TRIED", 1000)
     job = f"run-{cluster}"
     assert main(["diagnose", steps_of(tmp_path, job), "--cluster", cluster]) == 0
     told = json.loads(asked(capsys, f"why is job {job} slow?", "--json"))
@@ -47,8 +51,8 @@ def test_it_chooses_the_cluster_that_has_the_job(troubled, cli_env, cluster, tmp
     assert f"This is about {cluster}" in told["notes"][0]
     assert any("no GPU telemetry" in spot for spot in told["blind_spots"])
     assert "no clock" in asked(capsys, "what changed?", "--cluster", cluster)
-    incident = troubled.overview().incidents[0].id
-    assert choose_cluster(troubled.database, f"explain {incident}")[0] == troubled.cluster
+    assert main(["diagnose", steps_of(tmp_path, "later"), "--cluster", f"{cluster}-later"]) == 0
+    assert choose_cluster(database, f"explain {told['incidents'][0]['id']}")[0] == cluster
 
 
 @pytest.mark.parametrize("job", ["<script>", "'}) DETACH DELETE", "[bold]x[/red]"])

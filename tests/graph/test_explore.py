@@ -41,7 +41,9 @@ def drawn(value):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_runs_as_it_is_and_is_checked_and_documented(name, explore):
-    assert explore(name, cluster="") or name == "unwatched_hosts"
+    assert explore(name) or name == "unwatched_hosts"
+    # Its limit on jobs may be spent on other tests' clusters, which have no routes.
+    assert explore(name, cluster="") or name in ("unwatched_hosts", "rank_route")
     assert explore(name, cluster="no such cluster") == []
     assert any(each.startswith(f"test_{name}") for each in globals())
     assert f"`{name}`" in (ROOT / "docs/exploring.md").read_text()
