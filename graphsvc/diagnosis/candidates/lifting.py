@@ -187,8 +187,8 @@ class _Lifter:
         stopped = list(set(parts).difference(slowed))
         if not (self._fill(rack, slowed) or self._fill(rack, stopped)):
             witnesses = self._witnesses(group, {each.fault.name for each in group})
-            alike = [gpu for gpu, own in witnesses.items() if own == rack]
-            if not self._fill(rack, parts := (slowed or stopped) + alike):
+            parts = (slowed or stopped) + [gpu for gpu, own in witnesses.items() if own == rack]
+            if not self._fill(rack, parts):
                 return None
         gpus, hosts = len(parts), len(set(map(self._layout.host_of, parts)))
         return _merged(rack, self._becomes("rack", group), family, _RACK(gpus=gpus, hosts=hosts))

@@ -12,7 +12,7 @@ from graphsvc.scoring.host.bandwidth_tests import SLOW, compared_runs, slow_part
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
-from graphsvc.scoring.stats.shifts import quantile
+from graphsvc.scoring.stats.shifts import Floats, quantile
 
 _BY_FROZEN = Phrase(
     "basis_frozen", "the readings of its GPUs have stopped changing", "其 GPU 的读数已不再变化"
@@ -35,11 +35,10 @@ def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
     frozen = frozen_gpus(seen, gpus.names)
     # A pause that begins as a GPU falls silent is not by design.
     is_stopped = health.state in ("hung", "failed") and not standing.doubt
+    lost = frozen or ({} if is_stopped else _silent(gpus))
     if standing.by_activity and not is_stopped and _has_no_witness(gpus, frozen):
         _stop(standing, "unknown", _BY_FROZEN())
-    elif (
-        stopped := _lost_a_gpu(gpus, frozen or ({} if is_stopped else _silent(gpus)))
-    ) is not None:
+    elif (stopped := _lost_a_gpu(gpus, lost)) is not None:
         if health.state != "failed" and standing.placed.end is None:
             _stop(standing, "hung", _BY_FROZEN() if frozen else _BY_SILENCE())
         if health.state in ("hung", "failed"):
@@ -61,7 +60,11 @@ def _has_no_witness(gpus: JobGpus, frozen: dict[str, Frozen]) -> bool:
     """A stuck exporter looks the same, unless an Xid or another of the job's GPUs tells."""
     if not frozen or any(each.reported for each in frozen.values()):
         return False
-    return gpus.seen.matrix("power", [name for name in gpus.names if name not in frozen]) is None
+    return _power_of_others(gpus, frozen) is None
+
+
+def _power_of_others(gpus: JobGpus, frozen: dict[str, Frozen]) -> Floats | None:
+    return gpus.seen.matrix("power", [name for name in gpus.names if name not in frozen])
 
 
 def _silent(gpus: JobGpus) -> dict[str, Frozen]:
@@ -101,7 +104,7 @@ def _lost_a_gpu(gpus: JobGpus, frozen: dict[str, Frozen]) -> float | None:
 
 
 def _others_work_on(gpus: JobGpus, frozen: dict[str, Frozen], slot: int) -> bool:
-    power = gpus.seen.matrix("power", [name for name in gpus.names if name not in frozen])
+    power = _power_of_others(gpus, frozen)
     if power is None:
         return False
     before = power[:, :slot][:, gpus.running[:slot]]
