@@ -78,7 +78,7 @@ def explain(
     root = cause.root or names.job(jobs[0])
     words = _words(cause, root, jobs[0], layout)
     advice = next((each.facts.advice for each in cause.findings if each.facts.advice), "")
-    is_shared = bool(cause.cables) or "rack" in fault.sits_on
+    is_shared = bool(cause.cables or cause.stands_for)
     at_fault = not is_shared and names.kind_of(root) in ("rank", "gpu", "host")
     return Incident(
         root,

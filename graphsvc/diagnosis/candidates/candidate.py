@@ -17,6 +17,7 @@ class Candidate:
     fault: Fault
     findings: Sequence[Finding]
     members: Sequence[str] = ()  # the smaller parts that it was lifted from
+    stands_for: Sequence[str] = ()  # other hosts, with which it shares a rack that is not known
     jobs: Mapping[str, Exposure] = field(default_factory=dict)
     # For a part of the fabric: the cables in doubt, each seen from the end that sends into it.
     cables: Sequence[Cable] = ()

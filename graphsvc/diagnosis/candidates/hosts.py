@@ -47,19 +47,11 @@ def _silent_hosts(case: Case, layout: Layout) -> list[Candidate]:
 
 def _exposed(candidates: list[Candidate], case: Case, layout: Layout) -> list[Candidate]:
     roots = [each.root for each in candidates if each.root and not names.job_of(each.root)]
-    roots += [names.host(host) for each in candidates for host in _other_hosts(each)]
+    roots += [host for each in candidates for host in each.stands_for]
     nics = {root for root in roots if root.startswith("nic/")}
     known = case.walks.part_exposure(set(roots) - nics) | case.walks.nic_users(nics)
     known |= _through_hosts([root for root in roots if root not in known], case, layout)
     return [_on_its_rank(replace(each, jobs=_jobs(each, known, layout))) for each in candidates]
-
-
-def _other_hosts(candidate: Candidate) -> set[str]:
-    """Those that a host stands for, where the rack that they share is not known."""
-    if not (candidate.root.startswith("host/") and "rack" in candidate.fault.sits_on):
-        return set()
-    gpus = (each for each in candidate.members if each.startswith("gpu/"))
-    return set(map(names.owner_of, gpus)) - {names.id_of(candidate.root)}
 
 
 def _through_hosts(parts: list[str], case: Case, layout: Layout) -> dict[str, Jobs]:
@@ -90,8 +82,8 @@ def _jobs(candidate: Candidate, known: dict[str, Jobs], layout: Layout) -> Jobs:
     if root.startswith("job/"):
         return {names.job_of(root): Exposure([])}
     exposed = known.get(root, {})
-    for host in _other_hosts(candidate):
-        exposed = {job: Exposure([root]) for job in known.get(names.host(host), {})} | exposed
+    for host in candidate.stands_for:
+        exposed = {job: Exposure([root]) for job in known.get(host, {})} | exposed
     if not all(finding.facts.testified for finding in candidate.findings):
         return {f.facts.job: Exposure([root]) for f in candidate.findings if f.facts.job} | exposed
     # A job's own log speaks for that job alone, and needs no placement to be believed.

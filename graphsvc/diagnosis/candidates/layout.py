@@ -8,6 +8,7 @@ from graphsvc.model import names
 from graphsvc.scoring.job.health import JobStanding
 
 _IN_A_HOST = ("host", "gpu", "nic", "dpu", "disk", "nvswitch")
+_SAME_CLOCK = 1.03
 
 
 class Layout:
@@ -49,6 +50,13 @@ class Layout:
     def jobs_with_unplaced_ranks(self, host: str) -> set[str]:
         """The jobs that have a rank in this host whose GPU is not known."""
         return {job.id for job in self._jobs if ("", host) in zip(job.gpus, job.hosts, strict=True)}
+
+    def gpus_under_ceiling(self, clock: float) -> set[str]:
+        """Those of the jobs that run at this clock. None if any job runs faster."""
+        known = [(job, own) for job in self._jobs if (own := self._standings[job.id].clock)]
+        if any(own > clock * _SAME_CLOCK for _, own in known):
+            return set()
+        return {gpu for job, own in known if own * _SAME_CLOCK > clock for gpu in job.gpus} - {""}
 
     @cached_property
     def ranks_on_host(self) -> Counter[str]:

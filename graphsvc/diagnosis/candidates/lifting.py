@@ -131,6 +131,9 @@ class _Lifter:
         self._domains = {part: place.domain for part, place in around.items() if place.domain}
         self._mounts = {part: place.storage for part, place in around.items()}
         exposed = case.walks.part_exposure([*self._racks.values(), *self._domains.values()])
+        self._harmless_signs = [
+            each for each in case.findings if each.role != "cause" and each.part.startswith("gpu/")
+        ]
         self._busy_gpus = Counter(
             {part: sum(len(each.ranks) for each in jobs.values()) for part, jobs in exposed.items()}
         )
@@ -148,8 +151,8 @@ class _Lifter:
         known = set(_members(group))
         gpus = {
             each.part
-            for each in self._case.findings
-            if each.kind in kinds and each.role != "cause" and each.part.startswith("gpu/")
+            for each in self._harmless_signs
+            if each.kind in kinds
             if not first.onset_seen or (each.onset_seen and abs(each.since - first.since) <= within)
         } - known
         around = self._case.walks.surroundings(gpus)
@@ -159,16 +162,19 @@ class _Lifter:
         """Cool GPUs that slow down in many racks at once have been told to."""
         fault = self._becomes("fleet", group)
         racks = {e.root: self._racks.get(e.root) for e in group if e.root.startswith("gpu/")}
-        facts = [finding.facts for each in group for finding in each.findings]
-        ranks = self._layout.ranks_on_host.total()
+        findings = [finding for each in group for finding in each.findings]
+        ranks, capped = self._layout.ranks_on_host.total(), set[str]()
         # A slight fall may be the end of a validation. A deep one is missing only where it could
         # have shown, and an idle or varying GPU's clock may be anything.
-        if median(each.could_cost or 0.0 for each in facts) >= _DEEP_FALL:
+        if median(each.facts.could_cost or 0.0 for each in findings) >= _DEEP_FALL:
             ranks = max(len(racks.keys() | self._layout.steadily_working_gpus), ranks // 2)
+            # A cap holds them all at one clock, even those that were never seen to run faster.
+            capped = self._layout.gpus_under_ceiling(median(each.value or 0.0 for each in findings))
         # A failed supply would pull the power brake.
-        braked = any(each.reported for each in facts)
+        braked = any(each.facts.reported for each in findings)
         if (
             any(each.root.startswith("job/") for each in group)
+            or (not braked and len(capped - racks.keys()) > len(racks) >= _FEWEST_IN_A_RACK)
             or _span_the_fleet(racks, ranks, braked)
             or _span_the_fleet(racks | self._witnesses(group, {fault.name}), ranks, braked)
         ):
@@ -208,7 +214,8 @@ class _Lifter:
         if len(hosts) < 2 or not group[0].onset_seen:
             return None
         note = _UNKNOWN_RACK(count=len(hosts), hosts=tuple(map(names.id_of, hosts[:_NAMED_HOSTS])))
-        return _merged(hosts[0], self._becomes("rack", group), group, note)
+        rack = _merged(hosts[0], self._becomes("rack", group), group, note)
+        return replace(rack, stands_for=hosts[1:])
 
     def domain_of(self, candidate: Candidate) -> str | None:
         return self._domains.get(candidate.root)

@@ -133,9 +133,8 @@ def _would_be_faster(
     if candidate.onset_seen and pace:
         # Where the job's own changes blur its pace, long waits behind a cable still are time lost.
         is_cleared = dated and pace.has_held_since(candidate.since)
-        direct = (
-            direct and _has_long_waits(candidate) and shows_its_fault(candidate) and not is_cleared
-        )
+        is_tied = shows_its_fault(candidate) or (dated and pace.has_risen_at(candidate.since))
+        direct = direct and _has_long_waits(candidate) and is_tied and not is_cleared
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 

@@ -75,6 +75,7 @@ class JobStanding:
     current: bool = True  # False once it has ended well
     by_activity: bool = False  # its pace is that of its GPUs, for want of steps
     batch: float | None = None  # the size of its newest batch
+    clock: float | None = None  # in MHz, that of its typical GPU now
     # Why its state may be no harm; see `by_design`.
     doubt: Doubt | None = None
     phase_ended: bool = False  # its pace is that of an earlier phase; the present one has no past
@@ -113,6 +114,8 @@ def judge_job(seen: Observations, gpus: JobGpus) -> JobStanding:
     logged = _step_times(seen, job)
     stopped = _stop_time(seen, gpus, logged)
     _judge_pace(standing, gpus, logged, held)
+    if (clock := gpus.typical("clock")) is not None and np.isfinite(clock[-FRESH_SLOTS:]).any():
+        standing.clock = quantile(clock[-FRESH_SLOTS:])
 
     timeline = timeline_of(seen, job)
     standing.ended_by = "" if job.status == "completed" else timeline.ended_by

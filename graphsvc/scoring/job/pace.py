@@ -64,6 +64,10 @@ class Pace:
         change = np.abs(np.log([self.rise_at(time), self.change_since(time)]))
         return SLOW_WANDER * self.wander < SLOW - 1 and not (change > LEVEL_CHANGE).any()
 
+    def has_risen_at(self, time: float) -> bool:
+        """Whether it got slower just then, although a later phase may have made up for it."""
+        return bool(np.log(self.rise_at(time)) >= max(np.log(SLOW), SLOW_WANDER * self.wander))
+
     def at_work(self, start: float, end: float) -> float:
         """The seconds from one moment to another, less the pauses, in which no fault can show."""
         return float(np.diff(self._working_clock(np.array([start, end])))[0])

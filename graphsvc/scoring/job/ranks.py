@@ -294,9 +294,9 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     spread = quantile(np.abs(sample(offsets[:, slot:])), 0.7)
     few = quantile(lateness[paused]) > 6.5 * spread
     if slot:
-        few = spread < 2 * quantile(np.abs(sample(offsets[:, :slot])), 0.7) or (
-            few and len(since) < 8
-        )
+        # An earlier phase may have had far shorter steps.
+        before = offsets[:, :slot][:, -2 * _FEWEST_STEPS_OF_A_PATTERN :]
+        few = spread < 2 * quantile(np.abs(sample(before)), 0.7) or (few and len(since) < 8)
     kind = "gc_pause" if few else "sequence_imbalance"
     if not slot and not few and lost < UNEVEN_BATCHES * timings.step_s:
         return []
