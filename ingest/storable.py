@@ -90,6 +90,11 @@ class Screen:
         self._sifted: dict[int, tuple[list[Any], int, list[Any], dict[str, list[Piece]]]] = {}
         self._last: dict[str, int] = {}  # by kind, the id of its last list
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Ids and the monotonic clock are another process's."""
+        sifted = () if state["_held"] else state["_sifted"].values()
+        self._held, self._sifted, self._last = {}, {id(each[0]): each for each in sifted}, {}
+
     def hold(self, piece: Piece, cause: str, seconds: float) -> None:
         """Refuses for a while what looks storable, but has proved not to be."""
         held = self._held.get(piece.kind, {}) | {piece.subject: (cause, time.monotonic() + seconds)}

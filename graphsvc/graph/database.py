@@ -17,6 +17,13 @@ Row: TypeAlias = dict[str, Any]
 _ENTITY_NOT_FOUND = "Neo.ClientError.Statement.EntityNotFound"
 
 
+class _Unlogged(list[Any]):
+    """The driver spells out every parameter for its log, even when that is off."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} items>"
+
+
 class Database:
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -46,10 +53,14 @@ class Database:
         """Runs one statement in one transaction, and retries what is transient."""
 
         def work(transaction: neo4j.ManagedTransaction) -> list[Row]:
-            result = transaction.run(text, parameters)
+            result = transaction.run(text, unlogged)
             keys = result.keys()
             return [dict(zip(keys, record, strict=True)) for record in result]
 
+        unlogged = {
+            name: _Unlogged(value) if isinstance(value, list) else value
+            for name, value in (parameters or {}).items()
+        }
         self.statements_run += 1
         tries_left = 3
         while True:

@@ -10,6 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import orjson
+from xxhash import xxh3_64_intdigest
+
 from graphsvc.graph.backlog import Backlog
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.join.drawing import INWARD, Edge, Node, Relationship, labels_of
@@ -65,7 +68,7 @@ class Sync:
         unread: list[str] = []
         with Backlog() as backlog:
             for node in nodes:
-                digest = hash((tuple(node.properties.items()), node.edges))
+                digest = _digest(node)
                 before = self._digests.get(node.name)
                 if before == digest:
                     continue
@@ -148,6 +151,11 @@ class Sync:
                 self._types_drawn.add(kind)
             start, end = (other, name) if kind in INWARD else (name, other)
             yield kind, start, end, properties
+
+
+def _digest(node: Node) -> int:
+    """The same in every process, as `hash` is not."""
+    return xxh3_64_intdigest(orjson.dumps((node.properties, node.edges), tuple))
 
 
 def _batches(rows: Sequence[Item]) -> Iterator[list[Item]]:

@@ -59,6 +59,14 @@ class Track:
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Hashes and ids are another process's."""
+        vars(self).update(state)
+        hashes = _hashes_of(self._keys)
+        self._hash_columns = np.argsort(hashes).astype(np.int32)
+        self._hashes = hashes[self._hash_columns]
+        self._placements = {id(each.keys): each for each in self._placements.values()}
+
     @property
     def keys(self) -> list[SeriesKey]:
         return self._keys
@@ -156,7 +164,7 @@ class Track:
         return _Grouping(parts, row_of, repeats, Folding(rows[repeats.firsts]), cells)
 
     def _place(self, keys: list[SeriesKey], resolve: Resolve) -> _Placement:
-        hashes = np.fromiter(map(hash, keys), np.int64, len(keys))
+        hashes = _hashes_of(keys)
         columns = self._find(hashes)
         if len(missing := np.flatnonzero(columns < 0)):
             firsts = np.sort(missing[np.unique(hashes[missing], return_index=True)[1]])
@@ -229,6 +237,10 @@ def _rows_of(parts: list[str]) -> _RowOf:
         known = _ROWS[mark] = _RowOf(zip(parts, range(len(parts)), strict=True))
         known.parts = parts
     return known
+
+
+def _hashes_of(keys: list[SeriesKey]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, keys), np.int64, len(keys))
 
 
 def _roll(cells: NDArray[np.float32], by: int) -> None:

@@ -88,6 +88,10 @@ class Flow:
         self._layouts: dict[str, PlacedJob] = {}  # of the jobs that the graph has not touched since
         self._stores: tuple[FindingStore, IncidentHistory, FitnessRecorder] | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """Incidents and hosts' records are read again, since people may change them meanwhile."""
+        return vars(self) | {"_stores": None}
+
     def feed(self, source: str, records: Records) -> None:
         """A source's topology and placement replace what it said before. Its samples add up."""
         self._sources[source] = records

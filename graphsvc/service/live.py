@@ -18,6 +18,7 @@ from graphsvc.graph.clusters import begin_live, last_diagnosis
 from graphsvc.graph.connection import writable_home
 from graphsvc.graph.database import Database
 from graphsvc.incidents.story import Transition
+from graphsvc.ingest.collect.collector import Collector
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.prometheus import SETTLING
@@ -44,6 +45,8 @@ from graphsvc.service.runtime.gc_tuning import GcTuning
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.shards.source import on_shards
 from graphsvc.service.shards.window import sharded_window
+from graphsvc.service.stores import hibernation
+from graphsvc.service.stores.hibernation import Hibernation, Memory
 from graphsvc.service.stores.sqlite import LOCK
 from graphsvc.service.stores.tick_cache import TickCache
 from graphsvc.service.timekeeping import Timekeeper
@@ -57,6 +60,7 @@ log = logging.getLogger(__name__)
 _LATE_AFTER = 5  # intervals without a diagnosis
 # Failures in a row, after which what is held in memory may be the cause and is dropped.
 _AFRESH_AFTER, _AFRESH_EVERY = 3, 20
+_LAST_ANSWERS_S = 5.0
 
 _NOT_STORED = Phrase(
     "not_stored", "samples are not being stored: {cause}", "采样数据未能保存：{cause}"
@@ -119,7 +123,8 @@ class LiveService:
             if self._workers:
                 cleanup.callback(self._workers.close)
             begin_live(database, self.cluster)
-            self._timekeeper = Timekeeper(config.interval_s, last_diagnosis(database, self.cluster))
+            diagnosed = last_diagnosis(database, self.cluster)
+            self._timekeeper = Timekeeper(config.interval_s, diagnosed)
             self._intake = Intake(config, folder)
             cleanup.callback(self._intake.close)
             self._notifier = Notifier(config, database, folder, self._believed_time)
@@ -134,7 +139,10 @@ class LiveService:
         self._upkeep = Upkeep(config.retention, self._intake, self._notifier)
         self._polls = [partial(self._poll, place) for place in range(len(config.sources))]
         self._folder, self._opened = folder, ExitStack()
-        self._open()
+        site = self._intake.site
+        outside = {"database": database, "quarantine": self.quarantine, "site": site}
+        self._hibernation = Hibernation(config, folder, outside | {"faults": site.catalogue})
+        self._open(None if self._workers else self._hibernation.take(diagnosed))
 
     def start(self) -> None:
         schedule = self._schedule = Schedule()
@@ -146,12 +154,16 @@ class LiveService:
         schedule.repeat(self._notifier.send, interval, 0)  # also while diagnoses fail
 
     def stop(self) -> None:
-        """Waits for a diagnosis or an action that is under way, but for no source."""
+        """Waits for a diagnosis or an action that is under way, and for sources 5 s at most."""
         if self._schedule:
             self._schedule.stop()
+        collectors = self._last_answers()
         for poller in self._pollers:
             poller.close()
         with self._acting, self.lock:
+            held = self._intake.held()
+            if collectors is not None and held and self.latest and not self._failure:
+                self._hibernation.save(Memory(self.flow, held, collectors), self.latest.report.at)
             self._opened.close()
             self._cleanup.close()
 
@@ -284,7 +296,20 @@ class LiveService:
         spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items()]
         return list(filter(None, spots))
 
-    def _open(self) -> None:
+    def _last_answers(self) -> dict[str, Collector] | None:
+        """The collectors to keep for the next start. None if nothing is to be kept."""
+        is_large = not self._workers and self._window.series_count() >= hibernation.FEWEST_SERIES
+        if self._is_filling or not is_large:
+            return None
+        deadline, collectors = time.monotonic() + _LAST_ANSWERS_S, {}
+        for poller in self._pollers:
+            if not (collector := poller.retire(deadline - time.monotonic())):
+                return None
+            if poller.settings.kind in hibernation.KEPT_SOURCES:
+                collectors[poller.settings.name] = collector
+        return collectors
+
+    def _open(self, memory: Memory | None = None) -> None:
         """Makes all that holds the window, or a place in time."""
         config, site, intake = self.config, self._intake.site, self._intake
         signals = signals_with(config.metrics)
@@ -298,9 +323,15 @@ class LiveService:
         self.flow = Flow(
             self.database, self.cluster, self._window, signals, config.catalogue, stores
         )
+        collectors = {each.name: on_shards(each, site, self._window) for each in config.sources}
+        if memory and memory.flow.window:
+            self.flow, self._window = memory.flow, memory.flow.window
+            collectors.update(memory.collectors)
+            intake.resume(memory.held)
+            self._gc_tuning.fit(self._window.series_count())
         self._is_filling = True
         self._pollers = [
-            Poller(source, site, intake.deliver, on_shards(source, site, self._window), outline)
+            Poller(source, site, intake.deliver, collectors[source.name], outline)
             for source in config.sources
         ]
         for poller in self._pollers:
@@ -327,6 +358,9 @@ class LiveService:
         if mistaken := keeper.mistaken_jump(now):
             rewind(self.database, self.cluster, now, mistaken.after)
         keeper.accept(now)
+        # A window that was kept from before the start cannot roll back.
+        if self._is_filling and (ahead := self._window.times[-1] - now) > self.config.interval_s:
+            jump = -ahead
         if jump:
             log.warning("the clock has moved by %+.0f s, so the window is filled again", jump)
             self._start_afresh()

@@ -106,9 +106,10 @@ class Follower:
                 self._recognise(file, document)
             if self._way != _WHOLE:
                 return self._new_lines(file)
-        if self._source and self._source.format == TEXT_FORMAT:
+        source, self._source = self._source, None  # each version is recognised afresh
+        if source and source.format == TEXT_FORMAT:
             return [self._scrapes.parse(document.utf8(), self._origin)]
-        return [parse_as(self._source, document)]
+        return [parse_as(source, document)]
 
     def _is_in_place(self, file: IO[bytes]) -> bool:
         cursor = self._cursor

@@ -35,6 +35,9 @@ class Http:
         self._client: httpx.Client | None = None
         self._opening = threading.Lock()
 
+    def __reduce__(self) -> tuple[type["Http"], tuple[Credentials, float]]:
+        return type(self), (self._credentials, self._timeout_s)
+
     def get(self, url: str, params: Mapping[str, Any] | None = None) -> bytes:
         if isinstance(self._credentials, ApiSource):
             params = {**self._credentials.parameters, **(params or {})}

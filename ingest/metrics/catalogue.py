@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest as _digest  # the same in every process, as `hash` is not
 
 from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.collector import collector_paused
@@ -123,13 +124,13 @@ class Catalogue:
         label_sets = sum(map(len, self._meanings.values()))
         if label_sets > MAX_LABEL_SETS or len(self._interned) > MAX_MEANINGS:
             self._meanings, self._interned = {}, {}
-        blocks, causes, groups = [], [], {}
+        blocks, causes, groups = [], [], dict[Group, None]()
         for name, rows in _by_name(heads):
             if not name:
                 causes.append(f"{len(rows)} series have no __name__; query bare metrics")
             for metric, term in self._table.rows_for(name) if name else ():
                 group = self._group(naming_of(metric, name, origin), heads, rows)
-                groups[id(group)] = group
+                groups[group] = None
                 if group.nameless:
                     causes.append(_nameless(group.nameless, name, metric.part))
                 if metric.signal and group.keys:
@@ -137,21 +138,21 @@ class Catalogue:
                         group.lists[term] = self._shared(group.keys_with(term))
                     chosen = _as_slice(rows[group.places])
                     blocks.append(_Block(metric, group.lists[term], chosen, group.totals_from))
-        devices = self._devices.get(tuple(groups)) or self._describe(list(groups.values()))
+        devices = self._devices.get(tuple(groups)) or self._describe(list(groups))
         self._devices[tuple(groups)] = devices
         return Layout(len(heads.name_of), blocks, devices, _summarised(causes))
 
     def _group(self, naming: Naming, heads: Heads, rows: NDArray[np.int32]) -> Group:
         texts = scan.take(heads.label_sets, heads.label_set_of[rows])
-        mark = (naming, len(rows), hash(scan.packed(texts)[0].to_pybytes()))
+        mark = (naming, len(rows), _digest(scan.packed(texts)[0]))
         if group := self._groups.get(mark):
             return group
         known = self._meanings.setdefault(naming, {})
         meanings = []
         for text in texts.to_pylist():
-            if (meaning := known.get(hash(text))) is None:
+            if (meaning := known.get(digest := _digest(text))) is None:
                 meaning = meaning_of(naming, heads.read_labels(text))
-                meaning = known[hash(text)] = self._interned.setdefault(meaning, meaning)
+                meaning = known[digest] = self._interned.setdefault(meaning, meaning)
             meanings.append(meaning)
         group = self._groups[mark] = Group(meanings, bool(naming.total_over))
         return group
@@ -172,7 +173,7 @@ class Catalogue:
 
     def _shared(self, items: list[T], kind: str = "keys") -> list[T]:
         """The list that was handed out before, if it is equal to this one."""
-        mark = (kind, len(items), hash(repr(items[:: len(items) // 4 + 1])))
+        mark = (kind, len(items), repr(items[:: len(items) // 4 + 1]))
         known = self._lists.get(mark)
         if known != items:
             known = self._lists[mark] = _SharedList(items)

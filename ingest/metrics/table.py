@@ -18,9 +18,13 @@ class Table:
     """Finds the rows for a metric's name. The user's rows for a name replace the built-in ones."""
 
     def __init__(self, extra: Sequence[Metric] = ()) -> None:
+        self._extra = extra
         self._tiers = [(re.compile(name_regex(rows, ())), rows) for rows in (extra, METRICS)]
         # A live source asks for the same names in every interval.
         self.rows_for = lru_cache(maxsize=1024)(self._rows_for)
+
+    def __reduce__(self) -> tuple[type["Table"], tuple[Sequence[Metric]]]:
+        return Table, (self._extra,)
 
     def _rows_for(self, name: str) -> list[tuple[Metric, str]]:
         """Each row with its term, to which the groups in its name have been added."""

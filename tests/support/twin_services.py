@@ -52,6 +52,7 @@ class Twins:
         self.simulation, self._pushed = Simulation(scenario), pushed
         self._writer = FolderWriter(self.simulation, folder)
         self._past = []
+        self.data = folder.with_name("sharded")
         self.sharded = self.whole = self.prometheus = None
 
     def answer(self, request):
@@ -77,6 +78,13 @@ class Twins:
             text = self._range(metric, new)
             self._writer.replace(f"metrics/{metric.name}-{len(self._past)}.json", text)
         return self.sharded.tick(self.clock()), self.whole.tick(self.clock())
+
+    def restart(self, **changes):
+        """The sharded twin alone."""
+        old = self.sharded
+        old.stop()
+        config = old.config.model_copy(update=changes)
+        self.sharded = LiveService(config, old.database, clock=self.clock, folder=self.data)
 
     def clock(self):
         return self.simulation.now + 15
@@ -123,6 +131,6 @@ def twin_services(scenario, database, cluster, folder, scheduler, pushed=(), fau
                 faults=faults or {},
             )
             service = LiveService(config, database, clock=twins.clock, folder=folder / name)
-            cleanup.callback(service.stop)
+            cleanup.callback(lambda name=name: getattr(twins, name).stop())
             setattr(twins, name, service)
         yield twins

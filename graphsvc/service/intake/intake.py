@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,16 @@ from graphsvc.service.stores.archive import Archive
 log = logging.getLogger(__name__)
 
 _RESTORED = "push/restored"
+
+
+class Held(NamedTuple):
+    """What the intake has in memory between two diagnoses."""
+
+    screening: Screening
+    pushes: PushReader
+    arrived: dict[str, Records]
+    listed: dict[str, list[JobRecord]]
+    heard: dict[str, float]
 
 
 class Intake:
@@ -60,7 +71,7 @@ class Intake:
         self._taken = 0  # the last push that the flow has been fed
         self._unkept: dict[str, Records] = {}
         self._restored = self._retrying = False
-        self._turned_away = 0.0  # the last time that a push could not be kept
+        self._turned_away: float | None = None  # the last time that a push could not be kept
 
     def deliver(self, source: str, records: Records, now: float) -> None:
         records = self.archive.without_kept_steps(
@@ -99,7 +110,8 @@ class Intake:
             kept = self.archive.read(now - self._config.window_s, now + self._config.interval_s)
             kept = replace(only(kept, SAMPLES), communicators=kept.communicators)
             self._unfed[_RESTORED] = self._screening.sift(_RESTORED, kept, now)
-            self._restored, self._heard[_RESTORED], self._turned_away = True, now, now
+            self._restored, self._heard[_RESTORED], self._turned_away = True, now, None
+        self._turned_away = self._turned_away or now  # none was taken while we were stopped
         with self._lock:
             arrived, self._arrived = self._arrived, {}
         start = now - self._config.window_s
@@ -147,7 +159,7 @@ class Intake:
 
     def cut_off(self, failing: set[str], now: float) -> set[str]:
         """The jobs whose steps may not be reaching us: from a failing source, or by a push."""
-        if self._unkept or now - self._turned_away < 2 * self._config.interval_s:
+        if self._unkept or now - (self._turned_away or now) < 2 * self._config.interval_s:
             failing = failing | {STEPS_SOURCE}
         start = now - self._config.window_s
         of_failing = self.archive.jobs_with_steps_from(failing, start) if failing else set()
@@ -158,6 +170,17 @@ class Intake:
         self._restored, self._taken, self._unkept, self._heard = False, 0, {}, {}
         self._pushes, self._unfed = PushReader(self.site), {}
         self.archive.start_afresh()
+
+    def held(self) -> Held | None:
+        """None while something has been taken that the flow or the disk has yet to get."""
+        if self._unfed or self._unkept or self._retrying or self.trouble:
+            return None
+        return Held(self._screening, self._pushes, self._arrived, self._listed, self._heard)
+
+    def resume(self, held: Held) -> None:
+        """For the flow that it was held with, which needs nothing from the archive."""
+        self._screening, self._pushes, self._arrived, self._listed, self._heard = held
+        self._restored = True
 
     def close(self) -> None:
         self.inbox.close()

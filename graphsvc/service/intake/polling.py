@@ -1,6 +1,7 @@
 """Asks one source again and again. One that fails is asked less often, and stops nothing else."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -75,21 +76,20 @@ class Poller:
         self._collector.on_outline = outline and partial(self._pass_on, outline)
         self._status = SourceStatus(settings.name, settings.kind)
         self._due = 0.0
-        self._busy_since: float | None = None
+        self._busy, self._busy_since = threading.Lock(), math.inf
         self._closed = False
 
     @property
     def status(self) -> SourceStatus:
         """A read of a dead file server cannot be timed out, but it can be shown."""
         patience = 3 * max(self.settings.timeout_s, self.settings.interval_s)
-        since = self._busy_since
-        if since is not None and time.monotonic() - since > patience:
+        if time.monotonic() - self._busy_since > patience:
             return replace(self._status, error=f"has been busy for over {patience:g} s")
         return self._status
 
     def poll(self, now: float) -> None:
         """Does nothing before it is due."""
-        if now < self._due or self._busy_since is not None:
+        if now < self._due or not self._busy.acquire(blocking=False):
             return
         self._busy_since = time.monotonic()
         try:
@@ -108,9 +108,17 @@ class Poller:
             interval = self.settings.interval_s
             backed_off = interval * 2 ** min(max(self._status.failures - 1, 0), 20)
             self._due = now + max(interval, min(backed_off, LONGEST_BACK_OFF_S)) - interval / 2
-            self._busy_since = None
+            self._busy_since = math.inf
+            self._busy.release()
             self.tried.set()
             self.outlined.set()
+
+    def retire(self, patience_s: float) -> Collector | None:
+        """Asks no more. Gives the collector, unless it is still in the midst of an answer."""
+        if not self._busy.acquire(timeout=max(0.0, patience_s)):
+            return None
+        self._collector.on_outline = None
+        return self._collector
 
     def close(self) -> None:
         self._closed = True

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from graphsvc.graph.connection import dump, home, load, own_server, writable_home
 from graphsvc.model.errors import ConfigError, InputError
-from graphsvc.service.stores.sqlite import LOCK, live_folder
+from graphsvc.service.stores.sqlite import HIBERNATION, LOCK, live_folder
 
 FORMAT_VERSION = 1
 _MANIFEST, _GRAPH, _LIVE = "graphsvc-backup.json", "neo4j.dump", "live"
@@ -34,7 +34,7 @@ def back_up(path: Path) -> bool:
             # The manifest is last, so an archive that was cut short lacks it.
             for each in (scratch / _GRAPH, live_folder(), scratch / _MANIFEST):
                 if each.exists():
-                    archive.add(each, each.name)
+                    archive.add(each, each.name, filter=_unless_hibernation)
         unfinished.rename(path)
     return not own_server()
 
@@ -74,6 +74,11 @@ def _stopped(path: Path) -> Iterator[None]:
         raise InputError(error.strerror or str(error), str(path)) from error
 
 
+def _unless_hibernation(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    is_it = member.isfile() and PurePosixPath(member.name).name.lower() == HIBERNATION
+    return None if is_it else member
+
+
 def _unpack(path: Path, scratch: Path) -> None:
     try:
         with tarfile.open(path) as archive:
@@ -81,7 +86,8 @@ def _unpack(path: Path, scratch: Path) -> None:
                 parts = PurePosixPath(member.name).parts
                 if not parts or parts[0] not in (_MANIFEST, _GRAPH, _LIVE) or ".." in parts:
                     raise ValueError(member.name)
-                if member.isfile() and (content := archive.extractfile(member)):
+                is_wanted = member.isfile() and _unless_hibernation(member)
+                if is_wanted and (content := archive.extractfile(member)):
                     target = scratch.joinpath(*parts)
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with target.open("wb") as file:

@@ -10,6 +10,7 @@ from graphsvc.graph.connection import home
 from graphsvc.model.errors import BusyError, ConfigError
 
 LOCK = "lock"  # held by the service that owns the folder
+HIBERNATION = "hibernation"  # a pickle, which no backup may carry: loading one runs code
 
 
 def live_folder(cluster: str = "") -> Path:

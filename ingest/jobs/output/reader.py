@@ -92,6 +92,7 @@ class OutputReader:
                 self._step(lines[stop], first + stop)
             at = stop + 1
         self._before.extend(lines[-_LOOK_BACK:])
+        self._earlier = list  # it would hold the whole block
         self._clock.set_year(lines[:-20:-1])
         return bool(hits) or changes != self._runs.changes
 
