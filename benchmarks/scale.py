@@ -1,6 +1,6 @@
 """The live service on the reference cluster: its start, cycle, memory, readers and restart.
 
-python benchmarks/scale.py [--gpus 37656] [--jobs 4000] [--skip readers storm restart bare]
+python benchmarks/scale.py [--gpus 37656] [--jobs 4000] [--skip readers storm restart crash bare]
 
 Another process plays the site, and answers as Prometheus does on loopback. The first run of each
 size simulates it and fills a cache, so take figures from a later one. To measure another commit,
@@ -41,7 +41,7 @@ from graphsvc.sim.presets import REFERENCE_GPUS
 INTERVAL_S = 30
 CLIENTS, STORM_ALERTS = 20, 50_000
 BARO_SERIES = 5000
-PARTS = ("readers", "storm", "restart", "bare")
+PARTS = ("readers", "storm", "restart", "crash", "bare")
 # A commit that lacks one of these counts its time under the stage around it.
 STAGES = {
     "fetch": ["ingest.collect.http:Http.get"],
@@ -250,11 +250,18 @@ def main() -> None:
                 bench.prepare()
             else:
                 measure_storm(bench)
-        if "restart" not in options.skip:
-            bench.prepare()
+            began = time.time()
+        print(f"* the stop: {time.time() - began:.1f} s; peak memory {peak_mb():,.0f} MiB")
+        for part in (each for each in ("restart", "crash") if each not in options.skip):
+            if part == "restart":
+                bench.prepare()
+            for kept in folder.parent.glob("live/*/hibernation"):
+                print(f"  the stop has kept {kept.stat().st_size >> 20:,} MiB")
+                if part == "crash":
+                    kept.unlink()
             began = time.time()
             took = in_a_new_process(restart, site, folder, options.cpu, bench.now) - began
-            print(f"* restart to first diagnosis: {took:.1f} s, or {took / cycle_s:.1f} cycles")
+            print(f"* {part} to first diagnosis: {took:.1f} s, or {took / cycle_s:.1f} cycles")
         if "bare" not in options.skip:
             took = in_a_new_process(bare_load_s, bench.live.cluster)
             print(f"* bare driver's load: {took:.1f} s; the start took {first_s / took:.1f} times")

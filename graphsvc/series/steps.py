@@ -45,7 +45,9 @@ class StepRows:
             name: values.astype(np.int64) if name in _WHOLE else values
             for name, values in zip(self.names, self.values, strict=True)
         }
-        return pd.DataFrame(columns, copy=False)
+        frame = pd.DataFrame(columns, copy=False)
+        frame.columns = pd.Index(self.names, object)  # a column is found twice as fast as by `str`
+        return frame
 
     def laid_out(self, names: tuple[str, ...]) -> Floats:
         """`names` holds all of its own."""

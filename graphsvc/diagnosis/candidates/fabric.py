@@ -15,7 +15,7 @@ from graphsvc.faults.spec import Symptom
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import DISCARDING, RESENDING, SLOWED
+from graphsvc.scoring.fabric.cable_ends import DISCARDING, RESENDING, SLOWED, is_brief
 
 _FEWEST_FOR_A_SWITCH = 3
 _AT_SENDERS = dict.fromkeys(RESENDING, Symptom.RESENDING) | dict.fromkeys(
@@ -194,10 +194,10 @@ def _felt(
     elif senders or candidate.uncabled:
         rails = set(map(names.local_of, senders or [candidate.root]))
         found = [finding for finding in found if names.local_of(finding.part) in rails]
-    if candidate.blocked:
+    if not all(map(is_brief, candidate.blocked)) or not found:
         # Left unclaimed, they would speak for any other cable on the same paths.
         return replace(candidate, accounts_for=found)
-    if not (found and senders):
+    if not senders:
         return replace(candidate, blocked=found)
     confirmed = len(senders & {finding.part for finding in found}) / len(senders)
     return replace(candidate, blocked=found, pattern=(1 + confirmed) / 2)
