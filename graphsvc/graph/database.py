@@ -53,14 +53,14 @@ class Database:
         """Runs one statement in one transaction, and retries what is transient."""
 
         def work(transaction: neo4j.ManagedTransaction) -> list[Row]:
-            result = transaction.run(text, unlogged)
+            given = parameters or {}
+            lists = {name: _Unlogged(each) for name, each in given.items() if type(each) is list}
+            result = transaction.run(text, given | lists)
+            for each in lists.values():
+                each.clear()  # the driver would hold it until the cycle collector next runs
             keys = result.keys()
             return [dict(zip(keys, record, strict=True)) for record in result]
 
-        unlogged = {
-            name: _Unlogged(value) if isinstance(value, list) else value
-            for name, value in (parameters or {}).items()
-        }
         self.statements_run += 1
         tries_left = 3
         while True:

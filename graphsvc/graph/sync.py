@@ -60,7 +60,6 @@ class Sync:
             answer += self._database.write(
                 statement, cluster=self._cluster, rows=batch, **parameters
             )
-            batch.clear()  # the driver holds it until the cycle collector next runs
         return answer
 
     def write(self, nodes: Iterable[Node], now: float) -> None:

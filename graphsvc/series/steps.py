@@ -46,7 +46,7 @@ class StepRows:
             for name, values in zip(self.names, self.values, strict=True)
         }
         frame = pd.DataFrame(columns, copy=False)
-        frame.columns = pd.Index(self.names, object)  # a column is found twice as fast as by `str`
+        frame.columns = frame.columns.astype(object)  # so a column is found twice as fast
         return frame
 
     def laid_out(self, names: tuple[str, ...]) -> Floats:

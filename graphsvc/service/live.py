@@ -18,7 +18,6 @@ from graphsvc.graph.clusters import begin_live, last_diagnosis
 from graphsvc.graph.connection import writable_home
 from graphsvc.graph.database import Database
 from graphsvc.incidents.story import Transition
-from graphsvc.ingest.collect.collector import Collector
 from graphsvc.ingest.collect.combining import together
 from graphsvc.ingest.collect.kinds import SCHEDULERS
 from graphsvc.ingest.collect.prometheus import SETTLING
@@ -34,6 +33,7 @@ from graphsvc.service import past
 from graphsvc.service.config import Config
 from graphsvc.service.culprits import cause_of, is_outage
 from graphsvc.service.flow import Flow, Tick
+from graphsvc.service.hibernation import Hibernation, Memory, collectors_to_keep
 from graphsvc.service.intake.intake import Intake
 from graphsvc.service.intake.polling import Poller, SourceStatus
 from graphsvc.service.notify.notifier import Notifier
@@ -45,8 +45,6 @@ from graphsvc.service.runtime.gc_tuning import GcTuning
 from graphsvc.service.runtime.schedule import Schedule
 from graphsvc.service.shards.source import on_shards
 from graphsvc.service.shards.window import sharded_window
-from graphsvc.service.stores import hibernation
-from graphsvc.service.stores.hibernation import Hibernation, Memory
 from graphsvc.service.stores.sqlite import LOCK
 from graphsvc.service.stores.tick_cache import TickCache
 from graphsvc.service.timekeeping import Timekeeper
@@ -60,7 +58,6 @@ log = logging.getLogger(__name__)
 _LATE_AFTER = 5  # intervals without a diagnosis
 # Failures in a row, after which what is held in memory may be the cause and is dropped.
 _AFRESH_AFTER, _AFRESH_EVERY = 3, 20
-_LAST_ANSWERS_S = 5.0
 
 _NOT_STORED = Phrase(
     "not_stored", "samples are not being stored: {cause}", "采样数据未能保存：{cause}"
@@ -153,16 +150,20 @@ class LiveService:
         schedule.repeat(self._scheduled_tick, interval, interval / 2)
         schedule.repeat(self._notifier.send, interval, 0)  # also while diagnoses fail
 
-    def stop(self) -> None:
-        """Waits for a diagnosis or an action that is under way, and for sources 5 s at most."""
+    def stop(self, *, for_good: bool = False) -> None:
+        """Waits for a diagnosis or an action that is under way, and for sources 5 s at most.
+
+        Unless it is `for_good`, a large cluster's memory is kept on disk for the next start.
+        """
         if self._schedule:
             self._schedule.stop()
-        collectors = self._last_answers()
+        is_kept = not (for_good or self._workers)
+        collectors = collectors_to_keep(self._pollers, self._window) if is_kept else None
         for poller in self._pollers:
             poller.close()
         with self._acting, self.lock:
-            held = self._intake.held()
-            if collectors is not None and held and self.latest and not self._failure:
+            held = None if self._failure or self._is_filling else self._intake.held()
+            if collectors is not None and held and self.latest:
                 self._hibernation.save(Memory(self.flow, held, collectors), self.latest.report.at)
             self._opened.close()
             self._cleanup.close()
@@ -296,19 +297,6 @@ class LiveService:
         spots += [_NOT_TOLD(name=name, cause=cause) for name, cause in failing.items()]
         return list(filter(None, spots))
 
-    def _last_answers(self) -> dict[str, Collector] | None:
-        """The collectors to keep for the next start. None if nothing is to be kept."""
-        is_large = not self._workers and self._window.series_count() >= hibernation.FEWEST_SERIES
-        if self._is_filling or not is_large:
-            return None
-        deadline, collectors = time.monotonic() + _LAST_ANSWERS_S, {}
-        for poller in self._pollers:
-            if not (collector := poller.retire(deadline - time.monotonic())):
-                return None
-            if poller.settings.kind in hibernation.KEPT_SOURCES:
-                collectors[poller.settings.name] = collector
-        return collectors
-
     def _open(self, memory: Memory | None = None) -> None:
         """Makes all that holds the window, or a place in time."""
         config, site, intake = self.config, self._intake.site, self._intake
@@ -323,16 +311,16 @@ class LiveService:
         self.flow = Flow(
             self.database, self.cluster, self._window, signals, config.catalogue, stores
         )
-        collectors = {each.name: on_shards(each, site, self._window) for each in config.sources}
+        kept = memory.collectors if memory else {}
         if memory and memory.flow.window:
             self.flow, self._window = memory.flow, memory.flow.window
-            collectors.update(memory.collectors)
             intake.resume(memory.held)
             self._gc_tuning.fit(self._window.series_count())
         self._is_filling = True
+        collectors = (kept.get(s.name) or on_shards(s, site, self._window) for s in config.sources)
         self._pollers = [
-            Poller(source, site, intake.deliver, collectors[source.name], outline)
-            for source in config.sources
+            Poller(source, site, intake.deliver, collector, outline)
+            for source, collector in zip(config.sources, collectors, strict=True)
         ]
         for poller in self._pollers:
             self._opened.callback(poller.close)

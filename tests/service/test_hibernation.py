@@ -10,7 +10,8 @@ from dataclasses import replace
 import pytest
 
 from graphsvc.graph.clusters import drop_cluster
-from graphsvc.service.stores import backup, hibernation
+from graphsvc.service import hibernation
+from graphsvc.service.stores import backup
 from graphsvc.service.stores.sqlite import HIBERNATION
 from graphsvc.sim import Fault, demo_scenario
 from support.live_cluster import JOB, live_cluster
@@ -20,7 +21,7 @@ IN_ANOTHER_PROCESS = """
 import pickle, sys
 from graphsvc.graph.database import Database
 from graphsvc.service.live import LiveService
-from graphsvc.service.stores import hibernation
+from graphsvc.service import hibernation
 
 hibernation.FEWEST_SERIES = 0
 config, address, folder, now = pickle.load(sys.stdin.buffer)

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
             drop_cluster(database, CLUSTER)
         config = config.model_copy(update={"sources": [story.site.source]})
         live = LiveService(config, database, clock=story.site.clock, folder=folder / "data")
-        cleanup.callback(live.stop)
+        cleanup.callback(live.stop, for_good=True)
         story.begin(live)
         cleanup.enter_context(hosting.serving(live, listener))
         url = hosting.url_of(listener)

@@ -70,6 +70,24 @@ def test_the_faulty_gpu_is_named(run, cluster, tmp_path, store, labels, scrape_s
     assert report["fetched"]["scrape_interval_s"] == scrape_s
 
 
+@pytest.mark.usefixtures("cli_env")
+def test_a_large_site_is_not_fetched_again_after_a_stop(cluster, tmp_path):
+    site = scraped_site("slurm", 60, hosts=360, minutes=4)
+    (tmp_path / "name.toml").write_text(f'cluster = "{cluster}"')
+    jobs = []
+    with running_prometheus(history=site.history) as url:
+        words = ("serve", "--prometheus", url, "--config", tmp_path / "name.toml")
+        for _ in range(2):
+            with served(tmp_path / "log", *words) as service:
+                service.wait_until_ready()
+                jobs.append(service.query("{ jobs { nodes { id state } } }")["jobs"]["nodes"])
+                service.process.terminate()
+                assert service.process.wait() == 0
+
+    assert "the window that was kept at the last stop is taken up" in service.output
+    assert jobs[0] == jobs[1] != []
+
+
 def test_a_post_mortem_fetches_only_the_jobs_period_and_its_peers(run, tmp_path):
     site = scraped_site("slurm", 60, "gpu_failure", hosts=16, minutes=50, onset=1200, end=LAST_WEEK)
     (tmp_path / "hosts.csv").write_text("host,rack\nn0001,r1\nn0002,r1\nn0016,r1\n")

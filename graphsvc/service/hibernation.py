@@ -10,7 +10,8 @@ import pickle
 import shutil
 import sys
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -24,18 +25,21 @@ import graphsvc
 from graphsvc.ingest.collect.collector import Collector
 from graphsvc.ingest.limits import MIB
 from graphsvc.ingest.metrics.collector import collector_paused
+from graphsvc.series.window import Window
 from graphsvc.service.config import Config
 from graphsvc.service.culprits import cause_of
 from graphsvc.service.flow import Flow
 from graphsvc.service.intake.intake import Held
+from graphsvc.service.intake.polling import Poller
 from graphsvc.service.stores.sqlite import HIBERNATION
 
 log = logging.getLogger(__name__)
 
 FEWEST_SERIES = 20_000  # a smaller cluster is read again in seconds
-KEPT_SOURCES = ("prometheus", "files")  # the others have little to read again
+_KEPT_SOURCES = ("prometheus", "files")  # the others have little to read again
 _SHAPING = ("interval_s", "window_s", "timezone", "job_labels", "sources", "metrics", "faults")
 _BYTES_A_SERIES = 600
+_LAST_ANSWERS_S = 5.0
 
 
 @dataclass
@@ -43,6 +47,19 @@ class Memory:
     flow: Flow
     held: Held
     collectors: dict[str, Collector]
+
+
+def collectors_to_keep(pollers: Iterable[Poller], window: Window) -> dict[str, Collector] | None:
+    """Lets the last answers come in. None if nothing is to be kept."""
+    if window.series_count() < FEWEST_SERIES:
+        return None
+    deadline, collectors = time.monotonic() + _LAST_ANSWERS_S, {}
+    for poller in pollers:
+        if not (collector := poller.retire(deadline - time.monotonic())):
+            return None
+        if poller.settings.kind in _KEPT_SOURCES:
+            collectors[poller.settings.name] = collector
+    return collectors
 
 
 class Hibernation:
@@ -82,6 +99,7 @@ class Hibernation:
                 self._path.unlink()
                 if file.read(len(mark := self._mark(last_diagnosis))) == mark:
                     memory: Memory = _Reader(file, self._outside).load()
+                    log.info("the window that was kept at the last stop is taken up")
                     return memory
             cause = "it is unfinished, or graphsvc, its configuration or the graph has changed"
         except Exception as error:
