@@ -112,9 +112,10 @@ class Archive:
                 SELECT rowid AS id, sum(length(body) + 100) OVER (ORDER BY rowid DESC) AS newer
                 FROM kept
             ) WHERE newer > ?)"""
+        is_full = self._storage.size() > self._most_bytes
         with self._storage.transaction() as sql:
             sql.execute("DELETE FROM kept WHERE last < ?", (now - self._kept_s,))
-            if self._storage.path.stat().st_size > self._most_bytes:
+            if is_full:
                 sql.execute(surplus, (self._most_bytes,))
 
     def size(self) -> int:
