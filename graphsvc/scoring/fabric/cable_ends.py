@@ -9,6 +9,8 @@ from graphsvc.model import names
 from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
+from graphsvc.scoring.job.interludes import LONGEST_INTERLUDE_S
+from graphsvc.scoring.job.traffic import CHATTER
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import (
     PERSISTENCE,
@@ -101,13 +103,12 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     if series is None or len(seen.times) <= PERSISTENCE:
         return []
     usual = _usual_level(seen, signal, series.values) + _NEGLIGIBLE[signal]
-    now = latest(series.values)
-    rows = np.flatnonzero(now > 3.5 * usual)
-    values = series.values[rows]
-    # A port that carried nothing was not thereby healthy: it had nothing to wait for.
-    sent = seen.matrix("sent_bytes", [series.parts[row] for row in rows])
-    if sent is not None:
-        values = np.where((values == 0) & (sent == 0), np.nan, values)
+    now, reach = latest(series.values), max(PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
+    lately = np.where(now == 0, np.fmax.reduce(series.values[:, -reach:], axis=1), now)
+    rows = np.flatnonzero(lately > 3.5 * usual)
+    values = _while_in_use(seen, [series.parts[row] for row in rows], series.values[rows])
+    now = latest(values)
+    rows, values, now = (each[now > 3.5 * usual] for each in (rows, values, now))
     levels = np.log(values + usual)
     held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
     found = {
@@ -119,7 +120,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     title = seen.signals[signal].title
     findings = []
     for i, (slot, reference) in found.items():
-        value, before = float(now[rows[i]]), max(float(np.exp(reference)) - usual, 0.0)
+        value, before = float(now[i]), max(float(np.exp(reference)) - usual, 0.0)
         text = (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before)
         part = series.parts[rows[i]]
         is_full = signal in MARKING and part.startswith("port/")
@@ -143,6 +144,23 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
             )
         )
     return findings
+
+
+def _while_in_use(seen: Observations, ends: list[str], values: Floats) -> Floats:
+    """An end that carries nothing is not thereby healthy: it has nothing to wait for.
+
+    So while its job does other work, such as rollouts, it stays as it last was.
+    """
+    sent = seen.matrix("sent_bytes", ends)
+    if sent is None:
+        return values
+    idle = (values == 0) & (sent < CHATTER)
+    values = np.where(idle, np.nan, values)
+    for row in np.flatnonzero(idle[:, -PERSISTENCE:].any(axis=1)):
+        used = np.flatnonzero(np.isfinite(values[row]))[-PERSISTENCE:]
+        if len(used) == PERSISTENCE:
+            values[row, used[-1] + 1 :] = quantile(values[row, used])
+    return values
 
 
 def _usual_level(seen: Observations, signal: str, values: Floats) -> float:
