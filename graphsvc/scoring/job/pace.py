@@ -62,7 +62,7 @@ class Pace:
     def has_held_since(self, time: float) -> bool:
         """Whether it is steady enough, and as it was then, to show that nothing has slowed it."""
         change = np.abs(np.log([self.rise_at(time), self.change_since(time)]))
-        return SLOW_WANDER * self.wander < SLOW - 1 and not (change > LEVEL_CHANGE).any()
+        return SLOW_WANDER * self.wander < SLOW - 1 and not (change > np.log(SLIGHTLY_SLOW)).any()
 
     def has_risen_at(self, time: float) -> bool:
         """Whether it got slower just then, although a later phase may have made up for it."""
