@@ -61,7 +61,7 @@ def _ranks(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
 
 
 def _transport(gpus: JobGpus, _: JobStanding) -> list[Finding]:
-    return score_transport(gpus.seen, gpus.job)
+    return score_transport(gpus)
 
 
 def _numbers(gpus: JobGpus, _: JobStanding) -> list[Finding]:

@@ -87,6 +87,13 @@ def test_a_jobs_other_work_hides_no_fault_and_shifts_no_blame(diagnose, fault, s
     assert case.verdicts == case.wanted
 
 
+def test_a_server_that_falls_back_to_tcp_is_only_warned_of(diagnose):
+    report = diagnose(lively_scenario("tcp_fallback", 160, 210058)).report
+
+    assert report.incidents == []
+    assert "config" in {warning.kind for warning in report.warnings}
+
+
 def test_a_hot_gpu_beside_a_host_whose_scrapes_fail_blames_no_rack(diagnose):
     scenario = lively_scenario("gpu_thermal", 160, 180038)
 

@@ -1,12 +1,16 @@
 """Ranks whose network set-up is slower than that of their peers."""
 
+import numpy as np
+
 from graphsvc.faults.setup import CONFIG
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
+from graphsvc.scoring.job.job_gpus import WAITING, JobGpus
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.quotes import quoted
+from graphsvc.scoring.stats.shifts import PEER_SAMPLE, PERSISTENCE, quantile
 
 _SURE = 0.7
 _RDMA_DEVICES = ("mlx", "ib", "rdma", "roce", "efa", "bnxt_re", "ionic")
@@ -19,7 +23,8 @@ _NO_GPUDIRECT = Phrase(
 )
 
 
-def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
+def score_transport(gpus: JobGpus) -> list[Finding]:
+    seen, job = gpus.seen, gpus.job
     if len(set(job.hosts)) < 2:
         return []
     # Some fabrics have no GPUDirect or RDMA at all. It is a fault only where others do have it,
@@ -37,21 +42,32 @@ def score_transport(seen: Observations, job: PlacedJob) -> list[Finding]:
     parts = [names.rank(job.id, rank) for rank in ranks]
     if not job.gpudirect_ranks and parts:
         parts = [names.job(job.id)]
+    harms = available and bool(parts) and _may_wait_for_the_network(gpus)
     since = job.start or float(seen.times[0] if len(seen.times) else 0.0)
     return [
         Finding(
             part,
             "transport",
-            "cause" if available else "trend",
+            "cause" if harms else "trend",
             since,
             text,
-            0.9 if available else 0.4,
+            0.9 if harms else 0.4,
             kind=CONFIG.name,
             onset_seen=False,
             facts=FindingFacts(testified=True, remarks=tuple(reasons)),
         )
         for part in parts
     ]
+
+
+def _may_wait_for_the_network(gpus: JobGpus) -> bool:
+    """GPUs that wait in collectives look busy. A server's follow its demand, and lose nothing."""
+    history = gpus.seen.matrix("utilization", gpus.names[:PEER_SAMPLE])
+    is_watched = history is not None and np.isfinite(history).any(axis=0).sum() >= PERSISTENCE
+    if not is_watched or gpus.seen.job_steps(gpus.job) is not None:
+        return True
+    utilization = gpus.typical("utilization")
+    return utilization is not None and quantile(utilization) >= WAITING
 
 
 def _has_adapters(seen: Observations, job: PlacedJob) -> bool:
