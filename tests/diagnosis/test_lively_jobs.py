@@ -76,6 +76,7 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("uplink_errors", 200137, id="a port waits briefly while senders resend"),
         pytest.param("congestion", 200035, id="its ports are idle during a rollout"),
         pytest.param("gpu_contention", 210036, id="a lossy cable costs another job under 3%"),
+        pytest.param("host_input_stall", 200128, id="a host was always short of CPUs"),
         pytest.param("power", 70019, id="a cable goes bad while it is idle"),
         pytest.param("uplink_flap", 70007, id="a user stops as a cable flaps"),
         pytest.param("hang_flight_recorder", 180070, id="a first validation on an unseen host"),

@@ -65,7 +65,8 @@ def score_gpus(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     findings = slow_clocks(gpus, standing, stragglers)
     stragglers += _late_since_they_slowed(gpus, findings, {shift.row for shift in stragglers})
     if standing.health.state == "slow":
-        findings += starved(gpus, standing) + _activity_fell(gpus, standing)
+        findings += _activity_fell(gpus, standing)
+    findings += starved(gpus, standing)
     for shift in stragglers:
         text = _BUSIER(lead=np.expm1(shift.size))
         signal = gpus.activity_signal or "power"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _SAME_WORK = 0.25
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4
 _MOSTLY = 0.7
+_PRESSED = 0.2  # the share of the time in which some task waits for a CPU
 
 _UNDERUSED = Phrase(
     "utilization_low",
@@ -41,7 +43,9 @@ _IDLE = Phrase(
 
 
 def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
-    utilization = gpus.values("utilization")
+    pressed = _pressed_hosts(gpus) if standing.by_activity else set()
+    is_slow = standing.health.state == "slow"
+    utilization = gpus.values("utilization") if is_slow or pressed else None
     if utilization is None:
         return []
     turns = ~gpus.interludes
@@ -51,7 +55,9 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     shifts = gpus.over_turns(partial(departures, effect=STARVED), deficit)
     shifts = [each for each in shifts if _lasts(each, np.where(turns, deficit[each.row], np.nan))]
     held = gpus.seen.held("utilization", {job: 0})
-    shared = gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[:1])
+    shared = (
+        gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[:1]) if is_slow else []
+    )
     # Checkpoints idle the GPUs too, but they end.
     if (
         shared
@@ -64,7 +70,13 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
             usual = quantile(utilization[shifts[0].row, : shifts[0].slot])
             shared = [Shift(shifts[0].row, shifts[0].slot, -usual, shifts[0].size - usual)]
             shifts = []
-    shifts = [shift for shift in shifts if _holds_up_peers(gpus, standing, shift)]
+    explained = [each for each in shifts if names.owner_of(gpus.names[each.row]) in pressed]
+    shifts = [
+        each
+        for each in shifts
+        if not standing.by_activity
+        or (_holds_up_peers(gpus, each) and (each in explained or _slowed(gpus, standing, each)))
+    ]
     findings = []
     for shift in (*shifts, *shared):
         own = np.where(turns, utilization[shift.row], np.nan)
@@ -75,8 +87,17 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
         if shift in shared:
             finding = replace(finding, part=_owner_of_all_seen(gpus, utilization) or job)
             finding = finding.knowing(by_activity=standing.by_activity)
+        elif shift in explained:
+            finding = finding.knowing(costs=round(shift.size, 4))
         findings.append(finding)
     return findings
+
+
+def _pressed_hosts(gpus: JobGpus) -> set[str]:
+    """Those that are short of CPUs, which tells a starved GPU from one with less to do."""
+    hosts = sorted(set(gpus.job.hosts))
+    pressure = gpus.seen.matrix("cpu_pressure", list(map(names.host, hosts)))
+    return set() if pressure is None else set(compress(hosts, latest(pressure) > _PRESSED))
 
 
 def _lasts(shift: Shift, deficit: Floats) -> bool:
@@ -86,18 +107,23 @@ def _lasts(shift: Shift, deficit: Floats) -> bool:
     return bool(low.sum() >= max(PERSISTENCE, _MOSTLY * len(low)))
 
 
-def _holds_up_peers(gpus: JobGpus, standing: JobStanding, shift: Shift) -> bool:
+def _holds_up_peers(gpus: JobGpus, shift: Shift) -> bool:
     """A starved GPU does the same work as its peers, which wait. One with less to do does less."""
     utilization, activity = gpus.values("utilization"), gpus.values(gpus.activity_signal or "power")
-    if not standing.by_activity or utilization is None or activity is None:
+    if utilization is None or activity is None:
         return True
     since = (np.arange(len(gpus.interludes)) >= shift.slot) & ~gpus.interludes
     own, peers = quantile(activity[shift.row, since]), quantile(sample(activity)[:, since], 0.7)
     waiting = quantile(sample(utilization)[:, since], 0.7) >= WAITING
+    return waiting and own >= peers * (1 - _SAME_WORK)
+
+
+def _slowed(gpus: JobGpus, standing: JobStanding, shift: Shift) -> bool:
+    """Whether the job slowed down as the GPU fell idle."""
     gaps = standing.gaps_from(gpus.seen.onset_time(shift.slot))
     began_with_it = any(abs(gap) <= 2 * PERSISTENCE * gpus.seen.step for gap in gaps)
     is_open = (gpus.names[shift.row], "utilization") in gpus.seen.open_findings
-    return waiting and own >= peers * (1 - _SAME_WORK) and (began_with_it or is_open)
+    return began_with_it or is_open
 
 
 def _idle_by_turns(gpus: JobGpus, standing: JobStanding, utilization: Floats) -> list[Shift]:
