@@ -107,8 +107,8 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     lately = np.where(now == 0, np.fmax.reduce(series.values[:, -reach:], axis=1), now)
     rows = np.flatnonzero(lately > 3.5 * usual)
     values = _while_in_use(seen, [series.parts[row] for row in rows], series.values[rows])
-    now = latest(values)
-    rows, values, now = (each[now > 3.5 * usual] for each in (rows, values, now))
+    is_high = (now := latest(values)) > 3.5 * usual
+    rows, values, now = rows[is_high], values[is_high], now[is_high]
     levels = np.log(values + usual)
     held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
     found = {
