@@ -154,7 +154,11 @@ class Sync:
 
 def _digest(node: Node) -> int:
     """The same in every process, as `hash` is not."""
-    return xxh3_64_intdigest(orjson.dumps((node.properties, node.edges), tuple))
+    return xxh3_64_intdigest(orjson.dumps((node.properties, node.edges), _as_json))
+
+
+def _as_json(value: object) -> object:
+    return tuple(value) if isinstance(value, tuple) else repr(value)
 
 
 def _batches(rows: Sequence[Item]) -> Iterator[list[Item]]:
