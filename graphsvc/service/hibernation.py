@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType
@@ -67,6 +68,7 @@ class Hibernation:
 
     def __init__(self, config: Config, folder: Path, outside: Mapping[str, object]) -> None:
         self._config, self._path = config, folder / HIBERNATION
+        self._code = _installed_code()  # by the stop, an upgrade may have replaced the files
         # A source's headers may hold a secret.
         self._outside = {**outside, **{f"source {each.name}": each for each in config.sources}}
 
@@ -109,15 +111,16 @@ class Hibernation:
 
     def _mark(self, last_diagnosis: float | None) -> bytes:
         """Of all that must be the same at the start as at the stop."""
-        package = Path(graphsvc.__file__).parent
-        code = sorted([*package.rglob("*.py"), *(package / "ingest").rglob("*.py")])
-        said = (
-            sys.version,
-            [version(name) for name in ("cloudpickle", "numpy", "pandas", "pyarrow")],
-            [getattr(self._config, name) for name in _SHAPING],
-            last_diagnosis,
-        )
-        return hashlib.sha256(b"".join([repr(said).encode(), *map(Path.read_bytes, code)])).digest()
+        settings = [getattr(self._config, name) for name in _SHAPING]
+        return hashlib.sha256(repr((self._code, settings, last_diagnosis)).encode()).digest()
+
+
+@cache
+def _installed_code() -> tuple[str, ...]:
+    package = Path(graphsvc.__file__).parent
+    files = sorted({*package.rglob("*.py"), *(package / "ingest").rglob("*.py")})
+    own = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    return own, sys.version, *map(version, ("cloudpickle", "numpy", "pandas", "pyarrow"))
 
 
 class _Writer(cloudpickle.Pickler):  # type: ignore[misc]

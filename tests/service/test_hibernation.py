@@ -113,6 +113,15 @@ def test_what_no_longer_fits_is_read_again(twins, database, monkeypatch, caplog,
     assert restarted.report.jobs == running.report.jobs
 
 
+def test_an_upgrade_that_is_installed_before_the_stop_reads_all_again(twins, monkeypatch):
+    monkeypatch.setattr(hibernation, "_installed_code", lambda: ("a newer graphsvc",))
+
+    twins.restart()
+    twins.advance()
+
+    assert asked_for_history(twins)
+
+
 def test_a_window_from_the_future_is_filled_again(twins):
     twins.restart()
 
