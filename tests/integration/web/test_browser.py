@@ -105,6 +105,18 @@ def test_behind_a_tls_proxy_the_cookie_is_secure_and_forms_work(tab, demo, tmp_p
         assert tab.context.cookies() == []
 
 
+def test_signing_in_works_when_the_check_for_a_cookie_fails(tab, demo, tmp_path):
+    app = app_of(demo.service, tokens=token_settings(tmp_path, oncall=["read"]))
+    tab.route("**/pulse", lambda request: request.abort(), times=1)
+    with served(app) as address:
+        with tab.expect_event("requestfailed"):
+            tab.goto(f"http://{address}/actions")
+        tab.get_by_label("Token").fill("oncall-secret")
+        tab.keyboard.press("Enter")
+        tab.wait_for_url(f"http://{address}/actions")
+        assert len(tab.context.cookies()) == 1
+
+
 def test_the_link_into_neo4j_browser_draws_the_incident(tab, demo, database):
     (setting,) = database.run("SHOW SETTINGS 'server.http.advertised_address' YIELD value")
     service = copy.copy(demo.service)
