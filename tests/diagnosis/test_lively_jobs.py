@@ -80,6 +80,12 @@ def test_real_faults_in_lively_jobs_are_named(diagnose):
         pytest.param("power", 70019, id="a cable goes bad while it is idle"),
         pytest.param("uplink_flap", 70007, id="a user stops as a cable flaps"),
         pytest.param("hang_flight_recorder", 180070, id="a first validation on an unseen host"),
+        pytest.param("pcie", 260006, id="a phase is two minutes old as the fault begins"),
+        pytest.param("sequence_imbalance", 260053, id="experts spread the ranks out already"),
+        pytest.param("uplink_flap", 260083, id="a server sends nothing through the cable"),
+        pytest.param("uplink_errors", 260099, id="a blind counter, and experts that wander"),
+        pytest.param("stage_imbalance", 260102, id="experts wander more than a stage costs"),
+        pytest.param("unexplained", 260130, id="one short turn of training came before"),
     ],
 )
 def test_a_jobs_other_work_hides_no_fault_and_shifts_no_blame(diagnose, fault, seed):

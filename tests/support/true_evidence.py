@@ -60,6 +60,7 @@ def _nested(value):
 
 
 def _check_figures(message):
+    assert message.phrase.id != "busier_than_peers" or 0 < message.values["lead"] < 1000, message
     if message.phrase.id not in _ORDERED:
         return set()
     larger, smaller = (str(message.values[name]) for name in _ORDERED[message.phrase.id])

@@ -11,7 +11,7 @@ from graphsvc.diagnosis.features.symptom import (
     symptom_in_fabric,
     symptom_in_ranks,
 )
-from graphsvc.faults.spec import ByChance
+from graphsvc.faults.spec import ByChance, Symptom
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.fabric.cable_ends import is_brief
 from graphsvc.scoring.job.health import JobStanding
@@ -22,6 +22,9 @@ _NO_STOP_SEEN = Phrase(
     "no_stop_seen", "nothing shows that the job has stopped", "没有迹象表明作业已停止"
 )
 _NOT_SLOWED = Phrase("not_slowed", "the job is not slowed", "作业并没有变慢")
+_SENDS_NOTHING = Phrase(
+    "sends_nothing", "the job sends nothing over the network", "该作业没有通过网络发送数据"
+)
 _BY_DESIGN = Phrase(
     "may_be_by_design",
     "the job may have changed by design, and nothing ties this to the change",
@@ -55,6 +58,8 @@ def of_slowdown(
         return Features(impossible=_STILL_RUNS() if is_known else _NO_STOP_SEEN())
     costs = measured_cost(candidate, standing, explained)
     in_fabric = bool(candidate.cables) or candidate.uncabled
+    if in_fabric and standing.sends_nothing:
+        return Features(impossible=_SENDS_NOTHING())
     if in_fabric:
         symptom, pattern = symptom_in_fabric(case, candidate, explained)
     else:
@@ -124,7 +129,8 @@ def _would_be_faster(
         if pace and any(each.facts.reported for each in candidate.findings):
             shows = shows or pace.change_since(candidate.since) < _FAR_LIGHTER
         # A pace that wanders by more than the cost cannot refute a reason with its symptom.
-        if pace and direct and not candidate.fault.is_symptom:
+        # One late rank is no reason, and may be part of that wander.
+        if pace and direct and candidate.fault.is_symptom is not Symptom.LATE_RANK:
             shows = shows or SLOW_WANDER * pace.wander > costs
         # The pace of a job without steps may be anything.
         return (shows or standing.by_activity) and 1 / (1 - costs) >= MEASURED_SLOW
@@ -134,7 +140,8 @@ def _would_be_faster(
         # Where the job's own changes blur its pace, long waits behind a cable still are time lost.
         is_cleared = dated and pace.has_held_since(candidate.since)
         is_tied = shows_its_fault(candidate) or (dated and pace.has_risen_at(candidate.since))
-        direct = direct and _has_long_waits(candidate) and is_tied and not is_cleared
+        is_lost = direct and _has_long_waits(candidate) and is_tied and not is_cleared
+        return is_lost and not candidate.fault.normal_if_steady
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 

@@ -32,6 +32,7 @@ from graphsvc.scoring.stats.shifts import (
 
 BUSIER = 0.035  # log of activity over the peers'
 _IN_STEP_S = 45.0  # scrapes that are closer than this see a job in the same state
+_AT_WORK = 0.001  # peers that do less are idle, and wait for no one
 SECOND_TENANT_MIB = 400.0
 
 _BUSIER = Phrase(
@@ -84,7 +85,7 @@ def _against_peers(gpus: JobGpus, signal: str | None, share: float) -> Floats | 
     peers = gpus.peers(values, share)
     if gpus.seen.step > _IN_STEP_S:
         peers = _at_the_same_moment(gpus, values, peers, share)
-    return log(values / np.maximum(peers, 1e-9))
+    return log(values / np.where(peers > _AT_WORK, peers, np.nan))
 
 
 def _at_the_same_moment(gpus: JobGpus, values: Floats, peers: Floats, share: float) -> Floats:

@@ -11,6 +11,7 @@ from graphsvc.scoring.job.health import LONGEST_CHECKPOINT_S, WAITING_POWER_W, D
 from graphsvc.scoring.job.job_gpus import START_UP_S, WAITING, JobGpus
 from graphsvc.scoring.job.pace import Pace
 from graphsvc.scoring.job.phases import NEW_PHASE_MEMORY
+from graphsvc.scoring.job.traffic import send_nothing
 from graphsvc.scoring.stats.shifts import PERSISTENCE, Floats, latest, quantile, quantiles, sample
 
 # PyTorch gives its ranks this long to find each other.
@@ -35,6 +36,7 @@ def allow_for_design(gpus: JobGpus, standing: JobStanding) -> None:
     health, pace = standing.health, standing.pace
     if health.state == "failed" or (health.state == "hung" and _says_it_stopped(gpus)):
         return
+    standing.sends_nothing = standing.by_activity and send_nothing(gpus.seen, set(gpus.job.hosts))
     if health.running and _is_starting(gpus):
         health.state, health.basis = "unknown", _STARTING()
         health.slowdown = health.since = standing.pace = standing.stopped = None

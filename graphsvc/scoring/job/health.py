@@ -80,6 +80,7 @@ class JobStanding:
     doubt: Doubt | None = None
     phase_ended: bool = False  # its pace is that of an earlier phase; the present one has no past
     waits_unmeasured: bool = False  # its GPUs do less but stay busy, and no traffic tells why
+    sends_nothing: bool = False  # it logs no steps, and its NICs are idle: a server, say
     ended_by: str = ""  # the name of an `Ending`, if nothing had failed before it
 
     @property

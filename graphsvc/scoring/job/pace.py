@@ -66,7 +66,8 @@ class Pace:
 
     def has_risen_at(self, time: float) -> bool:
         """Whether it got slower just then, although a later phase may have made up for it."""
-        return bool(np.log(self.rise_at(time)) >= max(np.log(SLOW), SLOW_WANDER * self.wander))
+        # A rise at a time that is given beforehand is less easily chance than one at any time.
+        return bool(np.log(self.rise_at(time)) >= max(np.log(SLOW), self.wander))
 
     def at_work(self, start: float, end: float) -> float:
         """The seconds from one moment to another, less the pauses, in which no fault can show."""
@@ -126,7 +127,7 @@ def measure_pace(
     shortest, patience = patience * young, min(patience, span / 5)
 
     wander = _wander(smooth)
-    usual = _usual_bins(levels, segments, max(1, round(1.5 * patience / width)), wander)
+    usual = _usual_bins(levels, segments, max(1, int(1.5 * patience / width)), wander)
     expected = frozen or float(np.exp(np.median(levels[usual])))
     tail = max(2, round(patience / width))
     last_level = float(np.median(levels[min(edges[-2], len(levels) - tail) :]))

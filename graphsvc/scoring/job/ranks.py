@@ -296,13 +296,19 @@ def _moving_straggler(timings: _Timings, compute: Floats) -> list[Finding]:
     if slot:
         # An earlier phase may have had far shorter steps.
         before = offsets[:, :slot][:, -2 * _FEWEST_STEPS_OF_A_PATTERN :]
-        few = spread < 2 * quantile(np.abs(sample(before)), 0.7) or (few and len(since) < 8)
+        is_as_even = _jitter(offsets[:, slot:]) < 2 * _jitter(before)
+        few = is_as_even or (few and len(since) < 8)
     kind = "gc_pause" if few else "sequence_imbalance"
     if not slot and not few and lost < UNEVEN_BATCHES * timings.step_s:
         return []
     others = _IN_STEP() if few else _ALL_VARY()
     text = _MOVING(ranks=culprits, steps=int(paused.sum()), others=others, lost=lost)
     return [timings.finding(names.job(timings.job), "slowest_rank", kind, slot, lost, text)]
+
+
+def _jitter(offsets: Floats) -> float:
+    """From step to step, which leaves out the slow drift of a mixture of experts."""
+    return quantile(np.abs(np.diff(sample(offsets), axis=1)))
 
 
 def _cost_of(waits: Floats, step_s: float) -> tuple[int, float]:
