@@ -82,8 +82,8 @@ def _is_toss_up(case: Case, choice: Choice, held: Verdicts) -> bool:
     """No one is sent to a part that is more likely healthy than not, while its job still runs."""
     cause = choice.candidate
     is_new = cause.fault.blame == "hardware" and (cause.root, cause.fault.kind) not in held
-    runs = all(case.standings[job].health.state == "slow" for job in choice.scores)
-    return is_new and runs and choice.confidence <= _EVEN
+    runs = all(case.standings[job].health.state in ("slow", "healthy") for job in choice.scores)
+    return is_new and runs and not cause.fault.corrupts and choice.confidence <= _EVEN
 
 
 def _select(

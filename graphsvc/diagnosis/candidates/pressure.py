@@ -26,9 +26,12 @@ class Pressure:
         self.cables: dict[str, Cable] = {}
         self._held_back: dict[FindingKey, str] = {}
         self.uncabled = [f for f in relevant if f.part.startswith("nic/") and f.part not in cables]
+        # A port that sends nearly all that its link can carry is not held back, though it waits.
+        full = {finding.part for finding in case.findings if finding.signal == "sent_bytes"}
         for finding in relevant:
-            if cable := cables.get(finding.part):
-                cable = cable.reversed() if finding.signal in BLOCKING else cable
+            cable = cables.get(finding.part)
+            cable = cable.reversed() if cable and finding.signal in BLOCKING else cable
+            if cable and cable.end not in full:
                 self.signs[cable.end].append(finding)
                 self.cables[cable.end] = cable
                 self._held_back[finding.key] = cable.end

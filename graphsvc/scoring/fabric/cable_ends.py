@@ -23,6 +23,7 @@ from graphsvc.scoring.stats.shifts import (
     sample,
     strength,
 )
+from graphsvc.series.window import Series
 
 # The end has data and may not send it. The cause lies further along the data's path.
 BLOCKED = ("send_wait", "pauses_received", "paused_time")
@@ -54,9 +55,11 @@ _NEGLIGIBLE = {
 _BRIEF = {"send_wait": 1e6} | dict.fromkeys(("pauses_received", "pauses_sent"), 30.0)
 READS = (*_NEGLIGIBLE, "link_speed", "link_up", "sent_bytes")
 GROWTH = 2.0
+_RAISED = 3.5  # times the usual
 # Healthy ports differ tenfold among themselves, so much more is asked where there is no onset.
 OVER_PEERS = 14.0
 FULL = 0.8
+_IN_USE = 0.25  # of the traffic of a busy end
 
 _GREW = Phrase(
     "pressure_grew",
@@ -102,12 +105,11 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     series = seen.series(signal)
     if series is None or len(seen.times) <= PERSISTENCE:
         return []
-    usual = _usual_level(seen, signal, series.values) + _NEGLIGIBLE[signal]
-    now, reach = latest(series.values), max(PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
-    lately = np.where(now == 0, np.fmax.reduce(series.values[:, -reach:], axis=1), now)
-    rows = np.flatnonzero(lately > 3.5 * usual)
-    values = _while_in_use(seen, [series.parts[row] for row in rows], series.values[rows])
-    is_high = (now := latest(values)) > 3.5 * usual
+    usual = _usual_level(seen, series) + _NEGLIGIBLE[signal]
+    high, reach = _RAISED * usual, max(2 * PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
+    rows = np.flatnonzero((series.values[:, -reach:] > high).any(axis=1))
+    values = _while_in_use(seen, [series.parts[row] for row in rows], series.values[rows], high)
+    is_high = (now := latest(values)) > high
     rows, values, now = rows[is_high], values[is_high], now[is_high]
     levels = np.log(values + usual)
     held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
@@ -124,14 +126,16 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
         text = (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before)
         part = series.parts[rows[i]]
         is_full = signal in MARKING and part.startswith("port/")
+        # It may have been idle as it began to be held back.
+        shown = np.isfinite(values[i, slot:]) if slot else values[i] > high
         findings.append(
             Finding(
                 part,
                 signal,
                 "symptom",
-                seen.onset_time(slot + int(np.isfinite(values[i, slot:]).argmax())),
+                seen.onset_time(slot + int(shown.argmax())),
                 text,
-                round(strength(value / usual, 3.5) * 0.7, 2),
+                round(strength(value / usual, _RAISED) * 0.7, 2),
                 kind="congestion" if is_full else "",
                 value=value,
                 baseline=before,
@@ -146,15 +150,16 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     return findings
 
 
-def _while_in_use(seen: Observations, ends: list[str], values: Floats) -> Floats:
-    """An end that carries nothing is not thereby healthy: it has nothing to wait for.
+def _while_in_use(seen: Observations, ends: list[str], values: Floats, high: float) -> Floats:
+    """An end that carries next to nothing is not thereby healthy: it has nothing to wait for.
 
     So while its job does other work, such as rollouts, it stays as it last was.
     """
     sent = seen.matrix("sent_bytes", ends)
     if sent is None:
         return values
-    idle = (values == 0) & (sent < CHATTER)
+    is_quiet = sent < np.fmax(CHATTER, _IN_USE * quantiles(sent, 0.9, axis=1))[:, None]
+    idle = is_quiet & (values < high)
     values = np.where(idle, np.nan, values)
     for row in np.flatnonzero(idle[:, -PERSISTENCE:].any(axis=1)):
         used = np.flatnonzero(np.isfinite(values[row]))[-PERSISTENCE:]
@@ -163,12 +168,18 @@ def _while_in_use(seen: Observations, ends: list[str], values: Floats) -> Floats
     return values
 
 
-def _usual_level(seen: Observations, signal: str, values: Floats) -> float:
+def _usual_level(seen: Observations, series: Series) -> float:
     """What a busy, healthy end counts. It is frozen while any finding about the signal is open."""
-    levels = quantiles(sample(values), 0.2, axis=1)
-    busy = levels[levels > 0]
-    usual = quantile(busy) if len(busy) >= max(4, len(levels) / 10) else 0.0
-    frozen = (f.facts.usual for f in seen.open_findings.values() if f.signal == signal)
+    rows = sample(np.arange(len(series.parts)))
+    values = series.values[rows]
+    # Ends wait as they send. Those of jobs that start up or generate would set too low a mark.
+    if (sent := seen.matrix("sent_bytes", [series.parts[row] for row in rows])) is not None:
+        busy = quantile(quantiles(sent, 0.9, axis=1), 0.9)
+        values = np.where(sent < _IN_USE * busy, np.nan, values)
+    levels = quantiles(values, 0.2, axis=1)
+    waiting = levels[levels > 0]
+    usual = quantile(waiting) if len(waiting) >= max(4, np.isfinite(levels).sum() / 10) else 0.0
+    frozen = (f.facts.usual for f in seen.open_findings.values() if f.signal == series.signal)
     return min(usual, float(next(frozen, None) or np.inf))
 
 
