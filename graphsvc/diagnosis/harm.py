@@ -96,7 +96,11 @@ def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobS
         health = replace(health, since=cause.since or None)
     if cause.fault.corrupts and health.state not in ("hung", "failed"):
         health = replace(health, state="corrupt", basis=cause.findings[0].text)
-    elif health.state in ("healthy", "unknown") and cause.fatal:
+    elif health.state in ("healthy", "slow") and cause.fatal:
+        health = replace(
+            health, state="slow", slowdown=None, since=cause.since, basis=_GPU_FAILED()
+        )
+    elif health.state == "unknown" and cause.fatal:
         running = standing.placed.end is None
         health = replace(health, state="hung" if running else "failed", basis=_GPU_FAILED())
         standing = replace(standing, stopped=cause.since)

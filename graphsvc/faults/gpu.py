@@ -228,7 +228,8 @@ PCIE = Fault(
         Gauge("pcie_width", 3.0, "cause"),
         Gauge("pcie_generation", 0.9, "cause", only_changes=True, under_load=True),
     ),
-    causes=(Symptom.LATE_RANK,),
+    # Each batch crosses this link, and a loader's time may include that copy.
+    causes=(Symptom.LATE_RANK, Symptom.STARVED_RANK),
     by_chance=ByChance.SELDOM,
     warns_from=0.0,
     alerts=("errors",),

@@ -101,6 +101,36 @@ def test_a_server_that_falls_back_to_tcp_is_only_warned_of(diagnose):
     assert "config" in {warning.kind for warning in report.warnings}
 
 
+def test_a_server_that_outlives_one_of_its_gpus_is_short_of_it(diagnose):
+    jobs = [JobSpec("1", 32, logs=False, habit="serving")]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("gpu_failure")]))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    for signal in ("utilization", "power", "tensor_activity", "clock", "memory_used"):
+        series = seen.series(signal)
+        earlier = series.values[:, seen.times < cause.since]
+        going_on = np.tile(earlier, len(seen.times))[:, : len(seen.times)]
+        others = np.array(series.parts)[:, None] != cause.roots[0]
+        lost = np.where(seen.times < cause.since, going_on, np.nan)
+        seen._series[signal] = replace(series, values=np.where(others, going_on, lost))
+    running = [replace(job, end=None, status="running") for job in seen.jobs[:1]]
+    seen.jobs, seen.events = running, [each for each in seen.events if each.kind == "xid"]
+
+    outlived = case.given(seen)
+
+    assert (outlived.verdicts, outlived.state("1")) == ([("gpu_failure", "right")], "slow")
+
+
+def test_pcie_replays_are_the_reason_why_that_rank_waits_for_its_batch(diagnose):
+    jobs = [JobSpec("1", 32, step_records=True)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("pcie", 0.3)]))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    steps, job = seen.steps["1"].copy(), seen.jobs[0]
+    late = (steps["rank"] == job.ranks[job.gpus.index(cause.roots[0])]) & (steps.time > cause.since)
+    steps.loc[late, "data_time_s"] += steps.step_time_s[late] * 0.2
+
+    assert case.given(replace(seen, steps={"1": steps})).verdicts == [("pcie", "right")]
+
+
 def test_a_hot_gpu_beside_a_host_whose_scrapes_fail_blames_no_rack(diagnose):
     scenario = lively_scenario("gpu_thermal", 160, 180038)
 

@@ -1,9 +1,10 @@
 """Simulated incidents, written in the real formats and diagnosed from those files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from graphsvc.model.report import Report
+from graphsvc.service.assess import assess
 from graphsvc.service.flow import Flow
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.sim import JobSpec, Scenario, Truth, write_incident
@@ -30,6 +31,10 @@ class Case:
     @property
     def wanted(self):
         return sorted((cause.kind, "right") for cause in self.truth.causes)
+
+    def given(self, seen):
+        """The same case, diagnosed from other observations."""
+        return replace(self, report=assess(self.flow.database, self.flow.cluster, seen).report)
 
     def state(self, job):
         return next(each.state for each in self.report.jobs if each.id == job)

@@ -81,7 +81,10 @@ def _faulty_cables(case: Case, causes: Sequence[Finding], pressure: Pressure) ->
         for finding in found:
             if cable := cable_of.get(finding.part):
                 directions.append(cable.reversed())
-                directions += [] if case.catalogue[finding.kind].one_way else [cable]
+                # Lost credits and acknowledgements hold up the other direction, at this end alone.
+                waits_alone = cable.end in pressure.cables and len(pressure.alongside(cable)) == 1
+                if waits_alone or not case.catalogue[finding.kind].one_way:
+                    directions.append(cable)
         cables = list(dict.fromkeys(directions))
         blocked = pressure.findings(end for cable in cables for end in pressure.behind(cable))
         candidates.append(Candidate(root, fault, found, cables=cables, blocked=blocked))

@@ -56,6 +56,8 @@ def of_slowdown(
     case: Case, candidate: Candidate, standing: JobStanding, explained: Explained, shared: Features
 ) -> Features:
     """`shared` holds the features that are the same for all of the candidate's jobs."""
+    if candidate.fatal and _runs_on_without_it(case, candidate, standing):
+        return Features(symptom=Answer(1.0))
     if "slows" not in candidate.fault.harms or candidate.fatal:
         is_known = standing.health.state != "unknown"
         return Features(impossible=_STILL_RUNS() if is_known else _NO_STOP_SEEN())
@@ -87,6 +89,14 @@ def of_slowdown(
     else:
         timing = UNKNOWN
     return replace(features, timing=timing, testimony=_testimony(candidate))
+
+
+def _runs_on_without_it(case: Case, candidate: Candidate, standing: JobStanding) -> bool:
+    """A server outlives one of its GPUs, but is short of it from then on."""
+    job = standing.placed
+    is_gone = candidate.root in job.gpus and candidate.root not in case.seen_parts
+    in_its_run = candidate.onset_seen and candidate.since > (job.start or 0) and job.end is None
+    return standing.by_activity and is_gone and in_its_run
 
 
 def _testimony(candidate: Candidate) -> Answer:

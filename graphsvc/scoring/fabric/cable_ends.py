@@ -60,6 +60,7 @@ _RAISED = 3.5  # times the usual
 OVER_PEERS = 14.0
 FULL = 0.8
 _IN_USE = 0.25  # of the traffic of a busy end
+_IN_EARNEST = 1e9  # bytes a second; however few ends send this much, they are the busy ones
 
 _GREW = Phrase(
     "pressure_grew",
@@ -158,7 +159,7 @@ def _while_in_use(seen: Observations, ends: list[str], values: Floats, high: flo
     sent = seen.matrix("sent_bytes", ends)
     if sent is None:
         return values
-    is_quiet = sent < np.fmax(CHATTER, _IN_USE * quantiles(sent, 0.9, axis=1))[:, None]
+    is_quiet = sent < np.fmax(CHATTER, _IN_USE * quantiles(sent, 1.0, axis=1))[:, None]
     idle = is_quiet & (values < high)
     values = np.where(idle, np.nan, values)
     for row in np.flatnonzero(idle[:, -PERSISTENCE:].any(axis=1)):
@@ -174,7 +175,8 @@ def _usual_level(seen: Observations, series: Series) -> float:
     values = series.values[rows]
     # Ends wait as they send. Those of jobs that start up or generate would set too low a mark.
     if (sent := seen.matrix("sent_bytes", [series.parts[row] for row in rows])) is not None:
-        busy = quantile(quantiles(sent, 0.9, axis=1), 0.9)
+        peaks = quantiles(sent, 1.0, axis=1)
+        busy = np.fmax(quantile(peaks, 0.9), quantile(peaks[peaks > _IN_EARNEST]))
         values = np.where(sent < _IN_USE * busy, np.nan, values)
     levels = quantiles(values, 0.2, axis=1)
     waiting = levels[levels > 0]
