@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from sys import intern  # a large cluster spells each name in many places
 
 LABELS = {
     "building": "Building",
@@ -65,7 +66,7 @@ def pci(text: str) -> str:
 
 
 def host(name: str) -> str:
-    return f"host/{name}"
+    return intern(f"host/{name}")
 
 
 def rack(name: str) -> str:
@@ -73,11 +74,11 @@ def rack(name: str) -> str:
 
 
 def gpu(host_name: str, index: int | str) -> str:
-    return f"gpu/{host_name}/{index}"
+    return intern(f"gpu/{host_name}/{index}")
 
 
 def nic(host_name: str, device: str) -> str:
-    return f"nic/{host_name}/{device}"
+    return intern(f"nic/{host_name}/{device}")
 
 
 def disk(host_name: str, device: str) -> str:
@@ -89,7 +90,7 @@ def switch(name: str) -> str:
 
 
 def port(switch_name: str, number: int | str) -> str:
-    return f"port/{switch_name}/{number}"
+    return intern(f"port/{switch_name}/{number}")
 
 
 def link(one_end: str, other_end: str) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import repeat
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from graphsvc.model.signals import SIGNALS, Signal
 from graphsvc.scoring.stats.shifts import Floats, Held, Rows
 from graphsvc.series.remote_rows import copy_of
 from graphsvc.series.resampling import Resampled
+from graphsvc.series.slots import as_run
 from graphsvc.series.split import SplitWindow
 from graphsvc.series.steps import column_of
 from graphsvc.series.window import Series, Window
@@ -133,11 +134,8 @@ class Observations:
     @cached_property
     def sending_nics(self) -> Mapping[str, list[int]]:
         """By host, the rows of its NICs in `sent_bytes`."""
-        series, rows = self.series("sent_bytes"), defaultdict(list)
-        for row, part in enumerate(series.parts if series else ()):
-            if part.startswith("nic/"):
-                rows[names.owner_of(part)].append(row)
-        return rows
+        series = self.series("sent_bytes")
+        return _nics_by_host(tuple(series.parts if series else ()))
 
     def recent(self, signal: str, part: str) -> float | None:
         """The median of a part's fresh samples."""
@@ -178,9 +176,9 @@ class Observations:
         span = job.id, job.start or -np.inf, min(self.now, job.end or np.inf) + 1
         if span not in self._job_steps:
             rows, times = self.steps[job.id], column_of(self.steps, job.id, "time")
-            outside = (times < span[1]) | (times > span[2])
-            rows = rows[~outside] if outside.any() else rows
-            self._job_steps[span] = rows if len(rows) else None
+            inside = np.flatnonzero(~((times < span[1]) | (times > span[2])))
+            # Rows are mostly in order of time, and a slice of them copies nothing.
+            self._job_steps[span] = rows.iloc[as_run(inside)] if len(inside) else None
         return self._job_steps[span]
 
     @cached_property
@@ -197,6 +195,15 @@ class Observations:
             if job := names.job_of(event.part):
                 found.setdefault(job, []).append(event)
         return found
+
+
+@lru_cache(maxsize=1)  # the parts seldom change from one pass to the next
+def _nics_by_host(parts: tuple[str, ...]) -> Mapping[str, list[int]]:
+    rows = defaultdict(list)
+    for row, part in enumerate(parts):
+        if part.startswith("nic/"):
+            rows[names.owner_of(part)].append(row)
+    return rows
 
 
 def shared_by_readers(window: SplitWindow, now: float, as_stored: bool) -> Observations:

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from graphsvc.ingest.source import Parsed
@@ -85,7 +87,10 @@ class Fabric:
 
     def add_link(self, one: Port, other: Port, facts: Facts) -> None:
         """`facts` has `width` in lanes and `rate`, such as NDR, where they are known."""
-        self._links.setdefault((min(one, other), max(one, other)), {}).update(facts)
+        ends = min(one, other), max(one, other)
+        known = self._links.setdefault(ends, facts)
+        if known != facts:
+            self._links[ends] = known | facts
 
     def add_problem(self, cause: str, line: int) -> None:
         self._problems.append(Problem(self._file, cause, line))
@@ -106,9 +111,9 @@ class Fabric:
         ]
 
         def end(port: Port) -> CableEnd:
-            guid = port.guid if port.guid.startswith("0x") else ""
+            guid = intern(port.guid) if port.guid.startswith("0x") else ""
             if port.guid in switches:
-                return CableEnd("switch", switches[port.guid], str(port.number), guid)
+                return CableEnd("switch", switches[port.guid], intern(str(port.number)), guid)
             host, device = adapters[port.guid]
             text = self._nodes[port.guid].description
             return CableEnd("nic", host, device, guid, hca_port=port.number, description=text)
@@ -149,7 +154,9 @@ class Fabric:
         return {guid: ("", "") if place in cloned else place for guid, place in named.items()}
 
 
+@lru_cache(maxsize=64)
 def speed_facts(width: str | None, rate: str | None) -> Facts:
+    """Cables of one speed share the result, so never change it."""
     return {"width": int(width), "rate": rate} if width and rate and rate in LANE_GBPS else {}
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from sys import intern
 from functools import lru_cache
 from statistics import multimode
 
@@ -144,7 +145,7 @@ class _Reader:
             channel,
             int(rank),
             int(peer),
-            peer_gpu,
+            intern(peer_gpu),
             sending=way == "send",
             device=-1 if plugin == "Socket" else int(device),
             proxied=bool(proxy),

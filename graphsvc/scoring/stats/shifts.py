@@ -159,12 +159,17 @@ def best_splits(values: Floats, least_after: int = PERSISTENCE) -> tuple[Rows, F
     counts = np.cumsum(known[:1] if is_whole else known, axis=1)
     sums = np.cumsum(values if is_whole else np.where(known, values, 0), axis=1, dtype=np.float64)
     left, right = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
-    rise = (sums[:, -1:] - sums[:, :-1]) / np.maximum(right, 1) - sums[:, :-1] / np.maximum(left, 1)
     usable = (left >= PERSISTENCE) & (right >= least_after)
-    weight = np.where(usable, np.sqrt(left * right / np.maximum(left + right, 1)), 0)
-    best = np.argmax(np.where(usable, rise * weight, -np.inf), axis=1)
-    rows = np.arange(len(values))
-    return best + 1, rise[rows, best], np.broadcast_to(weight, rise.shape)[rows, best]
+    weight = np.sqrt(np.maximum(left * right, 1) / np.maximum(left + right, 1))
+    # How far the left side's sum falls short of its share is the rise times the weight squared.
+    fit = sums[:, -1:] * (left / np.maximum(left + right, 1))
+    fit -= sums[:, :-1]
+    fit /= weight
+    np.copyto(fit, -np.inf, where=~usable)
+    rows, best = np.arange(len(values)), np.argmax(fit, axis=1)
+    fits, weights = fit[rows, best], np.broadcast_to(weight, fit.shape)[rows, best]
+    is_split = np.isfinite(fits)
+    return best + 1, np.where(is_split, fits / weights, 0), np.where(is_split, weights, 0)
 
 
 def split_medians(values: Floats, slots: Rows) -> tuple[Floats, Floats]:
