@@ -16,6 +16,7 @@ MOST_CONFIDENT = 0.99
 # An open incident keeps its cause until a rival's log odds are better by this much.
 HOLDING_MARGIN = 2.5
 _EVEN = 0.5
+_CLEAR_LEAD = 2.0  # times the odds of all its rivals
 _MOST_ALTERNATIVES = 5
 _WORTH_MENTIONING = -12.0  # log odds
 _NEARLY_AS_WELL = Phrase(
@@ -52,6 +53,11 @@ class Choice:
         return round(min(MOST_CONFIDENT, self._odds / self.total_odds), 2)
 
     @property
+    def is_close(self) -> bool:
+        of_rivals = self.total_odds - 1 - self._odds
+        return self.confidence <= _EVEN or self._odds < _CLEAR_LEAD * of_rivals
+
+    @property
     def _odds(self) -> float:
         return exp(max(score.odds for score in self.scores.values()))
 
@@ -79,11 +85,11 @@ def select(
 
 
 def _is_toss_up(case: Case, choice: Choice, held: Verdicts) -> bool:
-    """No one is sent to a part that is more likely healthy than not, while its job still runs."""
+    """No one is sent to a part that may well be healthy, while its job still runs."""
     cause = choice.candidate
     is_new = cause.fault.blame == "hardware" and (cause.root, cause.fault.kind) not in held
     runs = all(case.standings[job].health.state in ("slow", "healthy") for job in choice.scores)
-    return is_new and runs and not cause.fault.corrupts and choice.confidence <= _EVEN
+    return is_new and runs and not cause.fault.corrupts and choice.is_close
 
 
 def _select(

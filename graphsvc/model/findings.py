@@ -21,6 +21,7 @@ class FindingFacts:
     basis: str = ""  # what a job's pace was judged from
 
     last: float | None = None  # the time of the newest sign, where signs come one by one
+    idle_from: float | None = None  # its part was idle until its onset, so it may have begun here
     count: int | None = None
     untimed: bool = False  # its log gives no time
     growth: float = 1.0  # its level now over its level since the onset

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphsvc.scoring.score import score
 from graphsvc.service.assess import assess
 from graphsvc.service.snapshot import diagnose_paths
 from graphsvc.sim import HABITS, Fault, JobSpec, Scenario, lively_scenario
@@ -160,19 +161,31 @@ def test_a_clock_that_fell_with_its_peers_is_not_held_to_that_alone(diagnose, da
     assert max(costs) < 0.5
 
 
-def test_errors_explain_less_activity_only_if_the_traffic_fell_alike(diagnose, database, cluster):
+@pytest.mark.parametrize("further", [50, 1.145])
+def test_errors_explain_less_activity_only_if_the_traffic_fell_alike(diagnose, further):
     jobs = [JobSpec("1", 32, logs=False)]
     case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("pcie", 0.3)]))
     seen = case.flow.observe(case.report.at)
     sent = seen.series("sent_bytes")
-    quiet = np.where(sent.times > case.truth.causes[0].since, sent.values / 50, sent.values)
+    quiet = np.where(sent.times > case.truth.causes[0].since, sent.values / further, sent.values)
     seen._series["sent_bytes"] = replace(sent, values=quiet)
 
-    new_phase = assess(database, cluster, seen).report
+    new_phase = case.given(seen).report
 
     assert case.verdicts == [("pcie", "right")]
     assert (new_phase.incidents, new_phase.jobs[0].state) == ([], "healthy")
     assert [warning.kind for warning in new_phase.warnings] == ["pcie"]
+
+
+def test_a_host_that_slow_scrapes_always_catch_in_a_checkpoint_waits_for_no_one(diagnose):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 16)], interval=300, duration=7200))
+    seen = case.flow.observe(case.report.at)
+    for series in map(seen.series, ("utilization", "tensor_activity")):
+        caught = np.char.find(series.parts, seen.jobs[0].hosts[0])[:, None] >= 0
+        values = series.values * np.where(caught, 0.8, 1)
+        seen._series[series.signal] = replace(series, values=values)
+
+    assert "slow_rank" not in {finding.kind for finding in score(seen).findings}
 
 
 def test_stretched_steps_are_unexplained_even_without_a_log(diagnose):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from graphsvc.model.names import owner_of
 from graphsvc.service.assess import assess
 from graphsvc.sim import Fault, JobSpec, Scenario
 from support.simulated import two_jobs
@@ -32,6 +33,15 @@ def test_a_nic_that_pauses_its_rail_is_named_without_the_cabling(diagnose):
 
     assert case.verdicts == [("pause_storm", "right")]
     assert case.report.incidents[0].action.startswith("First drain")
+
+
+def test_a_nic_is_tied_to_its_hosts_job_by_its_waits_where_nothing_names_its_gpu(diagnose):
+    scenario = two_jobs(Fault("pause_storm", job="1"), fabric="roce", logs=False)
+    case = diagnose(scenario, edits=[RENTED, without("hosts")])
+
+    (incident,) = case.report.incidents
+    assert (incident.kind, incident.jobs) == ("pause_storm", ["1"])
+    assert owner_of(incident.root) == owner_of(case.truth.causes[0].roots[0])
 
 
 def test_a_fault_of_an_unseen_network_is_not_put_on_a_nic_with_errors(diagnose):

@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphsvc.diagnosis.candidates.pressure import Pressure
+from graphsvc.diagnosis.case import case_of
+from graphsvc.model.names import owner_of
 from graphsvc.scoring.score import score
 from graphsvc.sim import Fault, JobSpec, Scenario
 from support.simulated import two_jobs
@@ -72,3 +75,48 @@ def test_a_nic_that_counts_the_errors_and_alone_waits_has_a_bad_cable(diagnose):
         seen._series[series.signal] = replace(series, values=values)
 
     assert case.given(seen).verdicts == [("link_errors", "right")]
+
+
+def changed(seen, signal, part, values):
+    series = seen.series(signal)
+    matrix = series.values.copy()
+    matrix[series.row_of[part]] = values
+    seen._series[signal] = replace(series, values=matrix)
+
+
+def test_a_cable_that_was_always_noisy_is_not_blamed_for_waiting_more_than_most(diagnose):
+    case = diagnose(two_jobs())
+    seen = case.flow.observe(case.report.at)
+    nic = f"nic/{seen.jobs[0].hosts[0]}/mlx5_0"
+    changed(seen, "link_errors", nic, 2.0)
+    changed(seen, "send_wait", nic, 2e6)
+    seen._series["send_wait"].values[:] += 1e5
+
+    report = case.given(seen).report
+
+    assert report.incidents == []
+    assert [warning.kind for warning in report.warnings] == ["link_errors"]
+
+
+def test_a_port_that_was_idle_as_the_waits_began_still_leads_on_to_the_nic(diagnose):
+    case = diagnose(two_jobs(Fault("pause_storm", 0.5, onset=600)))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    port = next(part for part, _ in case.report.incidents[0].explains if part.startswith("port/"))
+    idle = (seen.times > cause.since - 60) & (seen.times < cause.since + 330)
+    for signal in ("send_wait", "sent_bytes"):
+        changed(seen, signal, port, np.where(idle, 0, seen.matrix(signal, [port])[0]))
+
+    pressure = Pressure(case_of(case.flow.database, case.flow.cluster, seen, score(seen)))
+
+    assert cause.roots[0] in pressure.sinks()
+    assert f"switch/{owner_of(port)}" not in pressure.sinks()
+
+
+def test_a_cable_that_was_noisy_before_its_switch_failed_is_no_second_incident(diagnose):
+    case = diagnose(two_jobs(Fault("leaf_switch", 0.3)))
+    seen = case.flow.observe(case.report.at)
+    end = next(part for part, sign in case.report.incidents[0].explains if sign == "link_errors")
+    errors = seen.matrix("link_errors", [end])[0]
+    changed(seen, "link_errors", end, np.where(seen.times > seen.times[16], errors[-1], 0))
+
+    assert case.given(seen).verdicts == [("switch", "right")]

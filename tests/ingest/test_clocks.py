@@ -103,6 +103,20 @@ def test_a_hosts_clock_is_set_by_its_peers_steps(read, skews):
     assert "the clock of host n1 is" in snapshot.corrections[0]
 
 
+def test_a_ranks_time_out_is_moved_with_its_steps(read):
+    stamp = f"{datetime.fromtimestamp(END - 1230, UTC):%m%d %H:%M:%S}"
+    timed_out = (
+        f"[rank0]:[E{stamp}.000000000 ProcessGroupNCCL.cpp:633] [Rank 0] Watchdog caught "
+        "collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE, NumelIn=8, NumelOut=8, "
+        "Timeout(ms)=600000) ran for 600010 milliseconds before timing out.\n"
+    )
+    files = {"jobs/1/steps.csv": steps(-1200, 0, 0), "slurm-1.out": log() + timed_out}
+
+    events = read({"power.json": export(), **files}).records.events
+
+    assert [each.time for each in events if each.kind == "watchdog_timeout"] == [END - 30]
+
+
 @pytest.mark.parametrize("skew", [400, -5 * HOUR])
 def test_a_hosts_clock_is_set_by_the_xid_gauge(read, skew):
     gauge = export("DCGM_FI_DEV_XID_ERRORS", lambda time: 79 * (time >= END - 600))

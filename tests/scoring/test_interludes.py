@@ -33,3 +33,11 @@ def test_a_fault_that_came_and_went_is_judged_at_once_when_it_comes_back():
 
     assert not any(interludes(*stretches, sent=lambda work: work * 1e10))
     assert interludes(*stretches, sent=lambda work: (work > 0.5) * 1e10)[-1]
+
+
+def test_validations_that_are_nearly_as_active_as_steps_are_known_by_their_little_traffic():
+    stretches = [0.45] * 10, [0.37] * 5, [0.45] * 10, [0.32] * 12, [0.36] * 4
+
+    found = interludes(*stretches, sent=lambda work: np.where(abs(work - 0.37) < 0.02, 0.07, work))
+
+    assert found == [False] * 10 + [True] * 5 + [False] * 22 + [True] * 4

@@ -44,6 +44,7 @@ def fabric_candidates(case: Case, causes: Sequence[Finding], pressure: Pressure)
     nics += [finding.part for each in found for finding in each.blocked]
     nics += [finding.part for finding in at_senders]
     users = case.walks.nic_users(part for part in nics if part.startswith("nic/"))
+    users = _users_by_host(case, [each for each in found if each.uncabled]) | users
     found = [_exposed(each, crossings, users) for each in found]
     found = [_felt(case, each, at_senders, _senders(each, crossings), users) for each in found]
     drops = {finding.part: finding for finding in case.findings if finding.signal in DISCARDING}
@@ -108,6 +109,8 @@ def _lift_to_switches(case: Case, cables: list[Candidate], pressure: Pressure) -
         group = together(free, case.within.together)
         if not _beyond_chance(case, switch, group, cables, len(fitted[switch])):
             continue
+        if len(group) > len(fitted[switch]) / 2:
+            group += [each for each in free if each not in group]  # noisy before, or late to show
         taken.update(each.root for each in group)
         blocked = [finding for each in group for finding in each.blocked]
         blocked += pressure.findings(pressure.upstream(switch))
@@ -162,6 +165,20 @@ def _match_pattern(candidate: Candidate, senders: set[str], pressure: Pressure) 
     covered = len(held) / len(held | alongside)
     confirmed = len(senders & held_nics) / len(senders) if senders and held_nics else 0.5
     return replace(candidate, pattern=(2 * covered + confirmed) / 3)
+
+
+def _users_by_host(case: Case, uncabled: Sequence[Candidate]) -> dict[str, dict[str, Exposure]]:
+    """Where nothing says which GPU uses a NIC, one on a rail that waits serves its host's jobs."""
+    held_back = [each for each in uncabled if each.blocked]
+    nics = {each.root for each in held_back} | {f.part for each in held_back for f in each.blocked}
+    users: dict[str, dict[str, Exposure]] = defaultdict(dict)
+    for job in (each.placed for each in case.standings.values() if nics and each.current):
+        rank_on = dict(zip(job.hosts, job.ranks, strict=True))
+        for nic in nics:
+            if (host := names.owner_of(nic)) in rank_on:
+                route = [names.rank(job.id, rank_on[host]), names.host(host), nic]
+                users[nic][job.id] = Exposure(route)
+    return users
 
 
 def _exposed(candidate: Candidate, crossings: Mapping[str, Crossing], users: Users) -> Candidate:

@@ -99,8 +99,14 @@ class Pressure:
         )
 
     def _same_episode(self, finding: Finding, others: list[Finding]) -> bool:
-        near = sum(abs(finding.since - other.since) <= self._together for other in others)
+        near = sum(_apart(finding, other) <= self._together for other in others)
         return near > len(others) / 2
+
+
+def _apart(one: Finding, other: Finding) -> float:
+    """The least time that can lie between their onsets."""
+    earliest = max(each.facts.idle_from or each.since for each in (one, other))
+    return earliest - min(one.since, other.since)
 
 
 def severity(finding: Finding) -> float:

@@ -48,7 +48,7 @@ _ERRORS_UNSEEN = Phrase("errors_unseen", "its errors cannot be seen", "看不到
 _ROOM_FOR_ANOTHER = 1.15
 _SLIGHT_RISE = 1.035
 _FAR_LIGHTER = 0.75
-# Times the usual wait. It takes this much where no onset, error or slowdown bears the waits out.
+# Times the usual wait. It takes this much where no onset and no slowdown bears the waits out.
 _BEYOND_ANY_HEALTHY = 40.0
 
 
@@ -155,7 +155,7 @@ def _would_be_faster(
         is_tied = shows_its_fault(candidate) or (dated and pace.has_risen_at(candidate.since))
         is_lost = direct and _has_long_waits(candidate) and is_tied and not is_cleared
         return is_lost and not candidate.fault.normal_if_steady
-    if candidate.blocked and not shows_its_fault(candidate):
+    if candidate.blocked:
         direct = direct and max(map(severity, candidate.blocked)) >= _BEYOND_ANY_HEALTHY
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 

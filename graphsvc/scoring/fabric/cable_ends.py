@@ -106,10 +106,13 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     series = seen.series(signal)
     if series is None or len(seen.times) <= PERSISTENCE:
         return []
-    usual = _usual_level(seen, series) + _NEGLIGIBLE[signal]
+    usual, busy = _usual_level(seen, series)
+    usual += _NEGLIGIBLE[signal]
     high, reach = _RAISED * usual, max(2 * PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
     rows = np.flatnonzero((series.values[:, -reach:] > high).any(axis=1))
-    values = _while_in_use(seen, [series.parts[row] for row in rows], series.values[rows], high)
+    sent = seen.matrix("sent_bytes", [series.parts[row] for row in rows.tolist()])
+    values = series.values[rows]
+    values = values if sent is None else _while_in_use(values, high, sent, busy)
     is_high = (now := latest(values)) > high
     rows, values, now = rows[is_high], values[is_high], now[is_high]
     levels = np.log(values + usual)
@@ -129,12 +132,14 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
         is_full = signal in MARKING and part.startswith("port/")
         # It may have been idle as it began to be held back.
         shown = np.isfinite(values[i, slot:]) if slot else values[i] > high
+        used = np.flatnonzero(np.isfinite(values[i, : (first := slot + int(shown.argmax()))]))
+        was_idle = used.size and used[-1] < first - 1
         findings.append(
             Finding(
                 part,
                 signal,
                 "symptom",
-                seen.onset_time(slot + int(shown.argmax())),
+                seen.onset_time(first),
                 text,
                 round(strength(value / usual, _RAISED) * 0.7, 2),
                 kind="congestion" if is_full else "",
@@ -144,6 +149,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
                 facts=FindingFacts(
                     reference=reference,
                     usual=usual,
+                    idle_from=float(seen.times[used[-1]]) if was_idle else None,
                     could_cost=0.0 if value < _BRIEF.get(signal, 0) else None,
                 ),
             )
@@ -151,16 +157,13 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     return findings
 
 
-def _while_in_use(seen: Observations, ends: list[str], values: Floats, high: float) -> Floats:
+def _while_in_use(values: Floats, high: float, sent: Floats, busy: float) -> Floats:
     """An end that carries next to nothing is not thereby healthy: it has nothing to wait for.
 
     So while its job does other work, such as rollouts, it stays as it last was.
     """
-    sent = seen.matrix("sent_bytes", ends)
-    if sent is None:
-        return values
-    is_quiet = sent < np.fmax(CHATTER, _IN_USE * quantiles(sent, 1.0, axis=1))[:, None]
-    idle = is_quiet & (values < high)
+    least = np.fmax(CHATTER, _IN_USE * np.fmin(quantiles(sent, 1.0, axis=1), busy))
+    idle = (sent < least[:, None]) & (values < high)
     values = np.where(idle, np.nan, values)
     for row in np.flatnonzero(idle[:, -PERSISTENCE:].any(axis=1)):
         used = np.flatnonzero(np.isfinite(values[row]))[-PERSISTENCE:]
@@ -169,10 +172,13 @@ def _while_in_use(seen: Observations, ends: list[str], values: Floats, high: flo
     return values
 
 
-def _usual_level(seen: Observations, series: Series) -> float:
-    """What a busy, healthy end counts. It is frozen while any finding about the signal is open."""
+def _usual_level(seen: Observations, series: Series) -> tuple[float, float]:
+    """What a busy, healthy end counts, and what it sends.
+
+    The count is frozen while any finding about the signal is open.
+    """
     rows = sample(np.arange(len(series.parts)))
-    values = series.values[rows]
+    values, busy = series.values[rows], np.inf
     # Ends wait as they send. Those of jobs that start up or generate would set too low a mark.
     if (sent := seen.matrix("sent_bytes", [series.parts[row] for row in rows])) is not None:
         peaks = quantiles(sent, 1.0, axis=1)
@@ -182,7 +188,7 @@ def _usual_level(seen: Observations, series: Series) -> float:
     waiting = levels[levels > 0]
     usual = quantile(waiting) if len(waiting) >= max(4, np.isfinite(levels).sum() / 10) else 0.0
     frozen = (f.facts.usual for f in seen.open_findings.values() if f.signal == series.signal)
-    return min(usual, float(next(frozen, None) or np.inf))
+    return min(usual, float(next(frozen, None) or np.inf)), busy
 
 
 def _lost_speed(seen: Observations) -> list[Finding]:

@@ -116,10 +116,13 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     if lead is None or gpus.activity_signal is None:
         return []
     utilization = gpus.typical("utilization")
-    busier = _against_peers(gpus, "utilization", 0.3) if standing.by_activity else None
-    if busier is not None and utilization is not None:
-        # GPUs that wait for a peer look busy. Those of a server or a rollout go their own ways.
-        lead = np.where(utilization < WAITING, np.nan, lead - np.fmax(busier, 0.0))
+    # GPUs that wait for a peer look busy. Those of a server or a rollout go their own ways, and
+    # slow scrapes can catch one host in a checkpoint time after time.
+    may_differ = standing.by_activity or gpus.seen.step > _IN_STEP_S
+    if may_differ and (busier := _against_peers(gpus, "utilization", 0.3)) is not None:
+        lead = lead - np.fmax(busier, 0.0)
+    if standing.by_activity and utilization is not None:
+        lead = np.where(utilization < WAITING, np.nan, lead)
         if not np.isfinite(sample(lead)[:, ~gpus.interludes][:, -2 * PERSISTENCE :]).any():
             return []
     standing.sees_stragglers = True

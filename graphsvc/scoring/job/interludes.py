@@ -11,7 +11,7 @@ from graphsvc.scoring.stats.shifts import PERSISTENCE, Flags, Floats, quantile
 
 LONGEST_INTERLUDE_S = 600.0
 _DIP = 0.8  # of the work before it and after it
-_QUIET = 0.1  # of its usual traffic
+BETWEEN_STEPS = 0.25  # of a job's usual traffic
 _ALIKE = 1.15
 
 
@@ -33,9 +33,10 @@ def interludes_in(
     dips = _runs(work < _DIP * around)
     if (sent := traffic()) is not None:
         sent_for_work = sent[slots] / np.where(busy, work, np.nan)
+        quiet = _runs(sent[slots] < BETWEEN_STEPS * quantile(sent, 0.9))
+        # One that has yet to end counts if it is not the first.
+        dips += [(a, b) for a, b in quiet if b - a <= reach and (b < len(work) or len(quiet) > 1)]
         dips = [(a, b) for a, b in dips if not _is_as_before(sent_for_work, a, b)]
-        quiet = _runs(sent[slots] < _QUIET * quantile(sent, 0.9))
-        dips += [(a, b) for a, b in quiet if b < len(work) and b - a <= reach]
     dips = [(a, b) for a, b in dips if busy[a + 1 : b - 1].any()]
     if not dips:
         return found

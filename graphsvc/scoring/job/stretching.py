@@ -12,6 +12,7 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.scoring.job.by_design import doubt_of_a_slowdown
 from graphsvc.scoring.job.health import JobStanding
+from graphsvc.scoring.job.interludes import BETWEEN_STEPS
 from graphsvc.scoring.job.job_gpus import WAITING
 from graphsvc.scoring.job.traffic import CHATTER, sent_by
 from graphsvc.scoring.observations import Observations
@@ -19,7 +20,6 @@ from graphsvc.scoring.partitioning import beside
 from graphsvc.scoring.stats.shifts import PERSISTENCE, quantile, sample
 
 _ALIKE = np.log(1.15)
-_BETWEEN_STEPS = 0.25  # of a job's usual traffic
 _RECENT_SLOTS, _NEAR = 12, 5
 
 
@@ -58,7 +58,7 @@ def _judge_steps(seen: Observations, standing: JobStanding) -> _Steps:
         return _Steps.STRETCHED  # it was settled while its onset was still in sight
     # A validation may be as active as a slowed step, but it sends no gradients.
     usual = np.where(later, quantile(sent[later], 0.7), quantile(sent[~later], 0.7))
-    stepping = sent > _BETWEEN_STEPS * usual
+    stepping = sent > BETWEEN_STEPS * usual
     if not stepping[-1] and stepping[later].sum() < 2 * PERSISTENCE:
         return _Steps.OTHER_WORK  # a checkpoint ended its steps
     times, costs, sent = pace.times[stepping], pace.costs[stepping], sent[stepping]
@@ -66,7 +66,7 @@ def _judge_steps(seen: Observations, standing: JobStanding) -> _Steps:
     def fell_alike(before: slice, after: slice) -> bool:
         fall = np.log(max(quantile(sent[before]), CHATTER) / quantile(sent[after]))
         slowed = np.log(quantile(costs[after]) / quantile(costs[before]))
-        return bool(abs(fall - slowed) < min(_ALIKE, fall, slowed))
+        return bool(abs(fall - slowed) < min(_ALIKE, fall, slowed / 2))
 
     first, *others = np.searchsorted(times, [since, *pace.onsets], "right").tolist()
     if fell_alike(slice(first), slice(max(first, len(times) - _RECENT_SLOTS), None)):

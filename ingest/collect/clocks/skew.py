@@ -10,7 +10,7 @@ import pandas as pd
 from graphsvc.ingest.collect.clocks.spans import Span, is_of_a_job
 from graphsvc.ingest.collect.clocks.zones import nearest_zone
 from graphsvc.model.messages import Phrase
-from graphsvc.model.records import WHOLE_JOB, Records, StepTable
+from graphsvc.model.records import WHOLE_JOB, EventRecord, Records, StepTable
 
 _LEAST_SKEW_S = 20.0
 _MOST_SKEW_S = 1800.0  # of one that a single event shows
@@ -63,13 +63,15 @@ def correct_clocks(records: Records, span: Span | None) -> tuple[Records, list[s
             moved[job] = {rank: found[clock] for rank, clock in clocks.items() if clock in found}
     of_kernels = skews | dict(_by_xids(records, span))
     steps = [moved_back(table, moved.get(table.job, {})) for table in records.steps]
-    events = [
-        replace(event, time=event.time - of_kernels[clock])
-        if event.time and not is_of_a_job(event) and clock in of_kernels
-        else event
-        for event in records.events
-        for clock in [Clock(event.part.owner)]
-    ]
+    of_ranks = {(job, str(rank)): skew for job, own in moved.items() for rank, skew in own.items()}
+
+    def on_time(event: EventRecord) -> EventRecord:
+        skew = of_kernels.get(Clock(event.part.owner))
+        if is_of_a_job(event):
+            skew = of_ranks.get((event.part.owner, event.part.local))
+        return replace(event, time=event.time - skew) if event.time and skew else event
+
+    events = list(map(on_time, records.events))
     notes = [clock.note(skew) for clock, skew in (of_kernels | skews).items() if skew]
     return replace(records, steps=steps, events=events), notes
 
