@@ -11,8 +11,9 @@ from graphsvc.model.signals import Signal
 from graphsvc.scoring.observations import Observations
 from graphsvc.scoring.stats.shifts import departures, latest, quantile, sample, strength
 
+PRESSED = 0.2  # the share of the time in which some task waits for a CPU, or for a disk
 # They explain a starved rank, and are no fault by themselves.
-_SYMPTOMS = (Gauge("cpu_pressure", 0.2, "symptom"), Gauge("io_pressure", 0.2, "symptom"))
+_SYMPTOMS = (Gauge("cpu_pressure", PRESSED, "symptom"), Gauge("io_pressure", PRESSED, "symptom"))
 _BUSY = 0.5
 _SMALLEST_RATIO = 1e-15
 

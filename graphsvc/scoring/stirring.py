@@ -9,6 +9,7 @@ import numpy as np
 from graphsvc.model.placement import PlacedJob
 from graphsvc.scoring.gpu.activity import BUSIER, SECOND_TENANT_MIB
 from graphsvc.scoring.gpu.clocks import HEATED_C, HELD_DOWN, SLOWER
+from graphsvc.scoring.gpu.idleness import STARVED
 from graphsvc.scoring.job.health import SHORTEST_HANG_S
 from graphsvc.scoring.job.job_gpus import START_UP_S
 from graphsvc.scoring.job.ranks import LATE
@@ -124,6 +125,7 @@ class _Samples:
 _SIGNS: dict[str, Callable[[_Samples], Flags]] = {
     "tensor_activity": lambda each: each.parted(BUSIER) | each.all_fell(),
     "core_activity": lambda each: each.parted(BUSIER) | each.all_fell(),
+    "utilization": lambda each: each.parted(-STARVED),
     "power": lambda each: each.all_fell() | each.froze(),
     "clock": lambda each: each.parted(-SLOWER),
     "temperature": lambda each: each.rose(HEATED_C * 2 / 3),

@@ -300,20 +300,12 @@ class LiveService:
     def _open(self, memory: Memory | None = None) -> None:
         """Makes all that holds the window, or a place in time."""
         config, site, intake = self.config, self._intake.site, self._intake
-        signals = signals_with(config.metrics)
-        self._window = Window(config.interval_s, config.window_s, signals)
-        if self._workers:
-            self._window = sharded_window(self._workers, site, self._folder, intake.archive)
-            self._opened.callback(self._window.shards.close)
         # Shards fetch for themselves, and are handed any other samples only once all have come.
         outline = None if self._workers else intake.outline
-        stores = {each.name for each in config.sources if outline and each.kind == "prometheus"}
-        self.flow = Flow(
-            self.database, self.cluster, self._window, signals, config.catalogue, stores
-        )
-        kept = memory.collectors if memory else {}
-        if memory and memory.flow.window:
-            self.flow, self._window = memory.flow, memory.flow.window
+        self.flow, kept = (memory.flow, memory.collectors) if memory else (self._new_flow(), {})
+        assert self.flow.window
+        self._window = self.flow.window
+        if memory:
             intake.resume(memory.held)
             self._gc_tuning.fit(self._window.series_count())
         self._is_filling = True
@@ -325,6 +317,17 @@ class LiveService:
         for poller in self._pollers:
             self._opened.callback(poller.close)
             self._metrics.watch(poller)
+
+    def _new_flow(self) -> Flow:
+        config, intake = self.config, self._intake
+        signals = signals_with(config.metrics)
+        if self._workers:
+            shared = sharded_window(self._workers, intake.site, self._folder, intake.archive)
+            self._opened.callback(shared.shards.close)
+            return Flow(self.database, self.cluster, shared, signals, config.catalogue)
+        window = Window(config.interval_s, config.window_s, signals)
+        stores = {each.name for each in config.sources if each.kind == "prometheus"}
+        return Flow(self.database, self.cluster, window, signals, config.catalogue, stores)
 
     def _start_afresh(self) -> None:
         """As a restart would: the window is filled again from the sources and from the disk."""

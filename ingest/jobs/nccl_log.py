@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from sys import intern
 from functools import lru_cache
 from statistics import multimode
+from sys import intern
 
 from graphsvc.ingest.jobs.log_lines import launcher_label
 from graphsvc.ingest.jobs.placement import place, widest

@@ -119,4 +119,6 @@ def test_a_cable_that_was_noisy_before_its_switch_failed_is_no_second_incident(d
     errors = seen.matrix("link_errors", [end])[0]
     changed(seen, "link_errors", end, np.where(seen.times > seen.times[16], errors[-1], 0))
 
-    assert case.given(seen).verdicts == [("switch", "right")]
+    noisier = case.given(seen)
+
+    assert (noisier.verdicts, noisier.report.warnings) == ([("switch", "right")], [])

@@ -9,6 +9,7 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
 from graphsvc.model.messages import Phrase
+from graphsvc.scoring.gauges import PRESSED
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.job_gpus import WAITING, JobGpus
 from graphsvc.scoring.stats.shifts import (
@@ -28,7 +29,6 @@ _SAME_WORK = 0.25
 # A checkpoint idles the GPUs in fewer of the samples than this.
 _OFTEN = 0.4
 _MOSTLY = 0.7
-_PRESSED = 0.2  # the share of the time in which some task waits for a CPU
 
 _UNDERUSED = Phrase(
     "utilization_low",
@@ -48,56 +48,56 @@ def starved(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     utilization = gpus.values("utilization") if is_slow or pressed else None
     if utilization is None:
         return []
-    turns = ~gpus.interludes
-    job = names.job(gpus.job.id)
     busiest = gpus.peers(utilization, 0.9)
-    deficit = busiest - utilization
-    shifts = gpus.over_turns(partial(departures, effect=STARVED), deficit)
-    shifts = [each for each in shifts if _lasts(each, np.where(turns, deficit[each.row], np.nan))]
-    held = gpus.seen.held("utilization", {job: 0})
-    shared = (
-        gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[:1]) if is_slow else []
-    )
-    # Checkpoints idle the GPUs too, but they end.
-    if (
-        shared
-        and quantile(busiest[0, turns][-2 * PERSISTENCE :], 0.8) > -shared[0].before - STARVED
-    ):
-        shared = []
-    if not shifts and not shared:
-        shifts = _idle_by_turns(gpus, standing, utilization)
-        if len(shifts) > 0.9 * np.isfinite(utilization).any(axis=1).sum():
-            usual = quantile(utilization[shifts[0].row, : shifts[0].slot])
-            shared = [Shift(shifts[0].row, shifts[0].slot, -usual, shifts[0].size - usual)]
-            shifts = []
-    explained = [each for each in shifts if names.owner_of(gpus.names[each.row]) in pressed]
-    shifts = [
-        each
-        for each in shifts
-        if not standing.by_activity
-        or (_holds_up_peers(gpus, each) and (each in explained or _slowed(gpus, standing, each)))
-    ]
+    some = _below_peers(gpus, busiest - utilization)
+    shared = _fall_of_all(gpus, busiest[0]) if is_slow else None
+    if not some and not shared:
+        some = _idle_by_turns(gpus, standing, utilization)
+        if len(some) > 0.9 * np.isfinite(utilization).any(axis=1).sum():
+            usual = quantile(utilization[some[0].row, : some[0].slot])
+            some, shared = [], replace(some[0], before=-usual, after=some[0].size - usual)
     findings = []
-    for shift in (*shifts, *shared):
-        own = np.where(turns, utilization[shift.row], np.nan)
-        since = own[shift.slot :] if shift.slot else own[turns][-PERSISTENCE:]
-        now = -shift.after if shift in shared else float(mean(since, axis=0))
-        text = _UNDERUSED(now=now, expected=min(now + shift.size, 1))
-        finding = gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
-        if shift in shared:
-            finding = replace(finding, part=_owner_of_all_seen(gpus, utilization) or job)
-            finding = finding.knowing(by_activity=standing.by_activity)
-        elif shift in explained:
-            finding = finding.knowing(costs=round(shift.size, 4))
-        findings.append(finding)
+    for shift in some:
+        is_pressed = names.owner_of(gpus.names[shift.row]) in pressed
+        if standing.by_activity and not (
+            _holds_up_peers(gpus, shift) and (is_pressed or _slowed(gpus, standing, shift))
+        ):
+            continue
+        own = np.where(gpus.interludes, np.nan, utilization[shift.row])
+        since = own[shift.slot :] if shift.slot else own[~gpus.interludes][-PERSISTENCE:]
+        finding = _underused(gpus, shift, float(mean(since, axis=0)))
+        findings.append(finding.knowing(costs=round(shift.size, 4)) if is_pressed else finding)
+    if shared:
+        finding = _underused(gpus, shared, -shared.after).knowing(by_activity=standing.by_activity)
+        part = _owner_of_all_seen(gpus, utilization) or names.job(gpus.job.id)
+        findings.append(replace(finding, part=part))
     return findings
+
+
+def _underused(gpus: JobGpus, shift: Shift, now: float) -> Finding:
+    text = _UNDERUSED(now=now, expected=min(now + shift.size, 1))
+    return gpus.finding(shift, "utilization", "cause", "input_stall", text, STARVED)
+
+
+def _below_peers(gpus: JobGpus, deficit: Floats) -> list[Shift]:
+    shifts = gpus.over_turns(partial(departures, effect=STARVED), deficit)
+    return [s for s in shifts if _lasts(s, np.where(gpus.interludes, np.nan, deficit[s.row]))]
+
+
+def _fall_of_all(gpus: JobGpus, busiest: Floats) -> Shift | None:
+    """Its levels are negated, as those of a rise."""
+    held = gpus.seen.held("utilization", {names.job(gpus.job.id): 0})
+    falls = gpus.over_turns(partial(rises, effect=STARVED, held=held), -busiest[None])
+    # Checkpoints idle the GPUs too, but they end.
+    lately = quantile(busiest[~gpus.interludes][-2 * PERSISTENCE :], 0.8)
+    return next((fall for fall in falls if not lately > -fall.before - STARVED), None)
 
 
 def _pressed_hosts(gpus: JobGpus) -> set[str]:
     """Those that are short of CPUs, which tells a starved GPU from one with less to do."""
     hosts = sorted(set(gpus.job.hosts))
     pressure = gpus.seen.matrix("cpu_pressure", list(map(names.host, hosts)))
-    return set() if pressure is None else set(compress(hosts, latest(pressure) > _PRESSED))
+    return set() if pressure is None else set(compress(hosts, latest(pressure) > PRESSED))
 
 
 def _lasts(shift: Shift, deficit: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Carries what sources and pushes have said to the flow, by way of the disk."""
 
 import logging
+import math
 import threading
 from dataclasses import replace
 from functools import partial
@@ -71,7 +72,8 @@ class Intake:
         self._taken = 0  # the last push that the flow has been fed
         self._unkept: dict[str, Records] = {}
         self._restored = self._retrying = False
-        self._turned_away: float | None = None  # the last time that a push could not be kept
+        self._turned_away = -math.inf  # the last time that a push could not be kept
+        self._was_stopped = True  # and so kept none
 
     def deliver(self, source: str, records: Records, now: float) -> None:
         records = self.archive.without_kept_steps(
@@ -110,8 +112,9 @@ class Intake:
             kept = self.archive.read(now - self._config.window_s, now + self._config.interval_s)
             kept = replace(only(kept, SAMPLES), communicators=kept.communicators)
             self._unfed[_RESTORED] = self._screening.sift(_RESTORED, kept, now)
-            self._restored, self._heard[_RESTORED], self._turned_away = True, now, None
-        self._turned_away = self._turned_away or now  # none was taken while we were stopped
+            self._restored, self._heard[_RESTORED] = True, now
+        if self._was_stopped:
+            self._was_stopped, self._turned_away = False, now
         with self._lock:
             arrived, self._arrived = self._arrived, {}
         start = now - self._config.window_s
@@ -159,7 +162,7 @@ class Intake:
 
     def cut_off(self, failing: set[str], now: float) -> set[str]:
         """The jobs whose steps may not be reaching us: from a failing source, or by a push."""
-        if self._unkept or now - (self._turned_away or now) < 2 * self._config.interval_s:
+        if self._unkept or now - self._turned_away < 2 * self._config.interval_s:
             failing = failing | {STEPS_SOURCE}
         start = now - self._config.window_s
         of_failing = self.archive.jobs_with_steps_from(failing, start) if failing else set()
@@ -168,7 +171,7 @@ class Intake:
     def start_afresh(self) -> None:
         """For a new flow, which is then given the window and every push that still waits."""
         self._restored, self._taken, self._unkept, self._heard = False, 0, {}, {}
-        self._pushes, self._unfed = PushReader(self.site), {}
+        self._pushes, self._unfed, self._was_stopped = PushReader(self.site), {}, True
         self.archive.start_afresh()
 
     def held(self) -> Held | None:
