@@ -166,7 +166,7 @@ def _score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
 def _detect(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
     state, is_large = standing.health.state, is_shared_out(gpus.seen, gpus.job)
     tasks = [
-        Task(_detect_apart, (place, gpus.running, standing), each.beside)
+        Task(_detect_apart, (place, gpus.running, gpus.frozen_from, standing), each.beside)
         if is_large and each.beside
         else Task(_detect_with, (place, gpus, standing), HERE)
         for place, each in enumerate(JOB_DETECTORS)
@@ -178,10 +178,11 @@ def _detect(gpus: JobGpus, standing: JobStanding) -> list[Finding]:
 
 
 def _detect_apart(
-    seen: Observations, detector: int, running: Any, standing: JobStanding
+    seen: Observations, detector: int, running: Any, frozen: dict[str, int], standing: JobStanding
 ) -> tuple[list[Finding], bool]:
     gpus = JobGpus(seen, standing.placed)
     gpus.running = running  # which its steps have a say in
+    gpus.leave_out(frozen)
     return _detect_with(seen, detector, gpus, standing)
 
 

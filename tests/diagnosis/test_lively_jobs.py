@@ -188,6 +188,32 @@ def test_a_host_that_slow_scrapes_always_catch_in_a_checkpoint_waits_for_no_one(
     assert "slow_rank" not in {finding.kind for finding in score(seen).findings}
 
 
+def test_a_frozen_exporters_gpus_are_no_yardstick_for_the_others(diagnose):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 16)]))
+    seen = case.flow.observe(case.report.at)
+    for series in map(
+        seen.series, ("power", "temperature", "clock", "tensor_activity", "utilization")
+    ):
+        frozen = np.char.find(series.parts, seen.jobs[0].hosts[0])[:, None] >= 0
+        in_a_checkpoint = series.values[:, [5]] * 0.73
+        values = np.where(frozen & (seen.times > seen.times[30]), in_a_checkpoint, series.values)
+        seen._series[series.signal] = replace(series, values=values)
+    seen._series["memory_temperature"] = None
+
+    assert {"slow_rank", "gpu_clock"}.isdisjoint(finding.kind for finding in score(seen).findings)
+
+
+def test_a_second_tenant_is_named_among_experts_too_uneven_to_show_a_late_rank(diagnose):
+    jobs = [JobSpec("1", 32, step_records=False)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("gpu_contention", 0.25)]))
+    seen = case.flow.observe(case.report.at)
+    activity = seen.series("tensor_activity")
+    favour = np.random.default_rng(0).lognormal(0, 0.1, (32, 6)).repeat(10, axis=1)
+    seen._series["tensor_activity"] = replace(activity, values=activity.values * favour)
+
+    assert case.given(seen).verdicts == [("gpu_contention", "right")]
+
+
 def test_stretched_steps_are_unexplained_even_without_a_log(diagnose):
     case = diagnose(
         Scenario(32, jobs=[JobSpec("1", 32, logs=False)], faults=[Fault("unexplained")])

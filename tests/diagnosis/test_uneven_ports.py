@@ -122,3 +122,27 @@ def test_a_cable_that_was_noisy_before_its_switch_failed_is_no_second_incident(d
     noisier = case.given(seen)
 
     assert (noisier.verdicts, noisier.report.warnings) == ([("switch", "right")], [])
+
+
+def test_a_port_whose_waits_fall_with_its_traffic_is_held_back_as_before(diagnose):
+    case = diagnose(two_jobs(Fault("pause_storm", 0.5, onset=600)))
+    seen = case.flow.observe(case.report.at)
+    validating = np.where(seen.times > seen.times[-6], 0.1, 1)
+    for series in map(seen.series, ("send_wait", "sent_bytes")):
+        seen._series[series.signal] = replace(series, values=series.values * validating)
+
+    waits = {each.part: each.value for each in score(seen).findings if each.signal == "send_wait"}
+
+    port = next(part for part, _ in case.report.incidents[0].explains if part.startswith("port/"))
+    assert waits[port] == pytest.approx(seen.matrix("send_wait", [port])[0, -8], rel=0.3)
+
+
+def test_two_noisy_cables_beside_one_that_flaps_do_not_make_a_failed_switch(diagnose):
+    case = diagnose(two_jobs(Fault("host_link_flap", 0.3)))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    port = next(root for root in cause.roots if root.startswith("port/"))
+    parts = seen.series("link_errors").parts
+    for other in [p for p in parts if owner_of(p) == owner_of(port) and p != port][:2]:
+        changed(seen, "link_errors", other, 2.0 * (seen.times > cause.since + 60))
+
+    assert "switch" not in {kind for kind, _ in case.given(seen).verdicts}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphsvc.scoring.job.interludes import interludes_in
+from graphsvc.scoring.job.interludes import interludes_in, of_turns
 
 ROLLOUT = [0.16] * 7 + [0.0]
 
@@ -41,3 +41,11 @@ def test_validations_that_are_nearly_as_active_as_steps_are_known_by_their_littl
     found = interludes(*stretches, sent=lambda work: np.where(abs(work - 0.37) < 0.02, 0.07, work))
 
     assert found == [False] * 10 + [True] * 5 + [False] * 22 + [True] * 4
+
+
+def test_the_samples_at_the_ends_of_a_turn_count_as_its_steps_do():
+    costs = np.array([6, 6, 3, 2, 2, 2.5, 6, 6, 4, 3, 3.5])
+
+    found = of_turns(costs, costs == 6)
+
+    np.testing.assert_array_equal(found, [np.nan] * 2 + [2] * 4 + [np.nan] * 2 + [3, 3, 3.5])

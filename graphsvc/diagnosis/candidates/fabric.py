@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import comb
+from statistics import mode
 
 from graphsvc.diagnosis.candidates.candidate import Candidate, together
 from graphsvc.diagnosis.candidates.pressure import Pressure
@@ -107,10 +108,13 @@ def _lift_to_switches(case: Case, cables: list[Candidate], pressure: Pressure) -
     for switch in sorted(crowded, key=lambda name: -len(by_switch[name])):
         free = [each for each in by_switch[switch] if each.root not in taken]
         group = together(free, case.within.together)
-        if not _beyond_chance(case, switch, group, cables, len(fitted[switch])):
-            continue
         if len(group) > len(fitted[switch]) / 2:
             group += [each for each in free if each not in group]  # noisy before, or late to show
+        elif group:  # a few cables point at their switch only if they fail alike
+            commonest = mode(each.fault.name for each in group)
+            group = [each for each in group if each.fault.name == commonest]
+        if not _beyond_chance(case, switch, group, cables, len(fitted[switch])):
+            continue
         taken.update(each.root for each in group)
         blocked = [finding for each in group for finding in each.blocked]
         blocked += pressure.findings(pressure.upstream(switch))

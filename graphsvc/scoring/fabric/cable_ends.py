@@ -163,7 +163,9 @@ def _while_in_use(values: Floats, high: float, sent: Floats, busy: float) -> Flo
     So while its job does other work, such as rollouts, it stays as it last was.
     """
     least = np.fmax(CHATTER, _IN_USE * np.fmin(quantiles(sent, 1.0, axis=1), busy))
-    idle = (sent < least[:, None]) & (values < high)
+    # An end that sends little because it is held back waits as long as ever.
+    waits_less = values < np.fmax(high, _IN_USE * quantiles(values, 0.9, axis=1))[:, None]
+    idle = (sent < least[:, None]) & waits_less
     values = np.where(idle, np.nan, values)
     for row in np.flatnonzero(idle[:, -PERSISTENCE:].any(axis=1)):
         used = np.flatnonzero(np.isfinite(values[row]))[-PERSISTENCE:]

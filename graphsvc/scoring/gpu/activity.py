@@ -23,11 +23,14 @@ from graphsvc.scoring.stats.shifts import (
     Shift,
     by_group,
     departures,
+    healthy_level,
     log,
+    median,
     quantile,
     quantiles,
     rises,
     sample,
+    surprise,
 )
 
 BUSIER = 0.035  # log of activity over the peers'
@@ -120,12 +123,15 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
     # slow scrapes can catch one host in a checkpoint time after time.
     may_differ = standing.by_activity or gpus.seen.step > _IN_STEP_S
     if may_differ and (busier := _against_peers(gpus, "utilization", 0.3)) is not None:
-        lead = lead - np.fmax(busier, 0.0)
+        lead = lead - np.fmin(np.fmax(busier, 0.0), np.fmax(lead, 0.0))
     if standing.by_activity and utilization is not None:
         lead = np.where(utilization < WAITING, np.nan, lead)
         if not np.isfinite(sample(lead)[:, ~gpus.interludes][:, -2 * PERSISTENCE :]).any():
             return []
-    standing.sees_stragglers = True
+    # Among GPUs that differ as widely as experts do, one that is this late need not stand out.
+    spread = healthy_level(median(sample(lead)[:, -4 * PERSISTENCE :], axis=1))[1]
+    least = max(BUSIER * 3, np.log(standing.health.slowdown or 1.0) / 1.5)
+    standing.sees_stragglers = not surprise(len(lead)) * spread > least
     held = gpus.seen.held(gpus.activity_signal, gpus.row_of)
 
     def late(lead: Floats) -> list[Shift]:

@@ -48,6 +48,7 @@ def judge_by_hosts(gpus: JobGpus, standing: JobStanding) -> None:
         _stop(standing, "failed", _BY_POD())
     elif health.state == "unknown":
         _judge_tests(seen, standing)
+    gpus.leave_out({gpu: each.slot + 1 for gpu, each in frozen.items()})
 
 
 def _stop(standing: JobStanding, state: JobState, basis: str) -> None:

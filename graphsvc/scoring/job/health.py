@@ -11,6 +11,7 @@ from graphsvc.model.findings import Finding, FindingFacts, JobHealth
 from graphsvc.model.messages import Phrase
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import WHOLE_JOB
+from graphsvc.scoring.job.interludes import of_turns
 from graphsvc.scoring.job.job_gpus import JobGpus
 from graphsvc.scoring.job.pace import SLOW, Pace, measure_pace
 from graphsvc.scoring.job.phases import Change, changes_of_batch, changes_of_memory, phases_between
@@ -293,7 +294,7 @@ def _judge_pace(
         basis = _BY_ACTIVITY() if gpus.activity_signal else _BY_POWER()
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
         patience, standing.by_activity = _patience_without_logs(gpus), True
-        costs[gpus.interludes] = np.nan
+        costs = of_turns(costs, gpus.interludes)
         pace = measure(gpus.seen.times, costs, changes, patience=patience)
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):

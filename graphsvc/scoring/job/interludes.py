@@ -32,6 +32,7 @@ def interludes_in(
     around = np.minimum(_highest_before(work, reach), _highest_before(work[::-1], reach)[::-1])
     dips = _runs(work < _DIP * around)
     if (sent := traffic()) is not None:
+        sent = np.append(sent[1], sent[1:])  # the first slot has no rate
         sent_for_work = sent[slots] / np.where(busy, work, np.nan)
         quiet = _runs(sent[slots] < BETWEEN_STEPS * quantile(sent, 0.9))
         # One that has yet to end counts if it is not the first.
@@ -49,6 +50,15 @@ def interludes_in(
     for a, b in dips:
         found[slots[a:b]] = True
     return found
+
+
+def of_turns(costs: Floats, interludes: Flags) -> Floats:
+    """NaN in the interludes. A sample beside one holds some of it, so it counts as the next."""
+    costs = np.where(interludes, np.nan, costs)
+    after, before = np.append(False, interludes[:-1]), np.append(interludes[1:], False)
+    inner = np.where(after, np.roll(costs, -1), np.roll(costs, 1))
+    inner[[0, -1]] = np.nan
+    return np.where((after | before) & ~interludes, np.fmin(costs, inner), costs)
 
 
 def _is_as_before(values: Floats, first: int, end: int) -> bool:

@@ -60,6 +60,7 @@ class JobGpus:
         labels = np.unique(list(group_of.values()), return_inverse=True)[1]
         self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         self.running = (seen.times >= _warm_at(seen, job)) & (seen.times < (job.end or np.inf))
+        self.frozen_from: dict[str, int] = {}  # by GPU, the slot since which its readings repeat
         self._matrices: dict[str, Floats | None] = {}
         self._typical: dict[str, Floats | None] = {}
 
@@ -78,11 +79,18 @@ class JobGpus:
             self._typical[signal] = None if values is None else median(sample(values), axis=0)
         return self._typical[signal]
 
+    def leave_out(self, frozen_from: dict[str, int]) -> None:
+        """What a frozen exporter repeats is no reading, and no yardstick for other GPUs."""
+        if frozen_from:
+            self.frozen_from, self._matrices, self._typical = frozen_from, {}, {}
+
     def _read(self, signal: str, gpus: list[str]) -> Floats | None:
         values = self.seen.matrix(signal, gpus)
         if values is None:
             return None
         values[:, ~self.running] = np.nan
+        for row, gpu in enumerate(gpus if self.frozen_from else ()):
+            values[row, self.frozen_from.get(gpu, len(self.running)) :] = np.nan
         return values if np.isfinite(values).any() else None
 
     @cached_property
