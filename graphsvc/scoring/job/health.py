@@ -294,8 +294,9 @@ def _judge_pace(
         basis = _BY_ACTIVITY() if gpus.activity_signal else _BY_POWER()
         costs = 1 / np.maximum(gpus.work, 0.05 * quantile(gpus.work, 0.9) + 1e-9)
         patience, standing.by_activity = _patience_without_logs(gpus), True
-        costs = of_turns(costs, gpus.interludes)
-        pace = measure(gpus.seen.times, costs, changes, patience=patience)
+        pace = measure(
+            gpus.seen.times, of_turns(costs, gpus.interludes), changes, patience=patience
+        )
     if pace is None:
         if gpus.job.start and not gpus.running[:-FRESH_SLOTS].any() and len(gpus.running):
             health.basis = _JUST_STARTED()
