@@ -214,6 +214,18 @@ def test_a_second_tenant_is_named_among_experts_too_uneven_to_show_a_late_rank(d
     assert case.given(seen).verdicts == [("gpu_contention", "right")]
 
 
+def test_one_gpus_old_replays_do_not_explain_a_host_that_was_always_busier(diagnose):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, logs=False)]))
+    seen = case.flow.observe(case.report.at)
+    activity, replays = map(seen.series, ("tensor_activity", "pcie_replays"))
+    busier = np.where(np.char.find(activity.parts, seen.jobs[0].hosts[0]) >= 0, 1.4, 1)
+    seen._series["tensor_activity"] = replace(activity, values=activity.values * busier[:, None])
+    noisy = np.array(replays.parts) == seen.jobs[0].gpus[0]
+    seen._series["pcie_replays"] = replace(replays, values=replays.values + 4 * noisy[:, None])
+
+    assert case.given(seen).verdicts == []
+
+
 def test_stretched_steps_are_unexplained_even_without_a_log(diagnose):
     case = diagnose(
         Scenario(32, jobs=[JobSpec("1", 32, logs=False)], faults=[Fault("unexplained")])

@@ -84,18 +84,28 @@ def changed(seen, signal, part, values):
     seen._series[signal] = replace(series, values=matrix)
 
 
-def test_a_cable_that_was_always_noisy_is_not_blamed_for_waiting_more_than_most(diagnose):
-    case = diagnose(two_jobs())
+@pytest.mark.parametrize("faults", [(), (Fault("unexplained", job="1"),)])
+def test_a_cable_that_was_always_noisy_is_not_blamed_for_waiting_more_than_most(diagnose, faults):
+    case = diagnose(two_jobs(*faults))
     seen = case.flow.observe(case.report.at)
     nic = f"nic/{seen.jobs[0].hosts[0]}/mlx5_0"
     changed(seen, "link_errors", nic, 2.0)
     changed(seen, "send_wait", nic, 2e6)
     seen._series["send_wait"].values[:] += 1e5
 
-    report = case.given(seen).report
+    noisy = case.given(seen)
 
-    assert report.incidents == []
-    assert [warning.kind for warning in report.warnings] == ["link_errors"]
+    assert noisy.verdicts == case.wanted
+    assert [warning.kind for warning in noisy.report.warnings] == ["link_errors"]
+
+
+def test_waits_that_grow_only_as_the_traffic_does_have_no_onset(diagnose):
+    seen = uneven_ports(diagnose(two_jobs()))
+    lighter = np.where(seen.times < seen.times[40], 0.3, 1)
+    for series in map(seen.series, ("send_wait", "sent_bytes")):
+        seen._series[series.signal] = replace(series, values=series.values * lighter)
+
+    assert len([each for each in score(seen).findings if each.onset_seen]) < 5
 
 
 def test_a_port_that_was_idle_as_the_waits_began_still_leads_on_to_the_nic(diagnose):

@@ -11,6 +11,8 @@ from graphsvc.faults.spec import Symptom
 from graphsvc.model import names
 from graphsvc.model.findings import Finding
 
+_MOST_OF_A_HOST = 4  # GPUs
+
 
 class Symptoms:
     def __init__(self, case: Case, layout: Layout) -> None:
@@ -32,6 +34,8 @@ class Symptoms:
         if candidate.root.startswith("job/"):
             # What a whole job does by design is no reason for one rank to be late.
             wanted.discard(Symptom.LATE_RANK)
+        if candidate.root.startswith("gpu/") and self._was_always_late_with_its_host(candidate):
+            wanted.discard(Symptom.LATE_RANK)
         here = self._found_in(self._reach(candidate), candidate.findings)
         symptoms = [finding for finding in here if self._symptom(finding) in wanted]
         if Symptom.SLOW_STAGE in wanted:
@@ -39,6 +43,12 @@ class Symptoms:
         nearby = self._stopped_nearby(candidate, symptoms)
         nearby += [each for each in self._surfacings(candidate) if each not in symptoms + nearby]
         return replace(candidate, symptoms=symptoms, nearby=nearby)
+
+    def _was_always_late_with_its_host(self, candidate: Candidate) -> bool:
+        """One GPU's old trouble does not explain that. The host may just have other work."""
+        in_host = self._within.get(names.host(names.owner_of(candidate.root)), ())
+        late = {f.part for f in in_host if f.facts.leads is not None and not f.onset_seen}
+        return len(late) >= _MOST_OF_A_HOST and not any(f.onset_seen for f in candidate.findings)
 
     def _surfacings(self, candidate: Candidate) -> list[Finding]:
         """What the job's log made of a fault that its host's files show."""

@@ -48,8 +48,8 @@ _ERRORS_UNSEEN = Phrase("errors_unseen", "its errors cannot be seen", "看不到
 _ROOM_FOR_ANOTHER = 1.15
 _SLIGHT_RISE = 1.035
 _FAR_LIGHTER = 0.75
-# Times the usual wait. It takes this much where no onset and no slowdown bears the waits out.
-_BEYOND_ANY_HEALTHY = 40.0
+_BEYOND_ANY_HEALTHY = 40.0  # times the usual wait
+_DATES_AN_ONSET_S = 60.0  # between samples
 
 
 def of_slowdown(
@@ -66,6 +66,7 @@ def of_slowdown(
     if in_fabric and standing.sends_nothing:
         return Features(impossible=_SENDS_NOTHING())
     if in_fabric:
+        candidate = _without_everyday_waits(case, candidate, standing)
         symptom, pattern = symptom_in_fabric(case, candidate, explained)
     else:
         symptom, pattern = symptom_in_ranks(case, candidate, standing, explained, costs), UNKNOWN
@@ -89,6 +90,16 @@ def of_slowdown(
     else:
         timing = UNKNOWN
     return replace(features, timing=timing, testimony=_testimony(candidate))
+
+
+def _without_everyday_waits(case: Case, candidate: Candidate, standing: JobStanding) -> Candidate:
+    """Some healthy ports always wait much longer than most, and some cables always count errors."""
+    # Only a slowdown that cannot be dated against them could be as old as they are.
+    is_dated = standing.onset_seen and case.step <= _DATES_AN_ONSET_S
+    if candidate.onset_seen or (standing.health.state == "slow" and not is_dated):
+        return candidate
+    is_telling = any(f.onset_seen or severity(f) >= _BEYOND_ANY_HEALTHY for f in candidate.blocked)
+    return candidate if is_telling or not candidate.blocked else replace(candidate, blocked=())
 
 
 def _runs_on_without_it(case: Case, candidate: Candidate, standing: JobStanding) -> bool:
@@ -155,8 +166,6 @@ def _would_be_faster(
         is_tied = shows_its_fault(candidate) or (dated and pace.has_risen_at(candidate.since))
         is_lost = direct and _has_long_waits(candidate) and is_tied and not is_cleared
         return is_lost and not candidate.fault.normal_if_steady
-    if candidate.blocked:
-        direct = direct and max(map(severity, candidate.blocked)) >= _BEYOND_ANY_HEALTHY
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 

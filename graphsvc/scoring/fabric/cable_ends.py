@@ -115,11 +115,13 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     values = values if sent is None else _while_in_use(values, high, sent, busy)
     is_high = (now := latest(values)) > high
     rows, values, now = rows[is_high], values[is_high], now[is_high]
+    sent = None if sent is None else np.where(np.isnan(values), np.nan, sent[is_high])
     levels = np.log(values + usual)
     held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
     found = {
         shift.row: (shift.slot, shift.before)
         for shift in rises(levels, float(np.log(GROWTH)), held)
+        if sent is None or not _only_sends_more(sent[shift.row], values[shift.row], shift.slot)
     }
     for i in np.flatnonzero(median(values, axis=1) > OVER_PEERS * usual).tolist():
         found.setdefault(i, (0, float(np.log(2 * usual))))
@@ -155,6 +157,14 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
             )
         )
     return findings
+
+
+def _only_sends_more(sent: Floats, waits: Floats, slot: int) -> bool:
+    """Whether its waits have grown just as its traffic has, as in a job's busier phase."""
+    (sent_before, sent_since), (before, since) = (
+        (quantile(each[:slot]), quantile(each[slot:])) for each in (sent, waits)
+    )
+    return sent_since > sent_before and since * sent_before < GROWTH * before * sent_since
 
 
 def _while_in_use(values: Floats, high: float, sent: Floats, busy: float) -> Floats:
