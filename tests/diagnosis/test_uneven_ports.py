@@ -90,13 +90,26 @@ def test_a_cable_that_was_always_noisy_is_not_blamed_for_waiting_more_than_most(
     seen = case.flow.observe(case.report.at)
     nic = f"nic/{seen.jobs[0].hosts[0]}/mlx5_0"
     changed(seen, "link_errors", nic, 2.0)
-    changed(seen, "send_wait", nic, 2e6)
+    changed(seen, "send_wait", nic, 7e6)
     seen._series["send_wait"].values[:] += 1e5
 
     noisy = case.given(seen)
 
     assert noisy.verdicts == case.wanted
     assert [warning.kind for warning in noisy.report.warnings] == ["link_errors"]
+
+
+def test_one_ports_last_waits_do_not_explain_why_a_notebook_went_idle(diagnose):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, logs=False)]))
+    seen = case.flow.observe(case.report.at)
+    port, slots = "port/leaf-01/1", np.arange(len(seen.times))
+    seen._series["send_wait"] = replace(w := seen.series("send_wait"), values=w.values + 1e5)
+    changed(seen, "send_wait", port, np.where(slots < 40, 1e5, 4e6))
+    for series in map(seen.series, ("utilization", "tensor_activity")):
+        values = series.values * np.where(slots < 40, 1, 0.3)
+        seen._series[series.signal] = replace(series, values=values)
+
+    assert case.given(seen).verdicts == []
 
 
 def test_waits_that_grow_only_as_the_traffic_does_have_no_onset(diagnose):

@@ -14,7 +14,7 @@ from graphsvc.diagnosis.features.symptom import (
 )
 from graphsvc.faults.spec import ByChance, Symptom
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import is_brief
+from graphsvc.scoring.fabric.cable_ends import BLOCKING, is_brief
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW, SLOW_WANDER
 
@@ -45,10 +45,11 @@ _BEGAN_AFTER = Phrase(
     "began_after", "it began {gap:duration} after the slowdown", "它比变慢晚 {gap:duration}出现"
 )
 _ERRORS_UNSEEN = Phrase("errors_unseen", "its errors cannot be seen", "看不到它的错误计数")
+_MEASURED = ("wander", "phase_ended")  # doubts of a slowdown that its very steps show
 _ROOM_FOR_ANOTHER = 1.15
 _SLIGHT_RISE = 1.035
 _FAR_LIGHTER = 0.75
-_BEYOND_ANY_HEALTHY = 40.0  # times the usual wait
+_RARE_WAIT = 40.0  # times the usual wait
 _DATES_AN_ONSET_S = 60.0  # between samples
 
 
@@ -98,8 +99,16 @@ def _without_everyday_waits(case: Case, candidate: Candidate, standing: JobStand
     is_dated = standing.onset_seen and case.step <= _DATES_AN_ONSET_S
     if candidate.onset_seen or (standing.health.state == "slow" and not is_dated):
         return candidate
-    is_telling = any(f.onset_seen or severity(f) >= _BEYOND_ANY_HEALTHY for f in candidate.blocked)
+    is_telling = any(each.onset_seen for each in candidate.blocked) or _is_beyond_doubt(candidate)
     return candidate if is_telling or not candidate.blocked else replace(candidate, blocked=())
+
+
+def _is_beyond_doubt(candidate: Candidate) -> bool:
+    """Whether it holds up more than the unluckiest of many healthy ports does."""
+    # Pauses are counted at both ends of a cable, and are one sign.
+    waits = [severity(each) for each in candidate.blocked if each.signal not in BLOCKING]
+    waits = waits or list(map(severity, candidate.blocked))
+    return sum(each for each in waits if each >= _RARE_WAIT) >= 2 * _RARE_WAIT
 
 
 def _runs_on_without_it(case: Case, candidate: Candidate, standing: JobStanding) -> bool:
@@ -122,6 +131,8 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
     """A job that may have changed by design is harmed only if something physical says so."""
     if candidate.blocked and not _has_long_waits(candidate):
         return False  # a phase that sends more makes its ports wait a little
+    if candidate.cables and not (shows_its_fault(candidate) or _is_beyond_doubt(candidate)):
+        return standing.doubt in _MEASURED
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):
         return False
@@ -131,8 +142,7 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
         if is_timely and any(each.could_cost for each in facts):
             return True
     # What all of its GPUs have lost leaves no rank late, but it is measured all the same.
-    is_measured = standing.doubt in ("wander", "phase_ended")
-    return direct or is_measured or any(each.whole_job for each in facts)
+    return direct or standing.doubt in _MEASURED or any(each.whole_job for each in facts)
 
 
 def _has_long_waits(candidate: Candidate) -> bool:
@@ -163,9 +173,9 @@ def _would_be_faster(
     if candidate.onset_seen and pace:
         # Where the job's own changes blur its pace, long waits behind a cable still are time lost.
         is_cleared = dated and pace.has_held_since(candidate.since)
-        is_tied = shows_its_fault(candidate) or (dated and pace.has_risen_at(candidate.since))
-        is_lost = direct and _has_long_waits(candidate) and is_tied and not is_cleared
-        return is_lost and not candidate.fault.normal_if_steady
+        is_tied = dated and pace.has_risen_at(candidate.since)
+        is_tied = is_tied or (shows_its_fault(candidate) and not candidate.fault.normal_if_steady)
+        return direct and _has_long_waits(candidate) and is_tied and not is_cleared
     return direct and not (candidate.inferred or candidate.fault.normal_if_steady)
 
 
