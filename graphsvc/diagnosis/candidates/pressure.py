@@ -15,6 +15,7 @@ from graphsvc.scoring.fabric.cable_ends import BLOCKED, BLOCKING
 
 # A port that waits this many times less than its feeders is not what holds them back.
 _FAINTER = 12.0
+RARE_WAIT = 40.0  # times the usual; very few healthy ports wait this long
 
 
 class Pressure:
@@ -26,12 +27,12 @@ class Pressure:
         self.cables: dict[str, Cable] = {}
         self._held_back: dict[FindingKey, str] = {}
         self.uncabled = [f for f in relevant if f.part.startswith("nic/") and f.part not in cables]
-        # A port that sends nearly all that its link can carry is not held back, though it waits.
+        # Ports wait as they send, so a full one waits more than most without being held back.
         full = {finding.part for finding in case.findings if finding.signal == "sent_bytes"}
         for finding in relevant:
             cable = cables.get(finding.part)
             cable = cable.reversed() if cable and finding.signal in BLOCKING else cable
-            if cable and cable.end not in full:
+            if cable and (cable.end not in full or severity(finding) >= RARE_WAIT):
                 self.signs[cable.end].append(finding)
                 self.cables[cable.end] = cable
                 self._held_back[finding.key] = cable.end

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
-from graphsvc.diagnosis.candidates.pressure import severity
+from graphsvc.diagnosis.candidates.pressure import RARE_WAIT, severity
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Features, testimony_of
 from graphsvc.diagnosis.features.size import measured_cost, size_of
@@ -49,7 +49,6 @@ _MEASURED = ("wander", "phase_ended")  # doubts of a slowdown that its very step
 _ROOM_FOR_ANOTHER = 1.15
 _SLIGHT_RISE = 1.035
 _FAR_LIGHTER = 0.75
-_RARE_WAIT = 40.0  # times the usual wait
 _DATES_AN_ONSET_S = 60.0  # between samples
 
 
@@ -108,7 +107,7 @@ def _is_beyond_doubt(candidate: Candidate) -> bool:
     # Pauses are counted at both ends of a cable, and are one sign.
     waits = [severity(each) for each in candidate.blocked if each.signal not in BLOCKING]
     waits = waits or list(map(severity, candidate.blocked))
-    return sum(each for each in waits if each >= _RARE_WAIT) >= 2 * _RARE_WAIT
+    return sum(each for each in waits if each >= RARE_WAIT) >= 2 * RARE_WAIT
 
 
 def _runs_on_without_it(case: Case, candidate: Candidate, standing: JobStanding) -> bool:
