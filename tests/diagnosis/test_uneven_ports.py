@@ -45,12 +45,12 @@ def test_a_port_that_only_trickles_during_a_rollout_is_still_held_back(diagnose,
 
 
 def test_a_full_port_is_the_bottleneck_although_it_waits_too(diagnose):
-    case = diagnose(two_jobs(Fault("congestion", 0.1)))
+    case = diagnose(two_jobs(Fault("congestion", 0.5)))
     port = case.truth.causes[0].roots[0]
     seen = case.flow.observe(case.report.at)
     waits = seen.series("send_wait")
-    values = waits.values.copy()
-    values[waits.row_of[port]] = np.minimum(np.fmax.reduce(values, axis=0), 1e6)
+    values = np.minimum(waits.values, 2e6)
+    values[waits.row_of[port], seen.times > case.truth.causes[0].since] = 1e6
     seen._series["send_wait"] = replace(waits, values=values)
 
     assert case.given(seen).verdicts == [("congestion", "right")]
