@@ -76,7 +76,8 @@ def select(
     leads: set[str] = set()
     while True:
         selection = _select(case, candidates, ranker, held, leads)
-        toss_ups = [each for each in selection.choices if _is_toss_up(case, each, held)]
+        choices = selection.choices
+        toss_ups = [each for each in choices if _is_toss_up(case, each, choices, held)]
         if not toss_ups:
             return selection
         for choice in toss_ups:
@@ -84,12 +85,19 @@ def select(
             leads.update(each.root for each, _ in choice.rivals if each.fault.blame == "hardware")
 
 
-def _is_toss_up(case: Case, choice: Choice, held: Verdicts) -> bool:
+def _is_toss_up(case: Case, choice: Choice, choices: Sequence[Choice], held: Verdicts) -> bool:
     """No one is sent to a part that may well be healthy, while its job still runs."""
     cause = choice.candidate
     is_new = cause.fault.blame == "hardware" and (cause.root, cause.fault.kind) not in held
     runs = all(case.standings[job].health.state in ("slow", "healthy") for job in choice.scores)
-    return is_new and runs and not cause.fault.corrupts and choice.is_close
+    is_doubtful = choice.is_close or any(_covers(case, each.candidate, cause) for each in choices)
+    return is_new and runs and not cause.fault.corrupts and is_doubtful
+
+
+def _covers(case: Case, wider: Candidate, narrower: Candidate) -> bool:
+    """Whether one began with the other, and accounts for all of its back-pressure and more."""
+    own, others = ({finding.key for finding in each.blocked} for each in (narrower, wider))
+    return bool(own) and own < others and abs(wider.since - narrower.since) <= case.within.lead
 
 
 def _select(

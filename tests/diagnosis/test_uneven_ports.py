@@ -7,6 +7,8 @@ import pytest
 
 from graphsvc.diagnosis.candidates.pressure import Pressure
 from graphsvc.diagnosis.case import case_of
+from graphsvc.diagnosis.diagnose import diagnose as diagnosis
+from graphsvc.diagnosis.ranker import RANKER, Ranker
 from graphsvc.model.names import owner_of
 from graphsvc.scoring.score import score
 from graphsvc.sim import Fault, JobSpec, Scenario
@@ -56,6 +58,19 @@ def test_a_full_port_is_the_bottleneck_although_it_waits_too(diagnose):
     assert case.given(seen).verdicts == [("congestion", "right")]
 
 
+def test_errors_that_begin_with_a_full_port_on_the_same_switch_are_only_a_lead(diagnose):
+    case = diagnose(two_jobs(Fault("congestion", 0.5)))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    waiting = [part for part, _ in case.report.incidents[0].explains if part.startswith("port/")]
+    feeder = next(port for port in waiting if port != cause.roots[0])
+    changed(seen, "link_errors", feeder, 2.0 * (seen.times > cause.since))
+    fond_of_errors = Ranker({**RANKER.weights, "pattern_off": 0.0, "size_fits": 30.0})
+
+    found = diagnosis(diagnosable(case, seen), ranker=fond_of_errors).report.incidents
+
+    assert [each.root for each in found] == cause.roots[:1]
+
+
 def test_one_small_job_sets_the_usual_wait_where_all_others_are_quiet(diagnose):
     jobs = [JobSpec("1", 240, logs=False, habit="serving"), JobSpec("2", 16)]
     case = diagnose(Scenario(256, jobs=jobs, seed=2))
@@ -75,6 +90,10 @@ def test_a_nic_that_counts_the_errors_and_alone_waits_has_a_bad_cable(diagnose):
         seen._series[series.signal] = replace(series, values=values)
 
     assert case.given(seen).verdicts == [("link_errors", "right")]
+
+
+def diagnosable(case, seen):
+    return case_of(case.flow.database, case.flow.cluster, seen, score(seen))
 
 
 def changed(seen, signal, part, values):
@@ -129,7 +148,7 @@ def test_a_port_that_was_idle_as_the_waits_began_still_leads_on_to_the_nic(diagn
     for signal in ("send_wait", "sent_bytes"):
         changed(seen, signal, port, np.where(idle, 0, seen.matrix(signal, [port])[0]))
 
-    pressure = Pressure(case_of(case.flow.database, case.flow.cluster, seen, score(seen)))
+    pressure = Pressure(diagnosable(case, seen))
 
     assert cause.roots[0] in pressure.sinks()
     assert f"switch/{owner_of(port)}" not in pressure.sinks()
