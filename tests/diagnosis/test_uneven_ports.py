@@ -131,6 +131,16 @@ def test_one_ports_last_waits_do_not_explain_why_a_notebook_went_idle(diagnose):
     assert case.given(seen).verdicts == []
 
 
+def test_one_ports_last_waits_do_not_explain_a_hang(diagnose):
+    jobs = [JobSpec("1", 32, logs=False)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("hang_watchdog", onset=1400)]))
+    seen, (cause,) = case.flow.observe(case.report.at), case.truth.causes
+    seen._series["send_wait"] = replace(w := seen.series("send_wait"), values=w.values + 1e5)
+    changed(seen, "send_wait", "port/leaf-01/1", np.where(seen.times < cause.since - 90, 1e5, 4e6))
+
+    assert case.given(seen).verdicts == case.verdicts == [("unexplained", "job/1")]
+
+
 def test_waits_that_grow_only_as_the_traffic_does_have_no_onset(diagnose):
     seen = uneven_ports(diagnose(two_jobs()))
     lighter = np.where(seen.times < seen.times[40], 0.3, 1)

@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
-from graphsvc.diagnosis.candidates.pressure import RARE_WAIT, severity
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Features, testimony_of
 from graphsvc.diagnosis.features.size import measured_cost, size_of
 from graphsvc.diagnosis.features.symptom import (
+    is_beyond_doubt,
     shows_its_fault,
     symptom_in_fabric,
     symptom_in_ranks,
 )
 from graphsvc.faults.spec import ByChance, Symptom
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import BLOCKING, is_brief
+from graphsvc.scoring.fabric.cable_ends import is_brief
 from graphsvc.scoring.job.health import JobStanding
 from graphsvc.scoring.job.pace import MEASURED_SLOW, SLIGHTLY_SLOW, SLOW_WANDER
 
@@ -98,16 +98,8 @@ def _without_everyday_waits(case: Case, candidate: Candidate, standing: JobStand
     is_dated = standing.onset_seen and case.step <= _DATES_AN_ONSET_S
     if candidate.onset_seen or (standing.health.state == "slow" and not is_dated):
         return candidate
-    is_telling = any(each.onset_seen for each in candidate.blocked) or _is_beyond_doubt(candidate)
+    is_telling = any(each.onset_seen for each in candidate.blocked) or is_beyond_doubt(candidate)
     return candidate if is_telling or not candidate.blocked else replace(candidate, blocked=())
-
-
-def _is_beyond_doubt(candidate: Candidate) -> bool:
-    """Whether it holds up more than the unluckiest of many healthy ports does."""
-    # Pauses are counted at both ends of a cable, and are one sign.
-    waits = [severity(each) for each in candidate.blocked if each.signal not in BLOCKING]
-    waits = waits or list(map(severity, candidate.blocked))
-    return sum(each for each in waits if each >= RARE_WAIT) >= 2 * RARE_WAIT
 
 
 def _runs_on_without_it(case: Case, candidate: Candidate, standing: JobStanding) -> bool:
@@ -130,7 +122,7 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
     """A job that may have changed by design is harmed only if something physical says so."""
     if candidate.blocked and not _has_long_waits(candidate):
         return False  # a phase that sends more makes its ports wait a little
-    if candidate.cables and not (shows_its_fault(candidate) or _is_beyond_doubt(candidate)):
+    if candidate.cables and not (shows_its_fault(candidate) or is_beyond_doubt(candidate)):
         return standing.doubt in _MEASURED
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from math import inf, log
 
 from graphsvc.diagnosis.candidates.candidate import Candidate
-from graphsvc.diagnosis.candidates.pressure import severity
+from graphsvc.diagnosis.candidates.pressure import RARE_WAIT, severity
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained
 from graphsvc.faults.spec import Symptom
 from graphsvc.model.findings import Finding
 from graphsvc.model.messages import Phrase
-from graphsvc.scoring.fabric.cable_ends import is_brief, sees_pressure
+from graphsvc.scoring.fabric.cable_ends import BLOCKING, is_brief, sees_pressure
 from graphsvc.scoring.job.health import JobStanding
 
 _NOT_LATE = Phrase("not_late", "its rank is not late", "它的 rank 并没有迟到")
@@ -79,6 +79,14 @@ def symptom_in_fabric(
 
 def shows_its_fault(candidate: Candidate) -> bool:
     return any(finding.role == "cause" for finding in candidate.findings)
+
+
+def is_beyond_doubt(candidate: Candidate) -> bool:
+    """Whether it holds up more than the unluckiest of many healthy ports does."""
+    # Pauses are counted at both ends of a cable, and are one sign.
+    waits = [severity(each) for each in candidate.blocked if each.signal not in BLOCKING]
+    waits = waits or list(map(severity, candidate.blocked))
+    return sum(each for each in waits if each >= RARE_WAIT) >= 2 * RARE_WAIT
 
 
 def _goes_with(case: Case, late: Finding, candidate: Candidate) -> bool:
