@@ -8,6 +8,7 @@ from graphsvc.diagnosis.features.features import UNKNOWN, Answer, Explained, Fea
 from graphsvc.diagnosis.features.size import measured_cost, size_of
 from graphsvc.diagnosis.features.symptom import (
     is_beyond_doubt,
+    is_borne_out,
     shows_its_fault,
     symptom_in_fabric,
     symptom_in_ranks,
@@ -122,7 +123,7 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
     """A job that may have changed by design is harmed only if something physical says so."""
     if candidate.blocked and not _has_long_waits(candidate):
         return False  # a phase that sends more makes its ports wait a little
-    if candidate.cables and not (shows_its_fault(candidate) or is_beyond_doubt(candidate)):
+    if candidate.cables and not is_borne_out(candidate):
         return standing.doubt in _MEASURED
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):

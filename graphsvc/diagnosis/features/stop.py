@@ -12,7 +12,7 @@ from graphsvc.diagnosis.features.features import (
     Features,
     testimony_of,
 )
-from graphsvc.diagnosis.features.symptom import is_beyond_doubt, shows_its_fault, symptom_in_fabric
+from graphsvc.diagnosis.features.symptom import is_borne_out, symptom_in_fabric
 from graphsvc.faults.spec import ByChance
 from graphsvc.model.findings import Finding, FindingKey
 from graphsvc.model.messages import Phrase
@@ -110,8 +110,7 @@ def _holds_nothing_up(case: Case, candidate: Candidate, explained: Explained) ->
     """A part of the fabric that never went down can stop a job only by plain back-pressure."""
     if not candidate.cables or any(finding.facts.stops for finding in candidate.findings):
         return False
-    is_unproven = not (shows_its_fault(candidate) or is_beyond_doubt(candidate))
-    return is_unproven or bool(symptom_in_fabric(case, candidate, explained)[0].no)
+    return not is_borne_out(candidate) or bool(symptom_in_fabric(case, candidate, explained)[0].no)
 
 
 def _timing(case: Case, candidate: Candidate, standing: JobStanding) -> Answer:

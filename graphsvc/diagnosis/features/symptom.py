@@ -89,6 +89,11 @@ def is_beyond_doubt(candidate: Candidate) -> bool:
     return sum(each for each in waits if each >= RARE_WAIT) >= 2 * RARE_WAIT
 
 
+def is_borne_out(candidate: Candidate) -> bool:
+    """By a fault of its own, or by waits that need none."""
+    return shows_its_fault(candidate) or is_beyond_doubt(candidate)
+
+
 def _goes_with(case: Case, late: Finding, candidate: Candidate) -> bool:
     """A fault that was always there does not explain a rank that has only now become late."""
     if not late.onset_seen:
