@@ -6,6 +6,7 @@ from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import Features
 from graphsvc.diagnosis.selection import Selection
+from graphsvc.model.findings import JobHealth
 from graphsvc.model.kinds import JobState
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.job.health import JobStanding
@@ -106,17 +107,29 @@ def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobS
         standing = replace(standing, stopped=cause.since)
     elif health.state == "slow" and standing.by_activity and costs and not dated:
         # Its activity fell at another time, and for reasons of its own.
-        slowdown, basis = round(1 / (1 - costs), 3), _WITHOUT_THE_FAULT()
-        health = replace(health, slowdown=slowdown, since=cause.since or None, basis=basis)
+        health = replace(_slowed_by(health, costs), since=cause.since or None)
+    elif health.state == "slow" and standing.doubt == "new_phase" and costs:
+        if 1 / (1 - costs) < (health.slowdown or 1.0):  # the rest is the new phase's own
+            health = _slowed_by(health, costs)
     elif health.state in ("healthy", "unknown"):
         health = replace(health, state="slow")
         if costs:
-            health = replace(health, slowdown=round(1 / (1 - costs), 3), basis=_WITHOUT_THE_FAULT())
+            health = _slowed_by(health, costs)
         elif not cause.onset_seen:
             health = replace(health, slowdown=None, basis=_ALWAYS_HELD_BACK())
         elif (health.slowdown or 1.0) < SLIGHTLY_SLOW:
             health = replace(health, slowdown=None, basis=_HELD_BACK())
-        if health.step_time_s and health.slowdown:
-            expected = round(health.step_time_s / health.slowdown, 4)
-            health = replace(health, expected_step_time_s=expected)
+        else:
+            health = _with_expected_step(health)
     return replace(standing, health=health)
+
+
+def _slowed_by(health: JobHealth, costs: float) -> JobHealth:
+    slowdown = round(1 / (1 - costs), 3)
+    return _with_expected_step(replace(health, slowdown=slowdown, basis=_WITHOUT_THE_FAULT()))
+
+
+def _with_expected_step(health: JobHealth) -> JobHealth:
+    if not (health.step_time_s and health.slowdown):
+        return health
+    return replace(health, expected_step_time_s=round(health.step_time_s / health.slowdown, 4))

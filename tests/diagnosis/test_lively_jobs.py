@@ -148,6 +148,30 @@ def test_ports_that_wait_briefly_after_a_rollout_blame_no_nic_for_a_spine(diagno
     assert set(case.verdicts) <= set(case.wanted)
 
 
+def test_a_gpu_that_a_new_phase_sets_back_by_3_percent_is_healthy(diagnose):
+    case = diagnose(lively_scenario("tcp_fallback", 160, 290020), until=1530)
+
+    assert case.verdicts == [("config", "right")]
+
+
+def test_a_gpu_is_blamed_only_for_its_own_share_of_a_slower_phase(diagnose):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("unexplained", 0.8)]))
+    seen = case.flow.observe(case.report.at)
+    later = seen.times > case.truth.causes[0].since
+    for signal, factor in (("clock", 1 / 1.2), ("tensor_activity", 1.2)):
+        series = seen.series(signal)
+        values = np.tile(np.median(series.values, axis=0), (32, 1))
+        values[2, later] *= factor
+        seen._series[signal] = replace(series, values=values)
+    memory = seen.series("memory_used")
+    seen._series["memory_used"] = replace(memory, values=memory.values * np.where(later, 1.12, 1))
+
+    report = case.given(seen).report
+
+    assert [each.kind for each in report.incidents] == ["gpu_clock"]
+    assert report.jobs[0].slowdown == pytest.approx(1.2, abs=0.03)
+
+
 def test_a_clock_that_fell_with_its_peers_is_not_held_to_that_alone(diagnose, database, cluster):
     case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("power_cap", 0.3)]))
     seen = case.flow.observe(case.report.at)

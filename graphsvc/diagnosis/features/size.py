@@ -26,6 +26,8 @@ _NOT_LATE_ENOUGH = Phrase(
 )
 # Shares of the loss: under the first a candidate is doubted, and at the second it is ruled out.
 _SMALL, _FAR_TOO_SMALL = 0.25, 0.1
+# The rest of a larger loss may be by design. But new work also parts healthy GPUs by a few percent.
+_BESIDE_A_CHANGE = 0.3
 _STALL_SLACK_S = 30.0
 
 
@@ -54,7 +56,7 @@ def size_of(
         return UNKNOWN if health.id in explained.onsets else Answer(0.75)
     left = lost - explained.costs.get(health.id, 0.0) if health.state == "slow" else 0.0
     if costs is not None and standing.doubt:
-        left = 0.0  # the rest of the change may be by design
+        left = min(left, _BESIDE_A_CHANGE)
     bounds = [finding.facts.could_cost for finding in candidate.findings]
     bound = None if None in bounds else max(filter(None, bounds), default=0.0 if bounds else None)
     if bound == 0:
