@@ -113,8 +113,8 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     sent = seen.matrix("sent_bytes", [series.parts[row] for row in rows.tolist()])
     values = series.values[rows]
     values = values if sent is None else _while_in_use(values, high, sent, busy)
-    is_high = (now := latest(values)) > high
-    rows, values, now = rows[is_high], values[is_high], now[is_high]
+    is_high = latest(values) > high
+    rows, values = rows[is_high], values[is_high]
     sent = None if sent is None else np.where(np.isnan(values), np.nan, sent[is_high])
     levels = np.log(values + usual)
     held = seen.held(signal, {series.parts[row]: i for i, row in enumerate(rows)})
@@ -125,38 +125,47 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     }
     for i in np.flatnonzero(median(values, axis=1) > OVER_PEERS * usual).tolist():
         found.setdefault(i, (0, float(np.log(2 * usual))))
+    return [
+        _wait_finding(seen, signal, series.parts[rows[i]], values[i], usual, slot, reference)
+        for i, (slot, reference) in found.items()
+    ]
+
+
+def _wait_finding(
+    seen: Observations,
+    signal: str,
+    part: str,
+    values: Floats,
+    usual: float,
+    slot: int,
+    reference: float,
+) -> Finding:
+    """`slot` is 0 if the rise is older than the data. `reference` is the level before it."""
+    value, before = float(latest(values[None])[0]), max(float(np.exp(reference)) - usual, 0.0)
     title = seen.signals[signal].title
-    findings = []
-    for i, (slot, reference) in found.items():
-        value, before = float(now[i]), max(float(np.exp(reference)) - usual, 0.0)
-        text = (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before)
-        part = series.parts[rows[i]]
-        is_full = signal in MARKING and part.startswith("port/")
-        # It may have been idle as it began to be held back.
-        shown = np.isfinite(values[i, slot:]) if slot else values[i] > high
-        used = np.flatnonzero(np.isfinite(values[i, : (first := slot + int(shown.argmax()))]))
-        was_idle = used.size and used[-1] < first - 1
-        findings.append(
-            Finding(
-                part,
-                signal,
-                "symptom",
-                seen.onset_time(first),
-                text,
-                round(strength(value / usual, _RAISED) * 0.7, 2),
-                kind="congestion" if is_full else "",
-                value=value,
-                baseline=before,
-                onset_seen=slot > 0,
-                facts=FindingFacts(
-                    reference=reference,
-                    usual=usual,
-                    idle_from=float(seen.times[used[-1]]) if was_idle else None,
-                    could_cost=0.0 if value < _BRIEF.get(signal, 0) else None,
-                ),
-            )
-        )
-    return findings
+    # It may have been idle as it began to be held back.
+    shown = np.isfinite(values[slot:]) if slot else values > _RAISED * usual
+    first = slot + int(shown.argmax())
+    used = np.flatnonzero(np.isfinite(values[:first]))
+    was_idle = used.size and used[-1] < first - 1
+    return Finding(
+        part,
+        signal,
+        "symptom",
+        seen.onset_time(first),
+        (_GREW if slot else _HIGH)(title=title, now=rounded(value, 3), before=before),
+        round(strength(value / usual, _RAISED) * 0.7, 2),
+        kind="congestion" if signal in MARKING and part.startswith("port/") else "",
+        value=value,
+        baseline=before,
+        onset_seen=slot > 0,
+        facts=FindingFacts(
+            reference=reference,
+            usual=usual,
+            idle_from=float(seen.times[used[-1]]) if was_idle else None,
+            could_cost=0.0 if value < _BRIEF.get(signal, 0) else None,
+        ),
+    )
 
 
 def _only_sends_more(sent: Floats, waits: Floats, slot: int) -> bool:
