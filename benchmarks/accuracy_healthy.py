@@ -50,7 +50,9 @@ def false_incidents(database: Database, gpus: int, seed: int, tick_s: float) -> 
             for transition, incident in flow.tick(simulation.now).changes:
                 if transition == "opened":
                     opened[incident.kind] += 1
-                    print(f"  seed {seed}, {simulation.elapsed:.0f} s: {incident.summary}")
+                    print(
+                        f"  seed {seed}, {simulation.elapsed:.0f} s: {incident.summary}", flush=True
+                    )
         return opened
     finally:
         drop_cluster(database, cluster)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphsvc.diagnosis.candidates.candidate import Candidate
 from graphsvc.diagnosis.case import Case
 from graphsvc.diagnosis.features.features import Features
+from graphsvc.diagnosis.features.size import greatest_cost
 from graphsvc.diagnosis.selection import Selection
 from graphsvc.model.findings import JobHealth
 from graphsvc.model.kinds import JobState
@@ -27,6 +28,11 @@ _HELD_BACK = Phrase(
     "basis.held_back",
     "its traffic is held back, and its own changes hide by how much",
     "其流量受到阻滞，而作业自身的变化使影响程度无法测出",
+)
+_MIXED_UP = Phrase(
+    "basis.mixed_up",
+    "a fault holds it back, and its own changes hide by how much",
+    "它受到故障拖累，而作业自身的变化使影响程度无法测出",
 )
 _PAUSED = Phrase(
     "basis.paused",
@@ -111,6 +117,8 @@ def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobS
     elif health.state == "slow" and standing.doubt == "new_phase" and costs:
         if 1 / (1 - costs) < (health.slowdown or 1.0):  # the rest is the new phase's own
             health = _slowed_by(health, costs)
+    elif health.state == "slow" and standing.doubt and _is_beyond(cause, health.slowdown):
+        health = replace(health, slowdown=None, expected_step_time_s=None, basis=_MIXED_UP())
     elif health.state in ("healthy", "unknown"):
         health = replace(health, state="slow")
         if costs:
@@ -122,6 +130,12 @@ def _harmed(standing: JobStanding, cause: Candidate, features: Features) -> JobS
         else:
             health = _with_expected_step(health)
     return replace(standing, health=health)
+
+
+def _is_beyond(cause: Candidate, slowdown: float | None) -> bool:
+    """A link at half its speed makes no job more than twice as slow."""
+    most = greatest_cost(cause)
+    return bool(most and slowdown and slowdown * (1 - most) > SLOW)
 
 
 def _slowed_by(health: JobHealth, costs: float) -> JobHealth:

@@ -154,6 +154,27 @@ def test_a_gpu_that_a_new_phase_sets_back_by_3_percent_is_healthy(diagnose):
     assert case.verdicts == [("config", "right")]
 
 
+@pytest.mark.parametrize(("power", "kinds"), [(1.02, []), (0.96, ["gpu_clock"])])
+def test_a_brief_dip_of_the_clock_counts_only_if_the_gpu_draws_less(diagnose, power, kinds):
+    faults = [Fault("unexplained", 0.15, onset=1560)]
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, step_records=False)], faults=faults))
+    seen = case.flow.observe(case.report.at)
+    for signal, factor in (("clock", 0.9), ("tensor_activity", 1.1), ("power", power)):
+        series = seen.series(signal)
+        values = series.values.copy()
+        values[2, -8:] = np.median(values[:, -8:], axis=0) * factor
+        seen._series[signal] = replace(series, values=values)
+
+    assert [each.kind for each in score(seen).findings if each.signal == "clock"] == kinds
+
+
+def test_a_link_at_half_speed_is_not_charged_with_all_that_a_notebook_stops_doing(diagnose):
+    report = diagnose(lively_scenario("uplink_speed", 160, 310029), until=870).report
+
+    (incident,) = report.incidents
+    assert incident.summary.startswith(f"Job {incident.jobs[0]} is slow: the cable between")
+
+
 def test_a_gpu_is_blamed_only_for_its_own_share_of_a_slower_phase(diagnose):
     case = diagnose(Scenario(32, jobs=[JobSpec("1", 32)], faults=[Fault("unexplained", 0.8)]))
     seen = case.flow.observe(case.report.at)
@@ -271,9 +292,12 @@ def test_a_clock_that_rose_less_than_its_peers_did_not_fall(diagnose, database, 
     ] == []
 
 
+@pytest.mark.parametrize("habit", ["experts", None])
 @pytest.mark.parametrize(("samples", "kinds"), [(8, []), (20, ["gpu_clock"])])
-def test_a_slight_fall_in_a_wandering_job_must_last(diagnose, database, cluster, samples, kinds):
-    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, habit="experts", step_records=False)]))
+def test_a_slight_fall_that_the_pace_does_not_show_must_last(
+    diagnose, database, cluster, habit, samples, kinds
+):
+    case = diagnose(Scenario(32, jobs=[JobSpec("1", 32, habit=habit, step_records=False)]))
     seen = case.flow.observe(case.report.at)
     for signal, factor in (("clock", 0.93), ("tensor_activity", 1.07)):
         series = seen.series(signal)

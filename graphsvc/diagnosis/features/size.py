@@ -45,6 +45,12 @@ def measured_cost(
     return median(leads) if leads else None
 
 
+def greatest_cost(candidate: Candidate) -> float | None:
+    """The share of a job's time that it could waste at worst, if each of its findings says."""
+    bounds = [finding.facts.could_cost for finding in candidate.findings]
+    return None if None in bounds else max(filter(None, bounds), default=0.0 if bounds else None)
+
+
 def size_of(
     candidate: Candidate, standing: JobStanding, explained: Explained, costs: float | None
 ) -> Answer:
@@ -57,14 +63,14 @@ def size_of(
     left = lost - explained.costs.get(health.id, 0.0) if health.state == "slow" else 0.0
     if costs is not None and standing.doubt:
         left = min(left, _BESIDE_A_CHANGE)
-    bounds = [finding.facts.could_cost for finding in candidate.findings]
-    bound = None if None in bounds else max(filter(None, bounds), default=0.0 if bounds else None)
+    bound = greatest_cost(candidate)
     if bound == 0:
         # Back-pressure points at a cable by itself, however few of its errors are counted.
         return Answer(-0.2 if candidate.cables else -1.0, _TOO_FEW())
     most = min((each for each in (costs, bound) if each is not None), default=None)
     if most is None:
-        return Answer(LARGE_ENOUGH) if any(bounds) else UNKNOWN
+        is_sized = any(finding.facts.could_cost for finding in candidate.findings)
+        return Answer(LARGE_ENOUGH) if is_sized else UNKNOWN
     if most < _SMALL * left:
         short = log(_SMALL * left / max(most, 1e-3)) / log(_SMALL / _FAR_TOO_SMALL)
         return Answer(-min(1.0, short), _TOO_SMALL(costs=most, lost=left))

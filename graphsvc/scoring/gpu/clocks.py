@@ -146,23 +146,24 @@ def _is_normal(
     row, recent = shift.row, slice(max(shift.slot, clock.shape[1] - 8), None)
     # Of a few noisy samples, the median alone may be low by chance.
     now = max(quantile(clock[row, recent]), float(mean(clock[row, recent], axis=0)))
-    power = gpus.working("power")
     heat = gpus.seen.recent("temperature", gpus.names[row])
     if _last_reasons(gpus, row) & HELD_DOWN or _too_hot(gpus, shift, heat):
         return False
-    pace, by_activity = standing.pace, standing.by_activity
-    is_blurred = pace and not pace.slow and SLOW_WANDER * pace.wander > COMPUTING * shift.size
-    if (by_activity or is_blurred) and shift.size < _FAR_SLOWER and not _stays_low(clock, shift):
+    power, others = gpus.working("power"), sample(np.delete(np.arange(len(clock)), list(suspects)))
+    drawn = np.nan if power is None else quantile(power[row, recent])
+    # A GPU that is held down draws less than its peers. One that has more to do does not.
+    draws_more = power is not None and drawn > quantile(power[others, recent])
+    if standing.by_activity and draws_more:
+        return True
+    is_doubtful = draws_more or not _fits_the_pace(standing, shift)
+    if is_doubtful and shift.size < _FAR_SLOWER and not _stays_low(clock, shift):
         return True
     since = max(now, float(mean(clock[row, shift.slot :], axis=0)))
     if since > quantile(clock[row, : shift.slot]) * (1 - _CLOCK_NOISE):
         return True
-    if power is None or not np.isfinite(drawn := quantile(power[row, recent])):
+    if power is None or not np.isfinite(drawn):
         return False
     # At its power limit a GPU clocks down, so it is compared with those that drew as much.
-    others = sample(np.delete(np.arange(len(clock)), list(suspects)))
-    if by_activity and drawn > quantile(power[others, recent]):
-        return True
     clocks, powers = (np.append(each[others], each[row, : shift.slot]) for each in (clock, power))
     alike = clocks[powers * MORE_LOAD >= drawn]
     if len(alike) < PERSISTENCE:
@@ -170,8 +171,17 @@ def _is_normal(
     return now > quantile(alike) * (1 - _CLOCK_NOISE)
 
 
+def _fits_the_pace(standing: JobStanding, shift: Shift) -> bool:
+    """Whether the job has slowed, or else is steady and may have been held back all along."""
+    if standing.by_activity:
+        return False
+    if not (pace := standing.pace) or pace.slow:
+        return True
+    return not (shift.slot or SLOW_WANDER * pace.wander > COMPUTING * shift.size)
+
+
 def _stays_low(clock: Floats, shift: Shift) -> bool:
-    """With no pace to bear it out, a slight fall must be steady. A busy replica often dips."""
+    """With nothing to bear it out, a slight fall must be steady. A busy replica often dips."""
     since = clock[:, shift.slot :]
     deficit = log(median(sample(since), axis=0) / np.maximum(since[shift.row], 1))
     return bool(np.isfinite(deficit).sum() >= _LASTING and quantile(deficit, 0.2) >= _CLOCK_NOISE)
