@@ -15,6 +15,7 @@ from graphsvc.scoring.job.health import JobStanding
 
 _SHOWN_FINDINGS = 3
 _AT_THE_SAME_TIME_S = 30.0
+_SURE = 0.7  # a page shows the summary alone, so below this confidence it must say so
 _OF_THE_JOB = (
     (r" \({place}\)", ""),
     ("^{place}", "it"),
@@ -34,6 +35,7 @@ MOVE_FIRST = Phrase(
 _SUMMARY = Phrase(
     "summary", "Job {job} {harm}{others}: {verdict}.", "作业 {job} {harm}{others}：{verdict}。"
 )
+PROBABLY = Phrase("probably", "probably {verdict}", "可能是{verdict}")
 _HARM = {
     "slow": Phrase("harm.slow", "is slow", "变慢"),
     "hung": Phrase("harm.hung", "is hung", "已卡住"),
@@ -80,6 +82,9 @@ def explain(
     advice = next((each.facts.advice for each in cause.findings if each.facts.advice), "")
     is_shared = bool(cause.cables or cause.stands_for)
     at_fault = not is_shared and names.kind_of(root) in ("rank", "gpu", "host")
+    verdict = _verdict(cause, root, words)
+    if choice.confidence < _SURE and fault.blame != "unknown":
+        verdict = PROBABLY(verdict=verdict)
     return Incident(
         root,
         fault.kind,
@@ -87,7 +92,7 @@ def explain(
         choice.confidence,
         cause.since or None,
         jobs,
-        summary=summarise([standings[job] for job in jobs], _verdict(cause, root, words)),
+        summary=summarise([standings[job] for job in jobs], verdict),
         ranks=list(cause.jobs[jobs[0]].ranks) if at_fault else [],
         path=_path(cause, root, jobs[0], walks),
         evidence=_evidence(cause, root, standings[jobs[0]]),

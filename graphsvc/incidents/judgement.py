@@ -7,7 +7,7 @@ a corrected one blames the true part, and a rejected one blames nothing, as if u
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from graphsvc.diagnosis.explanation import MOVE_FIRST, PLACE, words_for
+from graphsvc.diagnosis.explanation import MOVE_FIRST, PLACE, PROBABLY, words_for
 from graphsvc.faults.spec import Fault
 from graphsvc.faults.unknown import UNEXPLAINED
 from graphsvc.model import names
@@ -55,7 +55,7 @@ def judged(
     """`diagnosed` is graphsvc's own verdict, which an earlier judgement may have replaced."""
     if judgement.outcome == "confirmed":
         was_overruled = current.judgement and current.judgement.overrules
-        verdict = replace(diagnosed if was_overruled else current, confidence=1.0)
+        verdict = _confirmed(diagnosed if was_overruled else current)
     elif true is None:
         verdict = _rejected(diagnosed, judgement)
     else:
@@ -78,7 +78,7 @@ def continued(incident: Incident, fresh: Incident) -> Incident:
     if not (judgement := incident.judgement):
         return fresh
     if not judgement.overrules and (fresh.root, fresh.kind) == (incident.root, incident.kind):
-        return replace(fresh, confidence=1.0, judgement=judgement)
+        return replace(_confirmed(fresh), judgement=judgement)
     return _running_as(fresh, incident)
 
 
@@ -103,6 +103,13 @@ def _ending(summary: str, verdict: str) -> str:
     if isinstance(summary, Message):
         return summary.phrase(**{**summary.values, "verdict": verdict})
     return f"{summary.partition(': ')[0]}: {verdict}."
+
+
+def _confirmed(verdict: Incident) -> Incident:
+    said, summary = _end_of(verdict.summary), verdict.summary
+    if isinstance(said, Message) and said.phrase.id == PROBABLY.id:
+        summary = _ending(summary, cast(str, said.values["verdict"]))
+    return replace(verdict, confidence=1.0, summary=summary)
 
 
 def _overruled(diagnosed: Incident, judgement: Judgement, root: str, fault: Fault) -> Incident:

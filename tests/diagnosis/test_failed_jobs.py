@@ -6,7 +6,9 @@ import pytest
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.faults.spec import Signature
+from graphsvc.incidents.judgement import judged
 from graphsvc.model.messages import say
+from graphsvc.model.report import Judgement
 from graphsvc.service.snapshot import diagnose_paths
 from support import FIXTURES
 from support.job_output import (
@@ -526,6 +528,16 @@ def test_real_output_of_torchrun(diagnosed, capture, root, fault):
     """Captured from PyTorch 2.13, with two CPU processes and Gloo."""
     output = (FIXTURES / "torchrun" / f"{capture}.log").read_text()
     assert verdicts(diagnosed(output)) == [(root, fault)]
+
+
+def test_a_doubtful_verdict_says_so_until_a_person_confirms_it(diagnosed):
+    (incident,) = diagnosed((FIXTURES / "torchrun/sigkill.log").read_text()).incidents
+    said = Judgement("confirmed", "on-call", 0.0, incident.root, incident.kind, 0.65, "")
+
+    confirmed = judged(incident, incident, said, None)
+
+    assert incident.summary == "Job 7 failed: probably rank 1 ran out of host memory (OOM)."
+    assert confirmed.summary == "Job 7 failed: rank 1 ran out of host memory (OOM)."
 
 
 def test_the_evidence_gives_the_line_its_rank_and_its_host_in_both_languages(diagnosed):
