@@ -26,7 +26,7 @@ RETURN id AS incident,
   COLLECT {
     UNWIND incident.jobs AS harmed
     MATCH (job:Job {cluster: $cluster, name: 'job/' + harmed})
-    RETURN job {.id, .scheduler, .status, .state, .start, .pods, hosts: head(COLLECT {
+    RETURN job {.id, .scheduler, .status, .state, .slowdown, .start, .pods, hosts: head(COLLECT {
       MATCH (job)-[:HAS_ATTEMPT]->(attempt:Attempt) WHERE attempt.status <> 'pending'
       RETURN attempt.hosts ORDER BY attempt.from DESC LIMIT 1
     })}

@@ -8,6 +8,7 @@ from graphsvc.actions.model import Action, Blast, Proposal, Verb
 from graphsvc.actions.settings import PLACEHOLDER, Hook
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.graph.database import Row
+from graphsvc.incidents.recovery import moving_pays
 from graphsvc.model import names
 from graphsvc.model.report import Incident
 
@@ -80,7 +81,9 @@ def _action(
 def _moves(
     incident: Incident, job: Row, hosts: list[str], removals: list[Action]
 ) -> Iterator[Action]:
-    pays_back = incident.recovery is not None and incident.recovery.advice == "restart"
+    # A person's correction names the part, and leaves no advice on the job.
+    recovery = incident.recovery
+    pays_back = recovery.advice == "restart" if recovery else moving_pays(job["slowdown"])
     worth_it = job["state"] in ("hung", "failed") or (job["state"] == "slow" and pays_back)
     # Its newest checkpoint may hold the wrong numbers, and only its owner can roll it back.
     tainted = incident.kind in _CORRUPTING

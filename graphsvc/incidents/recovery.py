@@ -74,6 +74,9 @@ def _recovery(fault: Fault, exclude: list[str], standing: JobStanding) -> Recove
     wasted = wasted_share(standing)
     if not wasted:
         return Recovery("wait", _UNMEASURED(), exclude)
-    payback = RESTART_COST_S / wasted
-    reason = _PAYS_BACK(cost=RESTART_COST_S, payback=payback)
-    return Recovery("restart" if payback <= PAYBACK_S else "wait", reason, exclude)
+    reason = _PAYS_BACK(cost=RESTART_COST_S, payback=RESTART_COST_S / wasted)
+    return Recovery("restart" if moving_pays(standing.health.slowdown) else "wait", reason, exclude)
+
+
+def moving_pays(slowdown: float | None) -> bool:
+    return (1 - 1 / (slowdown or 1.0)) * PAYBACK_S >= RESTART_COST_S

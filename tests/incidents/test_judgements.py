@@ -68,6 +68,16 @@ def test_a_host_stays_out_when_a_correction_blames_another_of_its_parts(site):
     assert site.drained == []
 
 
+@pytest.mark.parametrize(("slowdown", "verbs"), [(1.5, ["drain", "requeue"]), (1.05, ["drain"])])
+def test_a_slow_job_is_moved_off_the_corrected_part_if_that_pays(site, slowdown, verbs):
+    site.slowdown = slowdown
+    remediation, incident = site.remediation(), site.fault(GPU, "gpu_thermal", state="slow")
+
+    site.judge(incident, "corrected", root=OTHER_GPU)
+
+    assert [each.verb for each in proposed(remediation, incident)] == verbs
+
+
 def test_a_correction_moves_the_blame_and_the_proposals_and_can_be_taken_back(site):
     remediation, incident = site.remediation(), site.fault(GPU)
     proposed(remediation, incident)

@@ -46,7 +46,7 @@ class ActionSite:
         self.database, self.cluster, self.folder, self.now = database, cluster, folder, now
         (begin_live if live else begin_snapshot)(database, cluster)
         self.jobs = {str(n): job(str(n), (f"n{n}", f"n{n + 4}")) for n in range(1, 5)}
-        self.faults, self.states = [], {}
+        self.faults, self.states, self.slowdown = [], {}, None
         self._hardware, self._writer = _hardware(), TopologyWriter(database, cluster)
         self._history = IncidentHistory(database, cluster, now, live=False)
         self.slurm_file = folder / "slurm.json"
@@ -103,7 +103,10 @@ class ActionSite:
         self._writer.update({"hardware": self._hardware, "queue": queue}, self.now)
         health = {name: JobHealth(name, self.states.get(name, "healthy")) for name in self.jobs}
         self._history.update(self.faults, health, self.now, lambda _: [], lambda _: [])
-        jobs = [{"name": names.job(name), "state": each.state} for name, each in health.items()]
+        jobs = [
+            {"name": names.job(name), "state": each.state, "slowdown": self.slowdown}
+            for name, each in health.items()
+        ]
         self.database.write(
             "write/save_state", cluster=self.cluster, state={"at": self.now}, jobs=jobs
         )
