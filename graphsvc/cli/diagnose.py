@@ -49,7 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cluster", metavar="NAME", help="the snapshot's name (default: the folder's)"
     )
     parser.add_argument(
-        "--timezone", metavar="ZONE", help="of times that have none (default: the config's, or UTC)"
+        "--timezone",
+        metavar="ZONE",
+        help="of times that have none (default: the config's, or what the other data show, or UTC)",
     )
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help="take faults, metrics and timezone from it"

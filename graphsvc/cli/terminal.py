@@ -83,8 +83,8 @@ def _details(incident: Incident) -> list[tuple[str, str]]:
     evidence = [f"{each.part}: {each.text}" for each in incident.evidence]
     ruled_out = [f"{each.root}: {each.why_not}" for each in incident.alternatives]
     cost = [f"{incident.gpu_hours_lost:,.1f} GPU-hours so far"] if incident.gpu_hours_lost else []
-    if incident.gpu_hours_lost_per_hour:
-        cost.append(f"{incident.gpu_hours_lost_per_hour:,.1f} more each hour")
+    if rate := incident.gpu_hours_lost_per_hour:
+        cost.append(f"{rate:,.1f} {'more' if cost else 'GPU-hours'} each hour")
     if incident.alerts:
         cost.append(f"{len(incident.alerts):,} alerts folded in")
     return [

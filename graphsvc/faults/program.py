@@ -93,8 +93,8 @@ HOST_MEMORY = Fault(
         "申请更多内存，或减少用量：减少加载进程、卸载或缓存。硬件没有故障。",
     ),
     confirm=(
-        "`sacct -j {job} -o State,MaxRSS` or the host's `dmesg -T` shows the OOM killer.",
-        "`sacct -j {job} -o State,MaxRSS` 或主机的 `dmesg -T` 会显示 OOM killer。",
+        "The host's `dmesg -T` shows the OOM killer; on Slurm, so does `sacct -j {job} -o State`.",
+        "主机的 `dmesg -T` 会显示 OOM killer；在 Slurm 上，`sacct -j {job} -o State` 也会显示。",
     ),
     signatures=(
         *wordings(

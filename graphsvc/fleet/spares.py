@@ -88,7 +88,8 @@ def spares(database: Database, cluster: str, slice_gpus: int) -> Spares:
     replacements = [each for domain in domains for each in _replace(domain, hosts, unclaimed)]
     notes = [] if every else ["No NVLink domain is known."]
     if small := len(every) - len(hosts):
-        notes.append(f"NVLink domains too small for a slice of {slice_gpus} GPUs: {small:,}.")
+        size = f"{slice_gpus} GPUs (`fleet.slice_gpus`)"
+        notes.append(f"NVLink domains too small for a slice of {size}: {small:,}.")
     if unseen := sum(domain.unknown for domain in domains):
         notes.append(f"{unseen:,} GPUs have no telemetry, and count as neither healthy nor spare.")
     return Spares(cluster, slice_gpus, domains, at_risk, lost, reserve, replacements, notes)

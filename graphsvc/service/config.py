@@ -47,7 +47,7 @@ _METRIC_KEYS = [each.name for each in fields(Metric)]
 _Positive = Annotated[float, Field(gt=0, le=1e6, strict=True)]
 _PLAIN_WORDS = {
     "missing": "is missing",
-    "extra_forbidden": "is not a setting; `graphsvc init -` prints them all",
+    "extra_forbidden": "is not a setting; docs/configuration.md lists them",
     "union_tag_not_found": "needs a kind",
     "model_type": "must be a table",
     "dict_type": "must be a table",

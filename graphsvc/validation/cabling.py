@@ -65,7 +65,7 @@ def check_cabling(known: Sequence[Wire], plan: Records | None = None) -> Cabling
     slow = {fault.parts for fault in faults if fault.kind == "slow"}
     faults += [fault for fault in slower_than_peers(wires) if fault.parts not in slow]
     if nameless := sum(wire.low.owner == NO_HOST for wire in wires):
-        notes.append(f"Not checked: {nameless:,} cables end at an adapter without a host's name.")
+        notes.append(f"Not checked: cables to an adapter without a host's name ({nameless:,}).")
     if unrated := sum(wire.gbps is None for wire in wires):
         notes.append(f"Not checked: the speed of {unrated:,} cables, which is not known.")
     faults.sort(key=lambda fault: _ORDER.index(fault.kind))

@@ -51,7 +51,7 @@ def against_table(
             yield Miswiring("slow", (wire.name,), text)
     yield from paired(strays)
     if unsure:
-        notes.append(f"Not confirmed: {unsure:,} cables end at an adapter that is named otherwise.")
+        notes.append(f"Not confirmed: cables to an adapter that is named otherwise ({unsure:,}).")
     if unplanned := len(wires) - len(met):
         notes.append(f"Not in the plan: {unplanned:,} of the fabric's {len(wires):,} cables.")
 

@@ -50,7 +50,7 @@ def _parse(document: Document) -> Parsed:
 
     file, problems = document.origin.file, list[Problem]()
     if document.start.startswith(_RUN_FILE):
-        cause = "only W&B reads its .wandb files; export the history, as docs/sources.md shows"
+        cause = "only W&B reads its .wandb files; docs/logs-and-steps.md shows how to export them"
         raise InputError(cause, file)
     try:
         history = _history(document, problems)

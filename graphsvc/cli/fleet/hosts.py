@@ -6,6 +6,8 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import groupby
+from operator import attrgetter
 
 from graphsvc.cli.fleet.options import add_cluster_arguments, open_views, print_lines
 from graphsvc.cli.options import print_json
@@ -62,8 +64,8 @@ def _lines(title: str, hosts: list[HostFitness]) -> Iterator[str]:
     for host in (host for host in hosts if host.reasons):
         yield ""
         yield f"{host.name} is {host.fitness}" + (f" since {iso(host.since)}" if host.since else "")
-        for reason in host.reasons:
-            yield f"  {reason.root} ({reason.kind}): {reason.text}"
-        yield from dict.fromkeys(f"  It clears when {each.clears}." for each in host.reasons)
+        for clears, reasons in groupby(host.reasons, attrgetter("clears")):
+            yield from (f"  {each.root} ({each.kind}): {each.text}" for each in reasons)
+            yield f"  It clears when {clears}."
     if unseen := [host for host in hosts if host.fitness == "unknown" and not host.reasons]:
         yield from ("", f"Unknown, since not all their GPUs report: {_listed(unseen)}")

@@ -66,7 +66,8 @@ def _lines(report: Reliability) -> Iterator[str]:
         yield from _rate("Job interruptions", report.interruptions, "allocated")
         yield f"  against {report.target_gpu_hours:,.0f}: {report.verdict}"
         yield from _causes(report.interruptions)
-    yield from _rate(f"Faults, on {report.hosts_with_faults:,} hosts", report.faults, "installed")
+    hosts = f"{report.hosts_with_faults:,} host{'s' * (report.hosts_with_faults != 1)}"
+    yield from _rate(f"Faults, on {hosts}", report.faults, "installed")
     yield from _durations("repair", report.repair)
     yield from _durations("resolve", report.resolution)
     yield from _causes(report.faults)
@@ -87,7 +88,7 @@ def _lines(report: Reliability) -> Iterator[str]:
         words=2,
     )
     yield from table(
-        ("cohort", "hosts", "failed", "times the rest's rate", "p", ""),
+        ("cohort", "hosts", "failed", "times the rest's rate", "p", "verdict"),
         [
             (
                 f"{each.factor} {each.value}",

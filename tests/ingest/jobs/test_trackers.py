@@ -84,7 +84,7 @@ def test_a_charts_export_and_what_cannot_be_read():
     assert rows(f'"Step",{columns}\n"10","1.5","1.5","1.5"\n')["step_time_s"] == [1.5]
     with pytest.raises(InputError, match="several runs"):
         parse_bytes(f'"Step",{columns},"other - loss"\n1,1,1,1,1\n')
-    with pytest.raises(InputError, match="export the history"):
+    with pytest.raises(InputError, match="how to export them"):
         parse_bytes(b":W&B\xe1\xbe\x00")
 
 
