@@ -168,6 +168,12 @@ def test_a_brief_dip_of_the_clock_counts_only_if_the_gpu_draws_less(diagnose, po
     assert [each.kind for each in score(seen).findings if each.signal == "clock"] == kinds
 
 
+def test_a_replica_that_gets_as_busy_as_the_others_is_no_straggler(diagnose):
+    report = diagnose(lively_scenario("gpu_clock", 160, 350049), until=990).report
+
+    assert (report.jobs[0].gpus, report.jobs[0].state) == (72, "healthy")
+
+
 def test_a_link_at_half_speed_is_not_charged_with_all_that_a_notebook_stops_doing(diagnose):
     report = diagnose(lively_scenario("uplink_speed", 160, 310029), until=870).report
 

@@ -136,7 +136,9 @@ def _stragglers(gpus: JobGpus, standing: JobStanding) -> list[Shift]:
 
     def late(lead: Floats) -> list[Shift]:
         shifts = departures(lead, BUSIER, held, BUSIER * doubt(lead))
-        return [shift for shift in shifts if shift.row in held or stands_out(lead, shift)]
+        return [
+            each for each in shifts if each.row in held or (_leads(each) and stands_out(lead, each))
+        ]
 
     return gpus.over_turns(late, lead)
 
@@ -156,7 +158,12 @@ def _late_since_they_slowed(gpus: JobGpus, slowed: list[Finding], known: set[int
         Shift(row, slot, quantile(lead[row, :slot]), quantile(lead[row, slot:]))
         for row, slot in slots.items()
     ]
-    return [shift for shift in shifts if shift.size >= BUSIER * doubt(lead[:, shift.slot :])]
+    return [s for s in shifts if _leads(s) and s.size >= BUSIER * doubt(lead[:, s.slot :])]
+
+
+def _leads(shift: Shift) -> bool:
+    """A GPU that had less to do than its peers, and has caught up, keeps no one waiting."""
+    return shift.after >= BUSIER
 
 
 def score_second_tenants(gpus: JobGpus, _: JobStanding) -> list[Finding]:
