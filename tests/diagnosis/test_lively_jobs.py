@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphsvc.diagnosis.case import case_of
+from graphsvc.diagnosis.diagnose import diagnose as diagnosis
 from graphsvc.scoring.score import score
 from graphsvc.service.assess import assess
 from graphsvc.service.snapshot import diagnose_paths
@@ -172,6 +174,20 @@ def test_a_replica_that_gets_as_busy_as_the_others_is_no_straggler(diagnose):
     report = diagnose(lively_scenario("gpu_clock", 160, 350049), until=990).report
 
     assert (report.jobs[0].gpus, report.jobs[0].state) == (72, "healthy")
+
+
+@pytest.mark.parametrize(("wanders", "kinds"), [(2, []), (4, ["slow_rank"])])
+def test_a_late_rank_must_stand_out_from_the_jobs_wander(diagnose, wanders, kinds):
+    jobs = [JobSpec("1", 16, habit="experts", step_records=False)]
+    case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("slow_rank", 0.15)], seed=0))
+    seen = case.flow.observe(case.report.at)
+    scores = score(seen)
+    lead = wanders * scores.standings["1"].pace.wander
+    scores.findings = [f.knowing(leads=lead) if f.facts.leads else f for f in scores.findings]
+
+    report = diagnosis(case_of(case.flow.database, case.flow.cluster, seen, scores)).report
+
+    assert [each.kind for each in report.incidents] == kinds
 
 
 def test_a_link_at_half_speed_is_not_charged_with_all_that_a_notebook_stops_doing(diagnose):

@@ -128,6 +128,10 @@ def _proves_harm(case: Case, candidate: Candidate, standing: JobStanding, direct
     facts = [each.facts for each in candidate.findings]
     if facts and all(each.by_activity for each in facts):
         return False
+    # The slowest rank sets the pace, so a pace that wanders always has a late one.
+    if standing.doubt == "wander" and candidate.fault.is_symptom is Symptom.LATE_RANK:
+        lateness = max((each.costs or each.leads or 0.0 for each in facts), default=0.0)
+        return standing.pace is not None and lateness > SLOW_WANDER * standing.pace.wander
     # With no traffic to compare, enough errors in a GPU of its own must begin with the waiting.
     if standing.waits_unmeasured and candidate.root.startswith("gpu/") and candidate.onset_seen:
         is_timely = any(abs(gap) <= case.within.lag for gap in standing.gaps_from(candidate.since))
