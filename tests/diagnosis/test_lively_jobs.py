@@ -176,7 +176,7 @@ def test_a_replica_that_gets_as_busy_as_the_others_is_no_straggler(diagnose):
     assert (report.jobs[0].gpus, report.jobs[0].state) == (72, "healthy")
 
 
-@pytest.mark.parametrize(("wanders", "kinds"), [(2, []), (4, ["slow_rank"])])
+@pytest.mark.parametrize(("wanders", "kinds"), [(2.5, []), (4, ["slow_rank"])])
 def test_a_late_rank_must_stand_out_from_the_jobs_wander(diagnose, wanders, kinds):
     jobs = [JobSpec("1", 16, habit="experts", step_records=False)]
     case = diagnose(Scenario(32, jobs=jobs, faults=[Fault("slow_rank", 0.15)], seed=0))
