@@ -14,6 +14,7 @@ from graphsvc.ingest.timestamps import from_epochs
 # All that stands between two values, or between the key "values" and the first.
 _GAP = rf'^"\s*(?::\s*\[?|\]\s*,)\s*\[\s*(?P<time>{scan.NUMBER})\s*,\s*"$'
 _CHUNK_BYTES = 1 << 20
+_SAMPLED_SPANS = 64
 
 
 class Points(NamedTuple):
@@ -34,7 +35,7 @@ def read_points(data: bytes, starts: Offsets, ends: Offsets) -> Points | None:
     edges = np.flatnonzero(np.diff(np.cumsum(ends - starts) // _CHUNK_BYTES, prepend=-1))
     chunks = []
     for first, last in zip(edges, (*edges[1:], len(starts)), strict=True):
-        chunk = _read_chunk(scan.cut(data, starts[first:last], ends[first:last]))
+        chunk = _read_each_once(scan.cut(data, starts[first:last], ends[first:last]))
         if chunk is None:
             return None
         chunks.append(chunk)
@@ -50,6 +51,19 @@ def read_points(data: bytes, starts: Offsets, ends: Offsets) -> Points | None:
     times = np.concatenate([np.resize(chunk.times, len(chunk.values)) for chunk in chunks])
     rows = np.repeat(np.arange(len(counts)), counts)
     return Points(*to_matrix(len(counts), rows, times, values), len(values))
+
+
+def _read_each_once(spans: pa.Array) -> _Chunk | None:
+    """Most error counters, states and speeds have the very points that many others have."""
+    some = spans[:_SAMPLED_SPANS]
+    if 2 * len(scan.distinct(some)[0]) > len(some):
+        return _read_chunk(spans)
+    different, places = scan.distinct(spans)
+    chunk = _read_chunk(different)
+    if chunk is None or (chunk.counts != len(chunk.times)).any():
+        return chunk and _read_chunk(spans)
+    values = chunk.values.reshape(len(different), -1)[places].ravel()
+    return _Chunk(chunk.counts[places], chunk.times, values)
 
 
 def _read_chunk(spans: pa.Array) -> _Chunk | None:

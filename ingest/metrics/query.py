@@ -18,7 +18,7 @@ from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.catalogue import Catalogue, Heads, Layout
 from graphsvc.ingest.metrics.metric import Metric
 from graphsvc.ingest.metrics.points import Points, read_points
-from graphsvc.ingest.metrics.repeats import Shape, read_as, shape_of
+from graphsvc.ingest.metrics.repeats import Shape
 from graphsvc.ingest.metrics.scan import Offsets
 from graphsvc.ingest.metrics.sources import QUERY_FORMAT
 from graphsvc.ingest.source import Origin, Parsed
@@ -68,7 +68,7 @@ class RangeParser:
 
     def _parse_regular(self, data: bytes, origin: Origin) -> Parsed:
         last = self._last.get((origin.file, origin.host, origin.switch))
-        if last and (repeated := read_as(last[0], data)):
+        if last and (repeated := last[0].read(data)):
             points, envelope = repeated
             with suppress(_IrregularError):  # there are more series than before
                 return _parsed(last[1], points, _warnings_of(envelope, origin.file), origin.file)
@@ -85,9 +85,8 @@ class RangeParser:
             origin,
             lambda: self._build(data, spans, origin),
         )
-        if points.samples == layout.series:
-            shape = shape_of(data, spans.start, spans.point_starts, spans.point_ends, spans.closing)
-            self._last[origin.file, origin.host, origin.switch] = shape, layout
+        shape = Shape(data, spans.start, spans.point_starts, spans.point_ends, spans.closing)
+        self._last[origin.file, origin.host, origin.switch] = shape, layout
         return _parsed(layout, points, problems, origin.file)
 
     def _build(self, data: bytes, spans: _Spans, origin: Origin) -> Layout:
