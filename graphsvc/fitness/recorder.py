@@ -45,7 +45,7 @@ class FitnessRecorder:
         seen_parts: Set[str],
     ) -> list[HostFitness]:
         """Gives the faulty and suspect hosts, the worst first. `opened` is by incident."""
-        now, gpus_by_host = seen.now, joined.gpus_by_host() if joined else {}
+        now, gpus_by_host = seen.now, joined.hosts.gpus if joined else {}
         watched = {
             host
             for host, gpus in gpus_by_host.items()

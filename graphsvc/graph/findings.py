@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,7 +34,7 @@ class FindingStore:
         for row in database.read("read/open_findings", cluster=cluster):
             finding = finding_from(row["finding"])
             self._open[finding.key] = _Open(row["finding"]["name"], finding, now, _gist(finding))
-        self._scored = set(database.read("read/scored_parts", cluster=cluster)[0]["names"])
+        self._scored = frozenset(database.read("read/scored_parts", cluster=cluster)[0]["names"])
         self._flags: dict[str, Row] = {finding.part: {} for finding in self.open.values()}
 
     @property
@@ -47,7 +47,7 @@ class FindingStore:
     def save(
         self,
         findings: Collection[Finding],
-        seen_parts: set[str],
+        seen_parts: Set[str],
         now: float,
         *,
         blind: bool = False,
@@ -70,9 +70,9 @@ class FindingStore:
                 closed = replace(self._open.pop(key).finding, until=each.last_found)
                 rows.append(_properties(each.name, closed))
         self._write("write/save_findings", "findings", rows)
-        self._show_on_parts(seen_parts, found)
+        self._show_on_parts(frozenset(seen_parts), found)
 
-    def _show_on_parts(self, seen_parts: set[str], found: set[str]) -> None:
+    def _show_on_parts(self, seen_parts: frozenset[str], found: set[str]) -> None:
         flags: dict[str, Row] = {}
         for finding in sorted(self.open.values(), key=lambda each: each.score):
             known = finding.part in found or finding.part in seen_parts
@@ -84,8 +84,9 @@ class FindingStore:
             }
         changed = [row for part, row in flags.items() if self._flags.get(part) != row]
         self._write("write/flag_parts", "parts", changed)
-        cleared = self._flags.keys() - flags.keys()
-        differing = (set() if seen_parts == self._scored else seen_parts ^ self._scored) | cleared
+        differing = set(self._flags)
+        if seen_parts is not self._scored and seen_parts != self._scored:
+            differing |= seen_parts ^ self._scored
         differing -= flags.keys()
         healthy, unknown = differing & seen_parts, differing - seen_parts
         self._write("write/clear_parts", "names", sorted(healthy), score=0.0)

@@ -1,6 +1,8 @@
 """Our names for the parts that sources speak of."""
 
 from collections.abc import Container, Iterable
+from functools import cached_property
+from sys import intern
 
 from graphsvc.graph.join import lookup
 from graphsvc.graph.join.hardware import Hardware
@@ -12,12 +14,32 @@ _ON_A_HOST = ("gpu", "nic", "dpu", "disk", "nvswitch")
 _HOSTS = ("host", "named_host", "peer_host")  # the facts of an event that name one
 
 
+class Hosts:
+    """Valid until the hardware changes. Readers must not change what they are given."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware
+
+    @cached_property
+    def racks(self) -> dict[str, str]:
+        """In full names. A host that no inventory places is left out."""
+        hardware = self._hardware
+        racks = ((name, hardware.rack_of(host)) for name, host in hardware.hosts.items())
+        return {names.host(name): intern(names.rack(rack)) for name, rack in racks if rack}
+
+    @cached_property
+    def gpus(self) -> dict[str, list[str]]:
+        hosts = self._hardware.hosts
+        return {names.host(name): [g.name for g in h.gpus.values()] for name, h in hosts.items()}
+
+
 class Joined:
     """Valid until the writer's next update."""
 
     def __init__(
         self,
         hardware: Hardware,
+        hosts: Hosts,
         drawn: Container[str],
         series_parts: dict[PartRef, str | None],
         unjoined: list[str],
@@ -25,7 +47,7 @@ class Joined:
         only_jobs: frozenset[str] | None = None,
     ) -> None:
         self._hardware, self._drawn, self._series_parts = hardware, drawn, series_parts
-        self.unjoined = unjoined
+        self.hosts, self.unjoined = hosts, unjoined
         self.changed = changed
         self.only_jobs = only_jobs  # those that may have changed, if nothing else has
 
@@ -33,18 +55,8 @@ class Joined:
     def hardware_changed(self) -> bool:
         return self.changed and self.only_jobs is None
 
-    def racks(self) -> dict[str, str]:
-        """By host, in full names. A host that no inventory places is left out."""
-        hardware = self._hardware
-        racks = ((name, hardware.rack_of(host)) for name, host in hardware.hosts.items())
-        return {names.host(name): names.rack(rack) for name, rack in racks if rack}
-
     def host_count(self) -> int:
         return len(self._hardware.hosts)
-
-    def gpus_by_host(self) -> dict[str, list[str]]:
-        hosts = self._hardware.hosts
-        return {names.host(name): [g.name for g in h.gpus.values()] for name, h in hosts.items()}
 
     def resolve(self, ref: PartRef) -> str | None:
         """The part's name, if it is in the graph."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from sys import intern
 
 from graphsvc.graph.database import Database, Row
 from graphsvc.model import names
@@ -36,7 +37,7 @@ def placed_jobs(
 
 
 def _placed(row: Row) -> PlacedJob:
-    places, stages = row["places"], row["stages"]
+    places, stages = list(map(intern, row["places"])), row["stages"]
     return PlacedJob(
         row["id"],
         row["status"],
@@ -45,8 +46,8 @@ def _placed(row: Row) -> PlacedJob:
         row["moment"],
         ranks=row["ranks"],
         gpus=[place if place.startswith("gpu/") else "" for place in places],
-        hosts=[names.owner_of(place) for place in places],
-        peer_groups=[f"{s}/{model}" for s, model in zip(stages, row["models"], strict=True)],
+        hosts=[intern(names.owner_of(place)) for place in places],
+        peer_groups=[intern(f"{s}/{m}") for s, m in zip(stages, row["models"], strict=True)],
         stages={rank: s for rank, s in zip(row["ranks"], stages, strict=True) if s >= 0},
         tcp_ranks=row["tcp_ranks"],
         no_gpudirect_ranks=row["no_gpudirect_ranks"],

@@ -11,7 +11,7 @@ from graphsvc.graph.join.fabric import Fabric
 from graphsvc.graph.join.hardware import Hardware
 from graphsvc.graph.join.mentions import Mentions
 from graphsvc.graph.join.unjoined import Unjoined
-from graphsvc.graph.joined import Joined
+from graphsvc.graph.joined import Hosts, Joined
 from graphsvc.graph.recall import recall
 from graphsvc.graph.sync import Sync
 from graphsvc.model.records import Records, SeriesBatch
@@ -45,7 +45,7 @@ class _State:
             self._hardware, self._fabric = recall(database, cluster)
         self._jobs = JobWriter(database, cluster, self._sync, self._hardware)
         self._mentions = Mentions(self._hardware)
-        self._changes = Changes()
+        self._hosts, self._changes = Hosts(self._hardware), Changes()
         self._cabling: dict[str, Records] = {}
         self._first = True
 
@@ -63,6 +63,8 @@ class _State:
         plans = self._jobs.plan(sources, now, rewired=rewire)
         grew = rewire or bool(hardware.changed_hosts or hardware.changed_switches)
         renamed = self._mentions.resolve(everything=grew)
+        if grew or hardware.changed_hosts:
+            self._hosts = Hosts(hardware)
         self._sync.run("write/close_links", removed, now=now)
         self._sync.forget(removed)
         self._write_hardware(now, everything=rewire)
@@ -72,7 +74,8 @@ class _State:
         changed = self._sync.finish() or renamed or self._first
         self._first = False
         jobs = None if grew or renamed else frozenset(plan.job for plan in plans)
-        return Joined(hardware, self._sync, self._mentions.names, self._unjoined, changed, jobs)
+        mentions = self._mentions.names
+        return Joined(hardware, self._hosts, self._sync, mentions, self._unjoined, changed, jobs)
 
     def _add_hardware(self, sources: Mapping[str, Records]) -> None:
         news = Records()
@@ -104,7 +107,7 @@ class _State:
         return cabling
 
     def _read_mentions(self, sources: Mapping[str, Records]) -> tuple[list[SeriesBatch], bool]:
-        """Returns the batches whose keys are news, and whether anything was."""
+        """Returns the batches whose keys are news, and whether the parts spoken of have changed."""
         batches = [
             batch
             for source, records in sources.items()
@@ -117,12 +120,11 @@ class _State:
             if self._changes.is_news((source, "events"), records.events)
             for event in records.events
         ]
-        if batches or events:
-            # The metrics of one exporter share their list of keys.
-            keys = chain.from_iterable({id(batch.keys): batch.keys for batch in batches}.values())
-            self._mentions.add(chain((key.part for key in keys), (e.part for e in events)))
+        # The metrics of one exporter share their list of keys.
+        keys = chain.from_iterable({id(batch.keys): batch.keys for batch in batches}.values())
+        if grew := self._mentions.add(chain((key.part for key in keys), (e.part for e in events))):
             self._mentions.trim(sources.values())
-        return batches, bool(batches or events)
+        return batches, grew
 
     def _write_hardware(self, now: float, *, everything: bool) -> None:
         hardware, fabric = self._hardware, self._fabric

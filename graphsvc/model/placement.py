@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from graphsvc.model.memo import remembered
+
+LARGE_JOBS = 8  # of so many, what follows from the placement is remembered
+
 
 @dataclass(slots=True)
 class PlacedJob:
@@ -23,4 +27,9 @@ class PlacedJob:
 
     @property
     def gpu_count(self) -> int:
-        return len(set(self.gpus) - {""}) + self.gpus.count("")
+        return _count(self.gpus)
+
+
+@remembered(LARGE_JOBS)
+def _count(gpus: list[str]) -> int:
+    return len(set(gpus) - {""}) + gpus.count("")

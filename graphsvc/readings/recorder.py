@@ -32,7 +32,7 @@ class ReadingRecorder:
         at = min([seen.now, *seen.times[-1:].tolist()])
         state, self._state = self._state, None
         table, drifts = state or self._recall()
-        table.place_hosts(joined.racks() if joined else {})
+        table.place_hosts(joined.hosts.racks if joined else {})
         # An exporter that repeats itself says nothing of the present.
         frozen = [finding.part for finding in findings if finding.signal == "frozen"]
         values = table.fill(levels_of(seen), frozen)

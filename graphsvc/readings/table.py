@@ -41,7 +41,7 @@ class Table:
         return np.fromiter(map(known.__getitem__, parts), np.intp, len(parts))
 
     def place_hosts(self, racks: Mapping[str, str]) -> None:
-        if racks == self._placed:
+        if racks is self._placed or racks == self._placed:
             return
         self._placed, hosts = racks, self.columns("host", racks)
         self._racks = np.full(len(self.names["host"]), _NOWHERE)

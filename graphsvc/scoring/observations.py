@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ import pandas as pd
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.model import names
 from graphsvc.model.findings import Event, Finding
+from graphsvc.model.memo import remembered
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import CollectiveRecord
 from graphsvc.model.signals import SIGNALS, Signal
@@ -113,14 +114,14 @@ class Observations:
     def matrix(self, signal: str, parts: Sequence[str]) -> Floats | None:
         """One row a part, NaN for those without the signal. None if no part has it."""
         series = self.series(signal)
-        if series is None or not parts:
-            return None
-        rows = self.rows_of(series, parts)
-        if (rows < 0).all():
-            return None
-        values: Floats = series.values[rows]
-        values[rows < 0] = np.nan
-        return values
+        return None if series is None else _some_rows(series, self.rows_of(series, parts))
+
+    def alongside(self, signal: str, other: Series, rows: Rows) -> Floats | None:
+        """The `matrix` of the parts in those rows of another series."""
+        series = self.series(signal)
+        if series is not None and series.row_of is other.row_of:
+            return _some_rows(series, rows)
+        return self.matrix(signal, [other.parts[row] for row in rows.tolist()])
 
     def rows_of(self, series: Series, parts: Sequence[str]) -> Rows:
         """-1 for a part without the signal. The signals of one exporter share the answer."""
@@ -135,7 +136,7 @@ class Observations:
     def sending_nics(self) -> Mapping[str, list[int]]:
         """By host, the rows of its NICs in `sent_bytes`."""
         series = self.series("sent_bytes")
-        return _nics_by_host(tuple(series.parts if series else ()))
+        return _nics_by_host(series.parts if series else [])
 
     def recent(self, signal: str, part: str) -> float | None:
         """The median of a part's fresh samples."""
@@ -197,8 +198,16 @@ class Observations:
         return found
 
 
-@lru_cache(maxsize=1)  # the parts seldom change from one pass to the next
-def _nics_by_host(parts: tuple[str, ...]) -> Mapping[str, list[int]]:
+def _some_rows(series: Series, rows: Rows) -> Floats | None:
+    if (rows < 0).all():
+        return None
+    values: Floats = series.values[rows]
+    values[rows < 0] = np.nan
+    return values
+
+
+@remembered()
+def _nics_by_host(parts: list[str]) -> Mapping[str, list[int]]:
     rows = defaultdict(list)
     for row, part in enumerate(parts):
         if part.startswith("nic/"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from graphsvc.faults.catalogue import CATALOGUE
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingKey, JobHealth
+from graphsvc.model.memo import remembered
 from graphsvc.model.messages import Phrase
-from graphsvc.model.placement import PlacedJob
+from graphsvc.model.placement import LARGE_JOBS, PlacedJob
 from graphsvc.scoring.detectors import CLUSTER_DETECTORS, JOB_DETECTORS, PART_DETECTORS
 from graphsvc.scoring.host.job_state import judge_by_hosts
 from graphsvc.scoring.isolation import FAILED, alone, failure
@@ -39,15 +41,17 @@ _NOT_SENT_BACK = PlacedJob("", "", None, None, 0.0)
 class Scores:
     standings: dict[str, JobStanding] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    seen_parts: set[str] = field(default_factory=set)  # those with fresh telemetry
+    seen_parts: frozenset[str] = frozenset()  # those with fresh telemetry
     coverage: dict[str, int] = field(default_factory=dict)  # how many parts report each signal
     failures: list[Finding] = field(default_factory=list)  # of detectors; see `isolation`
 
     @property
-    def scored_parts(self) -> set[str]:
+    def scored_parts(self) -> frozenset[str]:
         """The parts that are healthy if nothing was found: those seen, by every detector."""
+        if not self.failures:
+            return self.seen_parts
         if not all(each.part for each in self.failures):
-            return set()
+            return frozenset()
         jobs = [self.standings[names.job_of(each.part)].placed for each in self.failures]
         ranks = [names.rank(job.id, rank) for job in jobs for rank in job.ranks]
         return self.seen_parts.difference(ranks, *(job.gpus for job in jobs))
@@ -66,8 +70,9 @@ def score(seen: Observations) -> Scores:
     scored = {each[0].health.id: each for _ in of_jobs for each in next(results)}
     scored |= {job: (standing, []) for job, standing in seen.steady.items()}
     jobs = [(replace(scored[job.id][0], placed=job), scored[job.id][1]) for job in seen.jobs]
-    scores = _gather(seen, jobs, [finding for _ in of_parts for finding in next(results)])
-    _note_coverage(seen, scores, dict(zip(signals, results, strict=True)))
+    scores, ranks = _gather(seen, jobs, [finding for _ in of_parts for finding in next(results)])
+    parts, scores.coverage = _fresh_parts(seen, dict(zip(signals, results, strict=True)))
+    scores.seen_parts = _union(*parts, *ranks)
     return scores
 
 
@@ -82,15 +87,17 @@ def _score_parts(seen: Observations, detector: int, signal: str) -> list[Finding
     return alone(PART_DETECTORS[detector].detect)(seen, signal)
 
 
-def _gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) -> Scores:
-    """`jobs` are in the order of `seen.jobs`."""
-    scores = Scores()
+def _gather(
+    seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]
+) -> tuple[Scores, list[list[str]]]:
+    """`jobs` are in the order of `seen.jobs`. Also gives their ranks that have fresh records."""
+    scores, ranks = Scores(), []
     for job, (standing, findings) in zip(seen.jobs, jobs, strict=True):
         scores.standings[job.id] = standing
         scores.findings += findings
         try:
             settle_by_traffic(seen, standing)
-            scores.seen_parts.update(_ranks_with_records(seen, job))
+            ranks.append(_ranks_with_records(seen, job))
         except Exception as error:
             scores.findings += _doubted(standing, [failure("gather", error, job.id)])
     current = [standing for standing, _ in jobs if standing.current]
@@ -103,7 +110,7 @@ def _gather(seen: Observations, jobs: list[ScoredJob], of_parts: list[Finding]) 
     wanted = (finding for finding in scores.findings if finding.kind not in switched_off)
     unique = {f.key: f for f in sorted(wanted, key=lambda finding: finding.score)}
     scores.findings = [_continued(f, seen.open_findings.get(key)) for key, f in unique.items()]
-    return scores
+    return scores, ranks
 
 
 def score_job(seen: Observations, job: PlacedJob) -> ScoredJob:
@@ -214,7 +221,12 @@ def _ranks_with_records(seen: Observations, job: PlacedJob) -> list[str]:
         return []
     times, ranks = (column_of(seen.steps, job.id, name) for name in ("time", "rank"))
     fresh = np.flatnonzero(np.bincount(ranks[(ranks >= 0) & ~(times < seen.now - 600)].astype(int)))
-    return [names.rank(job.id, rank) for rank in fresh.tolist()]
+    return _rank_names(job.id, fresh.tolist())
+
+
+@remembered(LARGE_JOBS)
+def _rank_names(job: str, ranks: list[int]) -> list[str]:
+    return [names.rank(job, rank) for rank in ranks]
 
 
 def _fresh_rows(seen: Observations, signal: str) -> Any:
@@ -222,16 +234,24 @@ def _fresh_rows(seen: Observations, signal: str) -> Any:
     return np.isfinite(series.values[:, -FRESH_SLOTS:]).any(axis=1) if series else None
 
 
-def _note_coverage(seen: Observations, scores: Scores, fresh_rows: Mapping[str, Any]) -> None:
-    covered: list[list[str]] = []
+def _fresh_parts(
+    seen: Observations, fresh_rows: Mapping[str, Any]
+) -> tuple[list[list[str]], dict[str, int]]:
+    """Lists of them, and how many report each signal."""
+    lists: list[list[str]] = []
+    coverage = {}
     for signal, fresh in fresh_rows.items():
         series = seen.series(signal)
         if series is None or fresh is None:
             continue
-        scores.coverage[signal] = int(fresh.sum())
+        coverage[signal] = int(fresh.sum())
+        parts = series.parts if fresh.all() else list(compress(series.parts, fresh.tolist()))
         # A device's signals mostly list the same parts, and comparing is cheaper than hashing.
-        if not fresh.all():
-            scores.seen_parts.update(series.parts[row] for row in np.flatnonzero(fresh))
-        elif series.parts not in covered:
-            covered.append(series.parts)
-            scores.seen_parts.update(series.parts)
+        if parts not in lists:
+            lists.append(parts)
+    return lists, coverage
+
+
+@remembered()
+def _union(*lists: list[str]) -> frozenset[str]:
+    return frozenset(chain.from_iterable(lists))

@@ -168,10 +168,13 @@ def _one_in(values: Cells, stride: int, counter: bool) -> Cells:
 
 def _bridged(rates: Cells) -> Cells:
     """Spreads a busy counter's increase over lost scrapes that a store has filled with copies."""
-    # Nearly all counters either never count, or never stand still.
-    rows = np.flatnonzero(np.fmax.reduce(rates, axis=1, initial=0) > 0)
+    # Nearly all counters either never stand still, or have done so for too long to be busy.
+    newest = rates[:, int(rates.shape[1] * _BUSY / (1 + _BUSY)) :]
+    rows = np.flatnonzero(np.maximum.reduce(newest, axis=1, initial=0))
     if len(rows) > len(rates) / 8:
         rows = rows[np.fmin.reduce(rates, axis=1, initial=1)[rows] == 0]
+    if len(rows) > len(rates) / 8:
+        rows = rows[np.fmax.reduce(rates, axis=1, initial=0)[rows] > 0]
     zeros = (rates[rows] == 0).sum(axis=1)
     rows = rows[(zeros > 0) & ((rates[rows] > 0).sum(axis=1) > _BUSY * zeros)]
     if not rows.size:

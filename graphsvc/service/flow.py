@@ -24,6 +24,7 @@ from graphsvc.model import names
 from graphsvc.model.errors import GraphsvcError
 from graphsvc.model.findings import Event, JobHealth
 from graphsvc.model.fitness import HostFitness
+from graphsvc.model.memo import remembered
 from graphsvc.model.placement import PlacedJob
 from graphsvc.model.records import PartRef, Records, SeriesBatch
 from graphsvc.model.report import Incident, Report
@@ -165,7 +166,7 @@ class Flow:
             report.blind_spots += report.corrections
 
         judged = {names.job(job.id) for job in report.jobs if job.state != "unknown"}
-        seen_parts = assessment.scores.scored_parts | judged
+        seen_parts = _together(assessment.scores.scored_parts, judged)
         findings.save(assessment.findings, seen_parts, now, blind=seen.is_blind)
         changes = history.update(
             report.incidents,
@@ -272,6 +273,11 @@ class Flow:
         }
         jobs = [_job_properties(job) for job in report.jobs if job.id not in unchanged]
         self.database.write("write/save_state", cluster=self.cluster, state=state, jobs=jobs)
+
+
+@remembered()
+def _together(parts: frozenset[str], jobs: set[str]) -> frozenset[str]:
+    return parts | jobs
 
 
 def _without_samples(records: Records) -> Records:

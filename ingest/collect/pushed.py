@@ -46,9 +46,10 @@ class PushReader:
     def check(self, push: Push) -> None:
         """Raises `InputError` if nothing in it can be used. Any thread may call it."""
         records = self._parse(push)
-        if push.kind != "agent":  # a report's host is sound, or it would not have been parsed
+        # A report's host is sound, or it would not have been parsed.
+        if push.kind != "agent" and not _begins_well(records):
             kept, refused = Screen().sift(records)
-            if refused and not (kept.steps or kept.events or kept.alerts or kept.communicators):
+            if refused and not _says_anything(kept):
                 raise InputError(str(refused[0]), push.kind)
         with self._keeping:
             if self._kept_bytes + len(push.body) <= _MOST_KEPT_BYTES:
@@ -114,6 +115,15 @@ class PushReader:
                 del self._jobs[job]
                 self._placement.drop(job)
         return self._placement.around(only(news, (*SAMPLES, "problems")))
+
+
+def _begins_well(records: Records) -> bool:
+    """Then the rest need not be screened twice."""
+    return _says_anything(Screen().sift(Records(steps=records.steps, alerts=records.alerts[:1]))[0])
+
+
+def _says_anything(records: Records) -> bool:
+    return bool(records.steps or records.events or records.alerts or records.communicators)
 
 
 def _check_clock(records: Records, push: Push) -> None:

@@ -1,6 +1,7 @@
 """`ibnetdiscover`: every switch, adapter and cable of an InfiniBand fabric."""
 
 import re
+from functools import cache
 
 from graphsvc.ingest.fabric.infiniband import Fabric, Port, speed_facts
 from graphsvc.ingest.source import Document, Parsed, Source
@@ -20,18 +21,18 @@ _LINK_START = re.compile(r"\s*\[\d+(?:\]|$)")
 
 def _parse(document: Document) -> Parsed:
     fabric = Fabric(document.origin.file)
-    guid = ""
+    guid, spelled = "", cache(names.guid)
     for number, line in enumerate(document.lines(), 1):
         if guid and (link := _LINK.match(line)):
             port, port_guid, peer_kind, peer, peer_port, peer_port_guid, text, *speed = (
                 link.groups()
             )
-            peer = names.guid(peer)
-            fabric.add_node(peer, peer_kind != "H", text, names.guid(peer_port_guid or ""))
-            fabric.add_node(guid, False, "", names.guid(port_guid or ""))
+            peer = spelled(peer)
+            fabric.add_node(peer, peer_kind != "H", text, spelled(peer_port_guid or ""))
+            fabric.add_node(guid, False, "", spelled(port_guid or ""))
             fabric.add_link(Port(guid, int(port)), Port(peer, int(peer_port)), speed_facts(*speed))
         elif node := _NODE.match(line):
-            guid = names.guid(node[2])
+            guid = spelled(node[2])
             fabric.add_node(guid, node[1] != "H", node[3] or "")
         elif _NODE_START.match(line):
             guid = ""  # or a torn header's ports would go to the node above

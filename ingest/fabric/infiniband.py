@@ -68,7 +68,7 @@ def host_and_device(description: str) -> tuple[str, str]:
     """Either is "" where the description does not tell. `HCA-2` is no device name."""
     found = _HOST_AND_DEVICE.fullmatch(description.strip())
     host = names.short_host(found[1]) if found else ""
-    return (host, found[2] or "") if found and host not in _NO_HOST else ("", "")
+    return (host, intern(found[2] or "")) if found and host not in _NO_HOST else ("", "")
 
 
 class Fabric:
@@ -81,15 +81,16 @@ class Fabric:
         self._problems: list[Problem] = []
 
     def add_node(self, guid: str, is_switch: bool, description: str, port_guid: str = "") -> None:
-        node = self._nodes.setdefault(guid, Node(is_switch, description.strip()))
+        if guid not in self._nodes:
+            self._nodes[guid] = Node(is_switch, description.strip())
         if port_guid and port_guid != guid:
-            node.port_guids.add(port_guid)
+            self._nodes[guid].port_guids.add(port_guid)
 
     def add_link(self, one: Port, other: Port, facts: Facts) -> None:
         """`facts` has `width` in lanes and `rate`, such as NDR, where they are known."""
-        ends = min(one, other), max(one, other)
+        ends = (one, other) if one < other else (other, one)
         known = self._links.setdefault(ends, facts)
-        if known != facts:
+        if known is not facts and known != facts:
             self._links[ends] = known | facts
 
     def add_problem(self, cause: str, line: int) -> None:
@@ -118,17 +119,18 @@ class Fabric:
             text = self._nodes[port.guid].description
             return CableEnd("nic", host, device, guid, hca_port=port.number, description=text)
 
+        engines = {guid for guid, node in self._nodes.items() if node.is_aggregation_node}
         records.cables = [
             CableRecord(end(one), end(other), "infiniband", _gbps(facts), facts)
             for (one, other), facts in self._links.items()
-            if not any(self._nodes[port.guid].is_aggregation_node for port in (one, other))
+            if one.guid not in engines and other.guid not in engines
         ]
         counts = {
             "switches": len(switches),
             "links": len(records.cables),
             "hosts": len({host for host, _ in adapters.values() if host}),
             "nics": len(adapters),
-            "aggregation_nodes": len(self._nodes) - len(switches) - len(adapters),
+            "aggregation_nodes": len(engines),
         }
         return Parsed(format_name, records, counts)
 
@@ -147,8 +149,8 @@ class Fabric:
         # Two adapters that claim one place came from one disk image, and neither can be believed.
         claims = Counter(
             (named[port.guid], port.number)
-            for port in {port for link in self._links for port in link}
-            if port.guid in named and named[port.guid][1]
+            for port in {port for link in self._links for port in link if port.guid in named}
+            if named[port.guid][1]
         )
         cloned = {place for (place, _), count in claims.items() if count > 1}
         return {guid: ("", "") if place in cloned else place for guid, place in named.items()}

@@ -1,6 +1,7 @@
 """`nvidia-smi topo -m`: which GPUs share NVLink, and the NICs nearest to each."""
 
 import re
+from sys import intern
 
 from graphsvc.ingest.source import Document, Parsed, Source
 from graphsvc.model.errors import InputError
@@ -21,7 +22,7 @@ def _parse(document: Document) -> Parsed:
         raise InputError("the matrix of nvidia-smi topo -m has lost its header row", file)
     columns = header[1].split()
     legend = dict(_LEGEND.findall(text))
-    devices = {name: legend.get(name, name) for name in columns if not _GPU.fullmatch(name)}
+    devices = {name: intern(legend.get(name, name)) for name in columns if not _GPU.fullmatch(name)}
     records = Records()
     if unnamed := [name for name, device in devices.items() if re.fullmatch(r"NIC\d+", device)]:
         records.problems.append(Problem(file, f"the NIC Legend lacks {', '.join(unnamed)}"))

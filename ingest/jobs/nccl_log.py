@@ -36,6 +36,9 @@ _CHANNEL = re.compile(
 _DEVICE = re.compile(r"\[(\d{1,4})\](?:=\{([^{}]*)\}|([\w.+-]+:\d+))", re.A)
 _VIRTUAL = re.compile(r"Made virtual device \[(\d{1,4})\] name=([\w.+-]+) ", re.A)
 _ADDRESS = re.compile(r"(?:OOB|Bootstrap ?: Using) (?:\[0\])?[\w.-]+:([0-9a-f.:]+)(?:%[\w.]+)?<")
+_MOST_STARTING = 256  # communicators of one process
+# The service holds each rank's number a dozen times, and so holds one object.
+_number = lru_cache(maxsize=1 << 16)(int)
 
 
 @dataclass(slots=True)
@@ -46,7 +49,7 @@ class _Process:
     address: str = ""
     memberships: list[Membership] = field(default_factory=list)
     by_pointer: dict[str, Membership] = field(default_factory=dict)
-    starting: set[str] = field(default_factory=set)
+    starting: tuple[str, ...] = ()
     connections: dict[Connection, None] = field(default_factory=dict)
     by_thread: dict[str, list[Connection]] = field(default_factory=dict)  # since its last Init
 
@@ -104,7 +107,7 @@ class _Reader:
     def _process(self, host: str, pid: str, number: int) -> _Process:
         if (process := self._processes.get((host, pid))) is None:
             record = ProcessRecord(self._origin.job, names.short_host(host), int(pid), ())
-            process = self._processes[host, pid] = _Process(record, number)
+            process = self._processes[intern(host), pid] = _Process(record, number)
         process.last_line = number
         return process
 
@@ -117,16 +120,19 @@ class _Reader:
         pointer = found["comm"]
         if pointer not in process.starting:
             name = _communicator(found, process)
-            process.by_pointer[pointer] = Membership(name, int(found["rank"]), int(found["size"]))
+            rank, size = _number(found["rank"]), _number(found["size"])
+            process.by_pointer[pointer] = Membership(intern(name), rank, size)
             process.memberships.append(process.by_pointer[pointer])
         membership, is_start = process.by_pointer[pointer], found["stage"] == "START"
-        (process.starting.add if is_start else process.starting.discard)(pointer)
+        others = tuple(each for each in process.starting[-_MOST_STARTING:] if each != pointer)
+        process.starting = (*others, pointer) if is_start else others
         for each in process.by_thread.pop(thread, ()):
             is_its = not is_start and each.rank == membership.rank and each.peer < membership.size
             process.connections[each._replace(membership=membership) if is_its else each] = None
         if membership.size > 1 or not process.record.pci:
             bus = int(found["bus"], 16)
-            process.record.pci = f"{bus >> 20:04x}:{bus >> 12 & 0xFF:02x}:{bus >> 4 & 0xFF:02x}"
+            pci = f"{bus >> 20:04x}:{bus >> 12 & 0xFF:02x}:{bus >> 4 & 0xFF:02x}"
+            process.record.pci = intern(pci)
             process.record.gpu = int(found["nvml"]) if found["nvml"] else None
 
     def _channel(self, process: _Process, thread: str, text: str, number: int) -> None:
@@ -142,9 +148,9 @@ class _Reader:
         else:
             record.transport, record.gpudirect = "rdma", record.gpudirect or bool(direct)
         connection = Connection(
-            channel,
-            int(rank),
-            int(peer),
+            intern(channel),
+            _number(rank),
+            _number(peer),
             intern(peer_gpu),
             sending=way == "send",
             device=-1 if plugin == "Socket" else int(device),
@@ -182,16 +188,19 @@ def _communicator(found: re.Match[str], process: _Process) -> str:
 
 
 def _read_devices(process: _Process, text: str) -> None:
+    record = process.record
     if text.startswith("NET/IB : Using"):
-        process.record.devices |= _listed_devices(text.partition("OOB")[0][:10_000])
+        listed = _listed_devices(text.partition("OOB")[0][:10_000])
+        record.devices = record.devices | listed if record.devices else listed
     elif found := _VIRTUAL.search(text):
-        process.record.devices[int(found[1])] = tuple(found[2].split("+"))
+        record.devices = record.devices | {int(found[1]): tuple(found[2].split("+"))}
     if (found := _ADDRESS.search(text)) and not found[1].startswith(("127.", "::1")):
-        process.address = found[1]
+        process.address = intern(found[1])
 
 
 @lru_cache(maxsize=64)
 def _listed_devices(text: str) -> dict[int, tuple[str, ...]]:
+    """Processes share the result, so never change it."""
     listed = {}
     for index, merged, single in _DEVICE.findall(text):
         ports = re.findall(r"([\w.+-]{1,200}):\d", merged or single)

@@ -72,11 +72,14 @@ def parsed_jobs(
 
 
 def job_counts(jobs: list[JobRecord]) -> dict[str, int]:
-    allocations = [each for job in jobs for each in job.allocations]
+    gpus: dict[str, tuple[int, ...]] = {}
+    for job in jobs:
+        for host, indexes, _ in job.allocations:
+            gpus[host] = tuple({*gpus[host], *(indexes or ())}) if host in gpus else indexes or ()
     return {
         "jobs": len({job.job for job in jobs}),
-        "hosts": len({each.host for each in allocations}),
-        "gpus": len({(each.host, gpu) for each in allocations for gpu in each.gpus or ()}),
+        "hosts": len(gpus),
+        "gpus": sum(map(len, gpus.values())),
     }
 
 

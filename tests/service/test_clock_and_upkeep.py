@@ -122,7 +122,7 @@ def test_a_host_that_nothing_names_is_retired_and_may_return(pushed, database, c
                 pushed.service.push("agent", agent_report(host, pushed.now, []))
             pushed.tick(after=0)
         counted = next((c.hosts, c.gpus) for c in list_clusters(database) if c.name == cluster)
-        return sorted(pushed.service.flow.joined.gpus_by_host()), counted
+        return sorted(pushed.service.flow.joined.hosts.gpus), counted
 
     with pushed:
         pushed.tick(step(host="pod", gpu=0))
@@ -145,7 +145,7 @@ def test_a_silent_host_in_maintenance_is_not_retired(pushed, database, cluster):
         hosts.start_maintenance("host/n2", "on-call", pushed.now + 20 * DAY, pushed.now, "")
         for after in (30, 8 * DAY, HOUR, HOUR, HOUR):
             pushed.tick(after=after)
-        assert sorted(pushed.service.flow.joined.gpus_by_host()) == ["host/n2"]
+        assert sorted(pushed.service.flow.joined.hosts.gpus) == ["host/n2"]
 
 
 def test_a_job_is_over_though_the_file_of_its_steps_stays(database, cluster, tmp_path):

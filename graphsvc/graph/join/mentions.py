@@ -15,10 +15,12 @@ class Mentions:
         self._new: list[PartRef] = []
         self._trimmed_size = 0
 
-    def add(self, refs: Iterable[PartRef]) -> None:
+    def add(self, refs: Iterable[PartRef]) -> bool:
+        """Says whether any is new."""
         fresh = (ref for ref in dict.fromkeys(refs) if ref not in self.names)
         self._new = [ref for ref in fresh if ref.kind in lookup.KINDS]
         self.names |= dict.fromkeys(self._new)
+        return bool(self._new)
 
     def trim(self, sources: Iterable[Records]) -> None:
         """Pods come and go, so those no longer spoken of are dropped once they have piled up."""

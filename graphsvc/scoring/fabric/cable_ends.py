@@ -110,7 +110,7 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     usual += _NEGLIGIBLE[signal]
     high, reach = _RAISED * usual, max(2 * PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
     rows = np.flatnonzero((series.values[:, -reach:] > high).any(axis=1))
-    sent = seen.matrix("sent_bytes", [series.parts[row] for row in rows.tolist()])
+    sent = seen.alongside("sent_bytes", series, rows)
     values = series.values[rows]
     values = values if sent is None else _while_in_use(values, high, sent, busy)
     is_high = latest(values) > high
@@ -201,7 +201,7 @@ def _usual_level(seen: Observations, series: Series) -> tuple[float, float]:
     rows = sample(np.arange(len(series.parts)))
     values, busy = series.values[rows], np.inf
     # Ends wait as they send. Those of jobs that start up or generate would set too low a mark.
-    if (sent := seen.matrix("sent_bytes", [series.parts[row] for row in rows])) is not None:
+    if (sent := seen.alongside("sent_bytes", series, rows)) is not None:
         peaks = quantiles(sent, 1.0, axis=1)
         busy = np.fmax(quantile(peaks, 0.9), quantile(peaks[peaks > _IN_EARNEST]))
         values = np.where(sent < _IN_USE * busy, np.nan, values)

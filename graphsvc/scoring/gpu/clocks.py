@@ -286,25 +286,23 @@ def _draws_more(gpus: JobGpus, rows: Rows, slot: int) -> bool:
     return quantile(own[:, slot:][:, -PERSISTENCE:]) > MORE_LOAD * quantile(own[:, :slot])
 
 
-def _reasons(gpus: JobGpus, rows: slice | int = slice(None)) -> np.typing.NDArray[np.int64] | None:
-    masks = gpus.values("clock_events")
-    return None if masks is None else np.nan_to_num(masks[rows]).astype(np.int64)
+def _bits(masks: Floats) -> np.typing.NDArray[np.int64]:
+    return np.nan_to_num(masks).astype(np.int64)
 
 
 def _last_reasons(gpus: JobGpus, row: int) -> int:
-    masks = _reasons(gpus, row)
-    return 0 if masks is None else int(np.bitwise_or.reduce(masks[-PERSISTENCE:]))
+    masks = gpus.values("clock_events")
+    return 0 if masks is None else int(np.bitwise_or.reduce(_bits(masks[row, -PERSISTENCE:])))
 
 
 def _throttled(gpus: JobGpus) -> list[Shift]:
     """GPUs that say that something other than the usual power cap holds their clock down."""
-    masks = _reasons(gpus)
+    masks = gpus.values("clock_events")
     if masks is None:
         return []
-    throttled = (masks & HELD_DOWN) > 0
-    rows = np.flatnonzero(throttled[:, -PERSISTENCE:].sum(axis=1) >= 2)
+    rows = np.flatnonzero(np.count_nonzero(_bits(masks[:, -PERSISTENCE:]) & HELD_DOWN, axis=1) >= 2)
     first_seen = int(np.argmax(gpus.running))
-    slots = throttled[rows].argmax(axis=1)
+    slots = ((_bits(masks[rows]) & HELD_DOWN) > 0).argmax(axis=1)
     return [
         Shift(int(row), int(slot) if slot > first_seen else 0, 0.0, 0.0)
         for row, slot in zip(rows, slots, strict=True)

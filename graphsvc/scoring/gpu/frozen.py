@@ -31,9 +31,8 @@ def frozen_gpus(seen: Observations, parts: Sequence[str] | None = None) -> dict[
     power = seen.series("power")
     if power is None or len(seen.times) < 2:
         return {}
-    rows = np.arange(len(power.parts))
-    if parts is not None:
-        rows = np.array([power.row_of[part] for part in parts if part in power.row_of], np.intp)
+    rows = np.arange(len(power.parts)) if parts is None else seen.rows_of(power, parts)
+    rows = rows[rows >= 0]
     # The last slot may still be waiting for its sample.
     tail = power.values[rows, -3:]
     newest = np.where(np.isnan(tail[:, -1:]), tail[:, :2], tail[:, -2:])

@@ -73,11 +73,11 @@ def _silent(gpus: JobGpus) -> dict[str, Frozen]:
     power = gpus.seen.series("power")
     if power is None or gpus.job.end is not None:
         return {}
-    rows = {name: power.row_of[name] for name in gpus.names if name in power.row_of}
-    recent = power.values[list(rows.values()), -FRESH_SLOTS:]
-    fresh = np.asarray(np.isfinite(recent).any(axis=1))
+    known = gpus.seen.rows_of(power, gpus.names)
+    fresh = np.asarray(np.isfinite(power.values[known[known >= 0], -FRESH_SLOTS:]).any(axis=1))
     if fresh.all():
         return {}
+    rows = {name: power.row_of[name] for name in gpus.names if name in power.row_of}
     heard = {names.owner_of(name) for name in compress(rows, fresh)}
     slots = {
         name: np.flatnonzero(np.isfinite(power.values[rows[name]]) & gpus.running)

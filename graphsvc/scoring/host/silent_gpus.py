@@ -9,6 +9,7 @@ import numpy as np
 from graphsvc.faults.gpu import GPU_FAILURE, GPU_MISSING
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.memo import remembered
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.gpu.frozen import Frozen, frozen_gpus
 from graphsvc.scoring.job.health import JobStanding
@@ -59,8 +60,8 @@ def _never_reported(seen: Observations) -> list[Finding]:
     series = seen.series("power") or seen.series("temperature")
     if series is None or len(seen.times) <= FRESH_SLOTS:
         return []
-    heard = compress(series.parts, np.ravel(np.isfinite(series.values).any(axis=1)).tolist())
-    fitted = Counter([part.rpartition("/")[0] for part in heard if part.startswith("gpu/")])
+    is_heard = np.ravel(np.isfinite(series.values).any(axis=1))
+    fitted = _gpus_a_host(list(compress(series.parts, is_heard.tolist())))
     usual, hosts = max(Counter(fitted.values()).items(), key=lambda e: e[::-1], default=(0, 0))
     if usual < _FEWEST_GPUS or hosts < _NEARLY_ALL * len(fitted):
         return []
@@ -78,6 +79,11 @@ def _never_reported(seen: Observations) -> list[Finding]:
         for host, count in fitted.items()
         if count == usual - 1
     ]
+
+
+@remembered()
+def _gpus_a_host(parts: list[str]) -> Counter[str]:
+    return Counter([part.rpartition("/")[0] for part in parts if part.startswith("gpu/")])
 
 
 def _frozen(

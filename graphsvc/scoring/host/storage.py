@@ -5,9 +5,10 @@ import numpy as np
 from graphsvc.model import names
 from graphsvc.model.figures import rounded
 from graphsvc.model.findings import Finding, FindingFacts
+from graphsvc.model.memo import remembered
 from graphsvc.model.messages import Phrase
 from graphsvc.scoring.observations import Observations
-from graphsvc.scoring.stats.shifts import Floats, quantile, quantiles, sample, strength
+from graphsvc.scoring.stats.shifts import Floats, Rows, quantile, quantiles, sample, strength
 
 _PAIRS = {
     "disk_write_time": ("disk_writes", "disk"),
@@ -68,9 +69,13 @@ def score_storage(seen: Observations, signal: str) -> list[Finding]:
 
 def _peers(parts: list[str], latency: Floats) -> Floats:
     """The latency of the device of the same name in other hosts; a boot disk is no NVMe's peer."""
-    families = np.unique([names.local_of(part) for part in parts], return_inverse=True)[1]
     result = np.full(len(parts), np.nan)
-    for family in np.unique(families):
-        rows = np.flatnonzero(families == family)
-        result[rows] = quantile(quantiles(sample(latency[rows]), 0.5, axis=1))
+    for rows in _families(parts):
+        result[rows] = quantile(quantiles(latency[sample(rows)], 0.5, axis=1))
     return result
+
+
+@remembered(len(READS))
+def _families(parts: list[str]) -> list[Rows]:
+    families = np.unique([names.local_of(part) for part in parts], return_inverse=True)[1]
+    return [np.flatnonzero(families == family) for family in np.unique(families)]

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from graphsvc.model.findings import Finding, FindingFacts, Role
-from graphsvc.model.placement import PlacedJob
+from graphsvc.model.memo import remembered
+from graphsvc.model.placement import LARGE_JOBS, PlacedJob
 from graphsvc.scoring.job.interludes import interludes_in
 from graphsvc.scoring.job.traffic import sent_by
 from graphsvc.scoring.observations import Observations
@@ -50,15 +51,19 @@ def _warm_at(seen: Observations, job: PlacedJob) -> float:
     return float(np.fmin(latest, warm + seen.step))
 
 
+@remembered(LARGE_JOBS)
+def _laid_out(gpus: list[str], peers: list[str]) -> tuple[list[str], dict[str, int], list[Rows]]:
+    group_of = dict(zip(gpus, peers, strict=True))
+    group_of.pop("", None)
+    labels = np.unique(list(group_of.values()), return_inverse=True)[1]
+    groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    return list(group_of), {name: row for row, name in enumerate(group_of)}, groups
+
+
 class JobGpus:
     def __init__(self, seen: Observations, job: PlacedJob) -> None:
         self.seen, self.job = seen, job
-        group_of = dict(zip(job.gpus, job.peer_groups, strict=True))
-        group_of.pop("", None)
-        self.names = list(group_of)
-        self.row_of = {name: row for row, name in enumerate(self.names)}
-        labels = np.unique(list(group_of.values()), return_inverse=True)[1]
-        self.groups: list[Rows] = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        self.names, self.row_of, self.groups = _laid_out(job.gpus, job.peer_groups)
         self.running = (seen.times >= _warm_at(seen, job)) & (seen.times < (job.end or np.inf))
         self.frozen_from: dict[str, int] = {}  # by GPU, the slot since which its readings repeat
         self._matrices: dict[str, Floats | None] = {}

@@ -7,7 +7,6 @@ that was itself kept waiting in another group, so only a rank's own compute and 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from graphsvc.model import names
 from graphsvc.model.findings import Finding, FindingFacts
@@ -23,6 +22,7 @@ from graphsvc.scoring.stats.shifts import (
     Shift,
     by_group,
     departures,
+    distinct,
     mean,
     median,
     quantile,
@@ -168,14 +168,14 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
     # Arrays, since filtering a frame copies all its columns and is slow even for a small job.
     rank_of, step_of = rows["rank"].to_numpy(), rows["step"].to_numpy()
     used = (rank_of != WHOLE_JOB) & (step_of > WARM_UP_STEPS)
-    steps = np.sort(pd.unique(step_of[used]))
+    steps, column = distinct(step_of[used])
     if len(steps) < 3:
         return None
     if len(steps) > MOST_STEPS:
-        steps = steps[:: -(len(steps) // MOST_STEPS + 1)][::-1]
-        used &= np.isin(step_of, steps)
-    row, ranks = pd.factorize(rank_of[used], sort=True)
-    cells = row * len(steps) + np.searchsorted(steps, step_of[used])
+        used &= np.isin(step_of, steps[:: -(len(steps) // MOST_STEPS + 1)])
+        steps, column = distinct(step_of[used])
+    ranks, row = distinct(rank_of[used])
+    cells = row * len(steps) + column
 
     def table(name: str) -> Floats | None:
         if name not in rows:

@@ -48,7 +48,7 @@ def quantiles(values: Floats, share: float, axis: int) -> Floats:
     # NaN sorts last, so only rows that end in it need counting.
     gapped = np.isnan(ordered[:, -1]).nonzero()[0]
     if gapped.size:
-        places = np.maximum(width - 1 - np.isnan(ordered[gapped]).sum(axis=1), 0) * share
+        places = np.maximum(np.isnan(ordered).argmax(axis=1)[gapped] - 1, 0) * share
         low, high = places.astype(np.intp), np.ceil(places).astype(np.intp)
         result[gapped] = ordered[gapped, low] / 2 + ordered[gapped, high] / 2
     return result
@@ -73,6 +73,15 @@ def medians_by(keys: Rows, columns: Sequence[Floats]) -> tuple[Rows, list[Floats
         for values, found in zip(columns, medians, strict=True):
             found[alike] = median(values[places].reshape(-1, size), axis=1)
     return keys[firsts], medians
+
+
+def distinct(numbers: Rows) -> tuple[Rows, Rows]:
+    """The different numbers in order, and each one's place among them. Dense ones need no sort."""
+    if not len(numbers) or np.ptp(numbers) > len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    offsets = numbers - (least := numbers.min())
+    occurs = np.bincount(offsets) > 0
+    return occurs.nonzero()[0] + least, offsets if occurs.all() else (occurs.cumsum() - 1)[offsets]
 
 
 def quantile(values: Floats, share: float = 0.5) -> float:
@@ -111,7 +120,10 @@ def by_group(values: Floats, groups: Sequence[Rows], level: Callable[[Floats], F
 
 
 def log(values: Floats) -> Floats:
-    return np.log(np.where(values > 0, values, np.nan))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs: Floats = np.log(values)
+    logs[values == 0] = np.nan
+    return logs
 
 
 def latest(values: Floats, count: int = PERSISTENCE) -> Floats:
@@ -154,10 +166,10 @@ def noise_of_mean(values: Floats) -> float:
 def best_splits(values: Floats, least_after: int = PERSISTENCE) -> tuple[Rows, Floats, Floats]:
     """For each row, the slot where a rise fits best, that rise, and the weight of its samples."""
     known = np.isfinite(values)
-    # Without gaps, one row of counts and of weights serves all rows.
-    is_whole = known.all()
-    counts = np.cumsum(known[:1] if is_whole else known, axis=1)
-    sums = np.cumsum(values if is_whole else np.where(known, values, 0), axis=1, dtype=np.float64)
+    # Rows mostly have their gaps in common, and then one row of counts and weights serves all.
+    counts = np.cumsum(known[:1] if (known == known[:1]).all() else known, axis=1)
+    sums = np.where(known, values, 0).astype(np.float64, copy=False)
+    np.cumsum(sums, axis=1, out=sums)
     left, right = counts[:, :-1], counts[:, -1:] - counts[:, :-1]
     usable = (left >= PERSISTENCE) & (right >= least_after)
     weight = np.sqrt(np.maximum(left * right, 1) / np.maximum(left + right, 1))

@@ -21,6 +21,7 @@ class GcTuning:
         # Otherwise what a source's thread has freed is of no use to the one that fills the window.
         if tune := getattr(ctypes.CDLL(None), "mallopt", None):
             tune(_M_ARENA_MAX, 1)
+            pa.set_memory_pool(pa.system_memory_pool())  # and likewise what Arrow has freed
 
     def fit(self, series: int) -> None:
         """The cycle collector stops every thread for seconds to walk a large cluster's records.

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from graphsvc.ingest.collect.combining import only
 from graphsvc.ingest.jobs.step_tables import step_table
 from graphsvc.ingest.limits import MIB
-from graphsvc.ingest.saved import dump_records, load_records
+from graphsvc.ingest.saved import dump_alerts, dump_records, load_records
 from graphsvc.model.errors import BusyError, InputError
 from graphsvc.model.records import Records, StepTable
 from graphsvc.series.store import SeriesStore
@@ -137,7 +137,7 @@ class Archive:
             body = _encoded(only(records, ("events", "collectives")))
             yield "events", source, "", *_span(times, now), body
         if records.alerts:
-            yield "alerts", source, "", now, now, _encoded(only(records, ["alerts"]))
+            yield "alerts", source, "", now, now, zlib.compress(dump_alerts(records.alerts), 1)
         for job, said in _by_job(records).items():
             before, when = self._said.get((source, job), (None, now))
             if said != before or now - when > FIRING_S / 2:
