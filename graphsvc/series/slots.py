@@ -10,6 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from graphsvc.series.rolling import Cells, Rolling
+
 Floats: TypeAlias = NDArray[np.float64]
 Columns: TypeAlias = NDArray[np.intp]
 Run: TypeAlias = Columns | slice  # neighbouring columns need no list, and are worked on in place
@@ -26,10 +28,14 @@ _JITTER = 1.5  # a gap of more intervals than this has lost a sample
 
 @dataclass(slots=True)
 class Slots:
-    cells: NDArray[np.float32]
+    rolling: Rolling
     state: Floats
     first: int  # the slot of the first row
     step: float
+
+    @property
+    def cells(self) -> Cells:
+        return self.rolling.cells
 
     def add_gauges(self, run: Run, times: Floats, values: Floats, longest_hold: float) -> None:
         """A slot keeps its newest sample. One that a slower source skips repeats the one before."""

@@ -12,6 +12,7 @@ from graphsvc.model.records import PartRef, SeriesKey
 from graphsvc.model.signals import Signal
 from graphsvc.series import slots
 from graphsvc.series.folding import Folding, across_lanes, across_repeats
+from graphsvc.series.rolling import Rolling
 from graphsvc.series.slots import Columns, Floats, Run, Slots
 
 Resolve: TypeAlias = Callable[[PartRef], str | None]
@@ -38,16 +39,14 @@ class _Grouping:
     row_of: dict[str, int]
     repeats: Folding
     lanes: Folding
-    cells: NDArray[np.float32] | None  # None where each part has one series
+    rolling: Rolling | None  # None where each part has one series
 
 
 class Track:
     def __init__(self, signal: Signal, step: float, length: int, last: int) -> None:
         self.signal = signal
         self._blank = slots.NEW_COUNTER if signal.counter else slots.NEW_GAUGE
-        self._slots = Slots(
-            np.empty((length, 0), np.float32), self._blank[:, :0], last - length + 1, step
-        )
+        self._slots = Slots(Rolling(length, 0), self._blank[:, :0], last - length + 1, step)
         self._keys: list[SeriesKey] = []
         self._names: list[str] = []
         # Keys are found by their sorted hashes: a dict would take as much as a third of the cells.
@@ -93,16 +92,18 @@ class Track:
         previous = self._slots.state[slots.LAST_TIME][columns]
         resumed = np.isfinite(previous) & ~np.isnan(samples).all(axis=0)
         earliest = previous.min(initial=times[0], where=resumed)
-        self._changed_from = max(0, min(self._changed_from, int(earliest) - self._slots.first))
+        first_row = max(0, int(earliest) - self._slots.first)
+        self._changed_from = min(self._changed_from, first_row)
         if self.signal.counter:
             self._slots.add_counters(columns, times, samples)
         else:
             self._slots.add_gauges(columns, times, samples, LONGEST_HOLD_S / self._slots.step)
+        self._slots.rolling.thin(first_row, max(first_row, int(times[-1]) + 1 - self._slots.first))
 
     def advance(self, by: int) -> None:
-        _roll(self._slots.cells[:, : len(self)], by)
-        if self._grouping and self._grouping.cells is not None:
-            _roll(self._grouping.cells, by)
+        self._slots.rolling.advance(by)
+        if self._grouping and self._grouping.rolling:
+            self._grouping.rolling.advance(by)
         self._slots.first += by
         self._changed_from = max(0, self._changed_from - by)
         oldest = self._last - _PLACEMENT_LIFE
@@ -128,10 +129,11 @@ class Track:
             self._grouping, self._changed_from = self._group(), 0
         grouping = self._grouping
         cells = self._slots.cells[:, : len(self)]
-        if grouping.cells is not None:
+        if folded := grouping.rolling:
             for row in range(self._changed_from, len(cells)):
-                grouping.cells[row] = self._fold(grouping, cells[row])
-            cells, self._changed_from = grouping.cells, len(cells)
+                folded.cells[row] = self._fold(grouping, cells[row])
+                folded.thin(row, row + 1)
+            cells, self._changed_from = folded.cells, len(cells)
         totals = None
         if self.signal.counter:
             totals = self._fold(grouping, self._slots.state[slots.LAST_VALUE, : len(self)])
@@ -160,8 +162,8 @@ class Track:
         if len(pairs) == len(self):
             pair_of = np.arange(len(self))
         repeats = Folding(pair_of)
-        cells = np.empty((len(self._slots.cells), len(parts)), np.float32)
-        return _Grouping(parts, row_of, repeats, Folding(rows[repeats.firsts]), cells)
+        folded = Rolling(len(self._slots.cells), len(parts))
+        return _Grouping(parts, row_of, repeats, Folding(rows[repeats.firsts]), folded)
 
     def _place(self, keys: list[SeriesKey], resolve: Resolve) -> _Placement:
         hashes = _hashes_of(keys)
@@ -192,10 +194,9 @@ class Track:
         needed = count + len(keys)
         if needed > held.cells.shape[1]:
             capacity = max(needed, int(count * _GROWTH))
-            cells = np.full((len(held.cells), capacity), np.nan, np.float32)
             state = np.repeat(self._blank, capacity, axis=1)
-            cells[:, :count], state[:, :count] = held.cells[:, :count], held.state[:, :count]
-            held.cells, held.state = cells, state
+            state[:, :count] = held.state[:, :count]
+            held.rolling, held.state = Rolling.of(len(held.cells), capacity, held.cells), state
         order = np.argsort(hashes)
         places = np.searchsorted(self._hashes, hashes[order])
         self._hashes = np.insert(self._hashes, places, hashes[order])
@@ -208,7 +209,8 @@ class Track:
         if alive.all():
             return
         kept, moved_to = np.flatnonzero(alive), np.cumsum(alive) - 1
-        self._slots.cells = self._slots.cells.take(kept, axis=1)
+        cells = self._slots.cells
+        self._slots.rolling = Rolling.of(len(cells), len(kept), (row[kept] for row in cells))
         self._slots.state = self._slots.state.take(kept, axis=1)
         self._keys = [self._keys[column] for column in kept.tolist()]
         self._names = [self._names[column] for column in kept.tolist()]
@@ -241,10 +243,3 @@ def _rows_of(parts: list[str]) -> _RowOf:
 
 def _hashes_of(keys: list[SeriesKey]) -> NDArray[np.int64]:
     return np.fromiter(map(hash, keys), np.int64, len(keys))
-
-
-def _roll(cells: NDArray[np.float32], by: int) -> None:
-    # Row by row, since NumPy would first copy all that overlaps.
-    for row in range(len(cells) - by):
-        cells[row] = cells[row + by]
-    cells[-min(by, len(cells)) :] = np.nan
