@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
+
+import numpy as np
 
 from graphsvc.faults.catalogue import Catalogue
 from graphsvc.faults.spec import Fault, Symptom
@@ -99,14 +102,15 @@ def with_alerts(
         _scope(each, catalogue[each.fault], parts, jobs)
         for each, parts in zip(incidents, reach, strict=True)
     ]
-    folded: list[list[Alert]] = [[] for _ in scopes]
+    if not scopes:
+        return []
+    placed = [each for each in {each.fingerprint: each for each in alerts}.values() if each.part]
+    subjects = [subject_of(alert.name) for alert in placed]
     # Where two causes harm one job, a victim's alert goes to the later one that preceded it.
-    order = sorted(range(len(scopes)), key=lambda at: -(incidents[at].since or 0))
-    for alert in {alert.fingerprint: alert for alert in alerts}.values() if scopes else ():
-        subject = subject_of(alert.name)
-        fits = [scopes[at].fit(alert, subject) for at in order]
-        if alert.part and max(fits):
-            folded[order[fits.index(max(fits))]].append(alert)
+    order = np.argsort([-(each.since or 0) for each in incidents], kind="stable")
+    fits = np.array([list(map(scopes[at].fit, placed, subjects)) for at in order], np.int8)
+    owners = np.where(fits.any(axis=0), order[fits.argmax(axis=0)], -1)
+    folded = [list(compress(placed, (owners == at).tolist())) for at in range(len(scopes))]
     return [
         replace(
             incident,

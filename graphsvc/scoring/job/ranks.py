@@ -132,9 +132,8 @@ def score_ranks(seen: Observations, standing: JobStanding) -> list[Finding]:
             findings += _everyone_starved(seen, timings, values)
         else:
             standing.sees_stragglers |= len(timings.ranks) > 1
-            punctual = values.copy()
-            punctual[[shift.row for shift in late]] = np.nan
-            imbalance = _stage_imbalance(timings, punctual) + _moving_straggler(timings, punctual)
+            values[[shift.row for shift in late]] = np.nan  # the punctual ones are left
+            imbalance = _stage_imbalance(timings, values) + _moving_straggler(timings, values)
             findings = _not_hidden_by(imbalance, findings) + imbalance
     return _main_reason_only(findings)
 
@@ -175,16 +174,20 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
         used &= np.isin(step_of, steps[:: -(len(steps) // MOST_STEPS + 1)])
         steps, column = distinct(step_of[used])
     ranks, row = distinct(rank_of[used])
-    cells = row * len(steps) + column
+    cells, chosen = row * len(steps) + column, np.flatnonzero(used)
+    # Of what is the same on every rank, only the rows that `sample` takes are filled.
+    sampled = np.flatnonzero(np.isin(row, sample(np.arange(len(ranks))), kind="table"))
+    del row, column  # a large job has millions
 
-    def table(name: str) -> Floats | None:
+    def table(name: str, some: Rows | slice = slice(None)) -> Floats | None:
         if name not in rows:
             return None
-        return _table(rows[name].to_numpy(np.float64)[used], cells, (len(ranks), len(steps)))
+        given = rows[name].to_numpy(np.float64)[chosen[some]]
+        return _table(given, cells[some], (len(ranks), len(steps)))
 
-    step, compute, data, waits = map(
-        table, ("step_time_s", "compute_time_s", "data_time_s", "comm_time_s")
-    )
+    compute, data = table("compute_time_s"), table("data_time_s")
+    step = table("step_time_s", slice(None) if compute is None else sampled)
+    waits = table("comm_time_s") if compute is None or step is None else None
     if compute is None and waits is not None:
         whole = quantiles(waits, 1.0, axis=0) if step is None else step
         compute = whole - waits - (0 if data is None else np.nan_to_num(data))
@@ -192,14 +195,14 @@ def _timings(seen: Observations, standing: JobStanding) -> _Timings | None:
         parts = [part for part in (compute, data, waits) if part is not None]
         step = np.nansum(parts, axis=0) if parts else None
     growth = growth_since(batch_at(rows, steps))
-    step, compute, data = (
-        None if each is None else each * growth for each in (step, compute, data)
-    )
+    for each in (step, compute, data) if (growth != 1).any() else ():
+        if each is not None:
+            each *= growth
     step_s = np.nan if step is None else quantile(sample(step)[:, -max(3, len(steps) // 8) :])
     if not step_s > 0:
         return None
     stage_of = np.array([standing.placed.stages.get(rank, 0) for rank in ranks.tolist()])
-    clocks = table("time")
+    clocks = table("time", sampled)
     times = np.full(len(steps), np.nan) if clocks is None else median(sample(clocks), axis=0)
     stages = [np.flatnonzero(stage_of == stage) for stage in np.unique(stage_of)]
     start = float(times[0]) if np.isfinite(times[0]) else 0.0
@@ -220,7 +223,7 @@ def _late_ranks(timings: _Timings, values: Floats) -> list[Shift]:
         return []
     lateness = timings.less_peers(values)
     shifts = departures(lateness, LATE * timings.step_s)
-    others = sample(np.delete(lateness, [shift.row for shift in shifts], axis=0))
+    others = lateness[sample(np.delete(np.arange(len(lateness)), [each.row for each in shifts]))]
     late = []
     for shift in shifts:
         # With uneven batches, some rank is late several times in a row by chance.
@@ -255,7 +258,7 @@ def _everyone_starved(seen: Observations, timings: _Timings, data: Floats) -> li
 def _stage_imbalance(timings: _Timings, compute: Floats) -> list[Finding]:
     if len(timings.stages) < 2:
         return []
-    by_stage = np.array([median(sample(compute[rows]), axis=0) for rows in timings.stages])
+    by_stage = np.array([median(compute[sample(rows)], axis=0) for rows in timings.stages])
     recent = median(by_stage[:, -max(3, by_stage.shape[1] // 4) :], axis=1)
     if np.isfinite(recent).sum() < 2:
         return []

@@ -96,8 +96,9 @@ def quantile(values: Floats, share: float = 0.5) -> float:
 
 def mean(values: Floats, axis: int) -> Floats:
     known = np.isfinite(values)
-    counts = known.sum(axis=axis)
-    sums = np.where(known, values, 0).sum(axis=axis)
+    is_whole = known.all()
+    counts = np.int64(values.shape[axis]) if is_whole else known.sum(axis=axis)
+    sums = (values if is_whole else np.where(known, values, 0)).sum(axis=axis)
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
