@@ -16,6 +16,8 @@ from graphsvc.actions.store import Case, Ledger, OvertakenError
 def propose(
     runner: Runner, cases: list[Case], caller: Caller, ledger: Ledger
 ) -> Iterator[Proposal]:
+    if not cases:
+        return
     store, ids = runner.store, [case.incident.id for case in cases]
     contexts = {row["incident"]: row for row in store.read("context", incidents=ids)}
     answers = defaultdict(list)

@@ -23,4 +23,4 @@ def take_census(database: Database, cluster: str, now: float) -> list[Row]:
             changes.append(updated)
     if changes:
         database.write("fleet/save_setups", cluster=cluster, setups=changes)
-    return hosts
+    return [{"host": host["host"], "places": host["places"]} for host in hosts]

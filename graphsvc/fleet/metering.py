@@ -7,6 +7,7 @@ import numpy as np
 
 from graphsvc.graph.database import Row
 from graphsvc.model import names
+from graphsvc.model.memo import remembered
 from graphsvc.scoring.observations import FRESH_SLOTS, Observations
 from graphsvc.scoring.stats.shifts import Floats
 
@@ -33,11 +34,11 @@ def _of_places(seen: Observations, hosts: Sequence[Row]) -> Iterator[Row | None]
         return
     values = np.ascontiguousarray(np.concatenate(blocks))  # it is read by rows
     metered = len(of_hosts.parts) if of_hosts else 0
-    reports = np.isfinite(values).sum(axis=1) > 0
+    reports = np.ravel(np.isfinite(values).any(axis=1)).tolist()
     meters: dict[str, list[int]] = defaultdict(list)
-    for row, gpu in enumerate(of_gpus.parts if of_gpus else (), metered):
+    for row, owner in enumerate(_hosts_of(of_gpus.parts if of_gpus else []), metered):
         if reports[row]:
-            meters[names.host(names.owner_of(gpu))].append(row)
+            meters[owner].append(row)
     meters |= {h: [row] for row, h in enumerate(of_hosts.parts if of_hosts else ()) if reports[row]}
     places = defaultdict(list)
     for host in hosts:
@@ -47,6 +48,11 @@ def _of_places(seen: Observations, hosts: Sequence[Row]) -> Iterator[Row | None]
         rows = [row for own in members for row in own]
         basis = "hosts" if all(row < metered for row in rows) else "GPUs"
         yield _draw(place, values[rows], basis, sum(map(bool, members)) / len(members))
+
+
+@remembered()
+def _hosts_of(gpus: list[str]) -> list[str]:
+    return [names.host(names.owner_of(gpu)) for gpu in gpus]
 
 
 def _of_jobs(seen: Observations) -> Iterator[Row | None]:

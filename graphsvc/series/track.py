@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from graphsvc.model.records import PartRef, SeriesKey
 from graphsvc.model.signals import Signal
@@ -58,12 +59,15 @@ class Track:
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Hashes and ids mean nothing to another process."""
+        return vars(self) | {"_hashes": None, "_hash_columns": None}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Hashes and ids are another process's."""
         vars(self).update(state)
         hashes = _hashes_of(self._keys)
-        self._hash_columns = np.argsort(hashes).astype(np.int32)
-        self._hashes = hashes[self._hash_columns]
+        order = np.argsort(hashes).astype(np.int32)
+        self._hashes, self._hash_columns = _shared(hashes[order]), _shared(order)
         self._placements = {id(each.keys): each for each in self._placements.values()}
 
     @property
@@ -199,8 +203,8 @@ class Track:
             held.rolling, held.state = Rolling.of(len(held.cells), capacity, held.cells), state
         order = np.argsort(hashes)
         places = np.searchsorted(self._hashes, hashes[order])
-        self._hashes = np.insert(self._hashes, places, hashes[order])
-        self._hash_columns = np.insert(self._hash_columns, places, order + count)
+        self._hashes = _shared(np.insert(self._hashes, places, hashes[order]))
+        self._hash_columns = _shared(np.insert(self._hash_columns, places, order + count))
         self._keys += keys
         self._names = self._names + names  # the list may be shared
         self._grouping = None
@@ -230,6 +234,7 @@ class _RowOf(dict[str, int]):
 
 
 _ROWS: WeakValueDictionary[int, _RowOf] = WeakValueDictionary()
+_INDEXES: WeakValueDictionary[bytes, NDArray[Any]] = WeakValueDictionary()
 
 
 def _rows_of(parts: list[str]) -> _RowOf:
@@ -239,6 +244,11 @@ def _rows_of(parts: list[str]) -> _RowOf:
         known = _ROWS[mark] = _RowOf(zip(parts, range(len(parts)), strict=True))
         known.parts = parts
     return known
+
+
+def _shared(index: NDArray[Any]) -> NDArray[Any]:
+    """They list the same keys too."""
+    return _INDEXES.setdefault(xxh3_128_digest(index.data), index)
 
 
 def _hashes_of(keys: list[SeriesKey]) -> NDArray[np.int64]:

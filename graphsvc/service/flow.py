@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 
@@ -179,9 +180,13 @@ class Flow:
         keep_case(self.database, self.cluster, assessment.recorder, report.incidents, changes)
         self._save_state(report, assessment.scores.coverage, seen.steady)
         failed: list[str] = []
+        # Neo4j writes the readings while the ledger is worked out.
+        with ThreadPoolExecutor(1, "graphsvc-readings") as beside:
+            read = beside.submit(self._readings.record, seen, joined, assessment.scores.findings)
+            booked = self._fleet.record(seen, assessment.scores)
         with _alone("readings", failed):
-            self._readings.record(seen, joined, assessment.scores.findings)
-        history.charge_from_ledger(self._fleet.record(seen, assessment.scores), now)
+            read.result()
+        history.charge_from_ledger(booked, now)
         report = with_judged_steps(replace(report, incidents=history.open), standings)
         fitness.rejudge(history.newly_judged, now)
         with _alone("host_fitness", failed):
@@ -281,7 +286,8 @@ def _together(parts: frozenset[str], jobs: set[str]) -> frozenset[str]:
 
 
 def _without_samples(records: Records) -> Records:
-    """The window has them. The graph still needs to know which series a source lists."""
+    """The window and the journal have them. The graph still asks which series a source lists."""
+    records = replace(records, alerts=[]) if records.alerts else records
     if all(batch.values.shape[1] <= 1 for batch in records.series):
         return records
     return replace(records, series=list(map(_last_sample, records.series)))

@@ -7,6 +7,8 @@ from graphsvc.model.records import CommunicatorRecord, RankRecord, Records
 
 
 class Ranks:
+    __slots__ = ("_groups", "_ranks")  # each watched file has one
+
     def __init__(self) -> None:
         self._ranks: dict[tuple[str, int], RankRecord] = {}
         self._groups: dict[tuple[str, str], CommunicatorRecord] = {}

@@ -33,6 +33,7 @@ from graphsvc.ingest.source import Origin, Parsed
 from graphsvc.model.records import Problem, Records, SeriesBatch, SeriesKey
 
 T = TypeVar("T")
+_Kept = Meaning | SeriesKey  # most labels mean only a key, which then takes less memory alone
 
 MAX_LABEL_SETS = 2_500_000
 MAX_MEANINGS = 1_000_000
@@ -101,8 +102,8 @@ class Catalogue:
         self._table = Table(extra)
         self._layouts: dict[Hashable, Layout] = {}  # the least recently used first
         self._layout_series = 0
-        self._meanings: dict[Naming, dict[int, Meaning]] = {}  # by the hash of the labels
-        self._interned: dict[Meaning, Meaning] = {}
+        self._meanings: dict[Naming, dict[int, _Kept]] = {}  # by the hash of the labels
+        self._interned: dict[_Kept, _Kept] = {}
         # These last as long as a layout, or a caller, uses them.
         self._groups: WeakValueDictionary[Hashable, Group] = WeakValueDictionary()
         self._devices: WeakValueDictionary[Hashable, _Devices] = WeakValueDictionary()
@@ -150,10 +151,11 @@ class Catalogue:
         known = self._meanings.setdefault(naming, {})
         meanings = []
         for text in texts.to_pylist():
-            if (meaning := known.get(digest := _digest(text))) is None:
+            if (kept := known.get(digest := _digest(text))) is None:
                 meaning = meaning_of(naming, heads.read_labels(text))
-                meaning = known[digest] = self._interned.setdefault(meaning, meaning)
-            meanings.append(meaning)
+                kept = meaning if meaning.device or meaning.addend else meaning.key or meaning
+                kept = known[digest] = self._interned.setdefault(kept, kept)
+            meanings.append(kept if isinstance(kept, Meaning) else Meaning(kept))
         group = self._groups[mark] = Group(meanings, bool(naming.total_over))
         return group
 

@@ -16,7 +16,7 @@ from graphsvc.ingest.metrics import scan
 from graphsvc.ingest.metrics.points import Points, read_points
 from graphsvc.ingest.metrics.scan import Floats, Offsets
 
-_CHUNK_SERIES = 3072  # about as many as stay in the processor's cache
+_CHUNK_SERIES = 12_000  # about as many as stay in the processor's cache
 
 
 class Shape:
