@@ -64,11 +64,12 @@ def _lines(checkup: Checkup, problems: list[str]) -> Iterator[str]:
         yield f"  {layer.state:<8}{layer.name:<25}{extent:<26}{misses}".rstrip()
         if layer.fix:
             fixes[layer.fix].append(layer.name)
+    told = (kind + " (not every case)" * (kind in checkup.misses) for kind in checkup.can_tell)
     for title, lines in (
         ("Not joined", checkup.unjoined),
         ("Not read", problems),
         ("To close the gaps", [f"{', '.join(names)}: {fix}" for fix, names in fixes.items()]),
-        ("Can be told", _wrapped(", ".join(checkup.can_tell))),
+        ("Can be told", _wrapped(", ".join(told))),
         ("Cannot be told for sure", _wrapped(", ".join(checkup.cannot_tell))),
         ("The one addition that would help most", _wrapped(checkup.best_addition)),
     ):

@@ -365,6 +365,9 @@ class SeriesBatch:
     times: NDArray[np.float64]  # ascending; a single NaN where the source has no clock
     values: NDArray[np.floating[Any]]  # one row a key, one column a time
 
+    def keys_only(self) -> SeriesBatch:
+        return SeriesBatch(self.signal, self.keys, self.times[:0].copy(), self.values[:, :0].copy())
+
 
 @dataclass(slots=True, frozen=True)
 class Problem:

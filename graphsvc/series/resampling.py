@@ -19,6 +19,7 @@ Cells = NDArray[np.float32]
 
 # Samples that arrive later than this say nothing about the present.
 LONGEST_LAG_S = 900.0
+_WIDEST_ZONES_S = 26 * 3600.0
 _ENOUGH_SLOTS = 40  # fine samples are thinned only while so many are left
 _NEWEST = 3
 _BUSY = 1.5  # a busy counter rises in so many times more slots than it stands still in
@@ -46,6 +47,11 @@ _TOO_LATE = Phrase(
     "if the logs are in local time, give --timezone",
     "{sources:、}比其他数据早 {lag:duration}结束，不能反映当前状况；若日志使用本地时间，请指定 "
     "--timezone",
+)
+_DAYS_LATE = Phrase(
+    "samples_days_late",
+    "{sources:, } end {lag:duration} before the other data, and say nothing about the present",
+    "{sources:、}比其他数据早 {lag:duration}结束，不能反映当前状况",
 )
 
 
@@ -110,7 +116,8 @@ class Resampled:
                 if period > DEFAULT_STEP_S:
                     notes.setdefault((_SPARSE, "period", period), []).append(source)
             if lags and self._is_late(kind, lag := median_low(lags)):
-                phrase = _LATE if lag <= LONGEST_LAG_S else _TOO_LATE
+                too_late = _TOO_LATE if lag <= _WIDEST_ZONES_S else _DAYS_LATE
+                phrase = _LATE if lag <= LONGEST_LAG_S else too_late
                 notes.setdefault((phrase, "lag", round(lag, -1)), []).append(source)
         return [
             phrase(sources=tuple(sources), **{field: seconds})

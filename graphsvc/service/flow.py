@@ -44,6 +44,7 @@ _SNAPSHOT_SPAN_S = 3600.0
 # Alertmanager repeats a firing alert every few hours. One that it has not is taken to be over.
 FIRING_S = 24 * 3600.0
 _GIVE_BACK_BYTES = 1 << 26
+_FEW_SAMPLES = 256  # as in one host's report, which is not worth copying
 
 
 @dataclass
@@ -288,13 +289,9 @@ def _together(parts: frozenset[str], jobs: set[str]) -> frozenset[str]:
 def _without_samples(records: Records) -> Records:
     """The window and the journal have them. The graph still asks which series a source lists."""
     records = replace(records, alerts=[]) if records.alerts else records
-    if all(batch.values.shape[1] <= 1 for batch in records.series):
+    if all(batch.values.size <= _FEW_SAMPLES for batch in records.series):
         return records
-    return replace(records, series=list(map(_last_sample, records.series)))
-
-
-def _last_sample(batch: SeriesBatch) -> SeriesBatch:
-    return replace(batch, times=batch.times[-1:], values=batch.values[:, -1:].copy())
+    return replace(records, series=[batch.keys_only() for batch in records.series])
 
 
 def _letting_go(batches: list[SeriesBatch]) -> Iterator[SeriesBatch]:
@@ -304,8 +301,7 @@ def _letting_go(batches: list[SeriesBatch]) -> Iterator[SeriesBatch]:
         yield batch
         if len(batch.times) > 1:
             freed += batch.values.nbytes
-            last = _last_sample(batch)
-            batch.times, batch.values = last.times, last.values
+            batch.times, batch.values = batch.times[-1:], batch.values[:, -1:].copy()
         if freed > _GIVE_BACK_BYTES:
             freed = 0
             give_back_memory()

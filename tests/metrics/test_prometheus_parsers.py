@@ -237,3 +237,28 @@ def test_an_answer_reads_the_same_whatever_came_before_it(first, data):
     parser = RangeParser(OWN)
     parser.parse(answer(first, T0), ORIGIN)
     assert samples(parser.parse(second, ORIGIN)) == samples(RangeParser(OWN).parse(second, ORIGIN))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([["9"], ["10"]], [["10"], ["9"]]),  # as long as before, but a digit has moved
+        ([["1"], ["2"]], [["1", "1", "3"], ["2", "2", "2"]]),
+        ([["1", "2"], ["3", "4"]], [["5"], ["6"]]),
+        ([["0"]] * 200, [["0", "0"]] * 150 + [["0", "7"]] + [["0", "0"]] * 49),
+        ([["0"]] * 200, [["0", "0"]] * 150 + [["4"]] + [["0", "0"]] * 49),
+    ],
+)
+def test_known_series_are_read_right_with_other_points(before, after):
+    def answer(rows, start):
+        named = [{"__name__": "m_a", "instance": f"n{n}"} for n in range(len(rows))]
+        points = [[[start + 30 * n, value] for n, value in enumerate(row)] for row in rows]
+        return response(zip(named, points, strict=True))
+
+    parser = RangeParser(OWN)
+    parser.parse(answer(before, T0), ORIGIN)
+    assert samples(parser.parse(answer(after, T0 + 60), ORIGIN)) == sorted(
+        ("own", PartRef("host", f"n{host}"), "a", T0 + 60 + 30 * n, float(value))
+        for host, row in enumerate(after)
+        for n, value in enumerate(row)
+    )

@@ -44,12 +44,12 @@ _LAST_LINE = Phrase("last_line", "before it ended: {line}", "结束前的输出�
 _LEAD_UP = Phrase("lead_up", "shortly before it: {line}", "此前不久的输出：{line}")
 _ECHOES = Phrase(
     "only_echoes",
-    "{count} other rank(s) only timed out or lost a peer",
+    "{count} of the other ranks only timed out or lost a peer",
     "另有 {count} 个 rank 只是超时或失去对端",
 )
 _NAMED = Phrase(
     "named_as_peer",
-    "failed connections of {count} other host(s) end here, as at {quote}",
+    "failed connections of {count} of the other hosts end here, as at {quote}",
     "另有 {count} 台主机的失败连接都指向这里，例如 {quote}",
 )
 _SILENT = Phrase(

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from graphsvc.ingest.collect.collector import Site
 from graphsvc.ingest.collect.combining import SAMPLES, STANDING, only, superseding
 from graphsvc.ingest.collect.kinds import SCHEDULERS
@@ -86,9 +84,7 @@ class Intake:
     def outline(self, source: str, records: Records) -> None:
         """For the graph alone, since the window takes samples best in order of time."""
         records = self._screening.passing(source, records)
-        series = [
-            replace(b, times=np.empty(0), values=np.empty((len(b.keys), 0))) for b in records.series
-        ]
+        series = [batch.keys_only() for batch in records.series]
         with self._lock:
             _add(self._arrived, source, replace(only(records, STANDING), series=series))
 

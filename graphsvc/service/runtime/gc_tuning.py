@@ -11,7 +11,7 @@ _MANY_SERIES = 100_000
 _SWITCH_EVERY_S = 0.001
 # New objects. At Python's own 700, a start walks its millions of records again and again.
 _COLLECT_AFTER = 50_000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # of glibc
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc
 _MIB = 1 << 20
 
 
@@ -32,8 +32,8 @@ class GcTuning:
         So they are put out of its sight. They are still freed when nothing refers to them, and
         doing this only as the cluster grows bounds the garbage that is hidden with them.
         """
-        if series:  # From now on, answers and working arrays take turns in the same memory.
-            _tune(_M_MMAP_MAX, 0)
+        if series:  # a cycle's working arrays are quickest from the heap
+            _tune(_M_MMAP_THRESHOLD, 32 * _MIB)
         if series >= self._next_size:
             self._next_size = series * 3 // 2
             gc.freeze()
