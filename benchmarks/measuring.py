@@ -14,6 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import psutil
+
 from graphsvc.graph.connection import home
 from graphsvc.graph.local.server import LocalServer
 
@@ -58,10 +60,18 @@ def new_home() -> Iterator[Path]:
         yield Path(folder)
 
 
-def neo4j_peak_mb() -> float:
+def _neo4j() -> psutil.Process:
     process = LocalServer(home()).state.process()
     assert process, "Neo4j has ended"
-    return peak_mb(process.pid)
+    return process
+
+
+def neo4j_peak_mb() -> float:
+    return peak_mb(_neo4j().pid)
+
+
+def neo4j_cpu_s() -> float:
+    return sum(_neo4j().cpu_times()[:2])
 
 
 def load_average() -> str:

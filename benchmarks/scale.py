@@ -24,7 +24,16 @@ from typing import Any
 import loading
 import numpy as np
 import pandas as pd
-from measuring import Stopwatch, in_a_new_process, load_average, neo4j_peak_mb, new_home, peak_mb
+import psutil
+from measuring import (
+    Stopwatch,
+    in_a_new_process,
+    load_average,
+    neo4j_cpu_s,
+    neo4j_peak_mb,
+    new_home,
+    peak_mb,
+)
 from platformdirs import user_cache_path
 from scale_recording import HEALTHY, HISTORY, Recording
 from scale_site import Read, Site
@@ -55,7 +64,6 @@ STAGES = {
     "fold": ["service.assess:with_alerts", "service.assess:fold_alerts"],
     "ledger": ["fleet.recorder:FleetRecorder.record"],
     "fitness": ["fitness.recorder:FitnessRecorder.record"],
-    "readings": ["readings.recorder:ReadingRecorder.record"],
     "save": ["service.flow:Flow.judge"],
     "other": ["service.live:LiveService.tick"],
 }
@@ -166,7 +174,9 @@ def measure_cycles(bench: Bench, options: argparse.Namespace) -> tuple[float, fl
     """Returns the seconds of the first cycle, and of a usual one."""
     print(f"{'seconds':10}{'whole':>7}{'CPU':>7}", *(f"{s:>8}" for s in STAGES), "peak MiB")
     bench.prepare(HISTORY)
+    before = neo4j_cpu_s()
     first = bench.cycle("start")
+    neo4j_s = neo4j_cpu_s() - before
     healthy, faulty = bench.cycles("healthy", HEALTHY), bench.cycles("fault", 7)[-4:]
     tick, series = bench.live.latest, bench.live.flow.window.series_count()
     assert tick
@@ -179,6 +189,7 @@ def measure_cycles(bench: Bench, options: argparse.Namespace) -> tuple[float, fl
     print("  by stage:", ", ".join(f"{s} {mean(each[s] for each in faulty):.2f}" for s in STAGES))
     print(f"* peak memory: service {peak_mb():,.0f} MiB, Neo4j {neo4j_peak_mb():,.0f} MiB")
     print(f"* empty database to first diagnosis: {first.total():.1f} s")
+    print(f"  Neo4j's CPU time in it: {neo4j_s:.0f} s")
     if find_spec("baro"):
         seen = tick.assessment.seen
         ours = sum(map(len, series_in(seen))) / median(each["score"] for each in faulty)
@@ -210,7 +221,12 @@ def measure_storm(bench: Bench) -> None:
 
 def restart(site: Any, folder: Path, in_cpu_time: bool, now: float) -> float:
     """Returns the time of its first diagnosis."""
+    imported = time.time()
     with service(site, folder, in_cpu_time) as bench:
+        started = psutil.Process().create_time()
+        print(
+            f"  Python's start: {imported - started:.1f} s; opening: {time.time() - imported:.1f} s"
+        )
         bench.now = now
         bench.cycle("restart")
         return time.time()
