@@ -116,12 +116,13 @@ class Observations:
         series = self.series(signal)
         return None if series is None else _some_rows(series, self.rows_of(series, parts))
 
-    def alongside(self, signal: str, other: Series, rows: Rows) -> Floats | None:
-        """The `matrix` of the parts in those rows of another series."""
-        series = self.series(signal)
-        if series is not None and series.row_of is other.row_of:
-            return _some_rows(series, rows)
-        return self.matrix(signal, [other.parts[row] for row in rows.tolist()])
+    def alongside(self, signal: str, other: Series, rows: Rows, slots: int = 0) -> Floats | None:
+        """The `matrix` of the parts in those rows of another series, or its last `slots`."""
+        if (series := self.series(signal)) is None:
+            return None
+        if series.row_of is not other.row_of:
+            rows = self.rows_of(series, [other.parts[row] for row in rows.tolist()])
+        return _some_rows(series, rows, slots)
 
     def rows_of(self, series: Series, parts: Sequence[str]) -> Rows:
         """-1 for a part without the signal. The signals of one exporter share the answer."""
@@ -198,10 +199,10 @@ class Observations:
         return found
 
 
-def _some_rows(series: Series, rows: Rows) -> Floats | None:
+def _some_rows(series: Series, rows: Rows, slots: int = 0) -> Floats | None:
     if (rows < 0).all():
         return None
-    values: Floats = series.values[rows]
+    values: Floats = series.values[rows, -slots:]
     values[rows < 0] = np.nan
     return values
 

@@ -110,6 +110,10 @@ def _pressure(seen: Observations, signal: str) -> list[Finding]:
     usual += _NEGLIGIBLE[signal]
     high, reach = _RAISED * usual, max(2 * PERSISTENCE, round(LONGEST_INTERLUDE_S / seen.step))
     rows = np.flatnonzero((series.values[:, -reach:] > high).any(axis=1))
+    if (lately := seen.alongside("sent_bytes", series, rows, PERSISTENCE)) is not None:
+        # Most ends wait in a burst, such as a checkpoint's, and have since been busy and calm.
+        is_busy = lately >= np.maximum(CHATTER, _IN_USE * busy)
+        rows = rows[~(is_busy & (series.values[rows, -PERSISTENCE:] <= high)).all(axis=1)]
     sent = seen.alongside("sent_bytes", series, rows)
     values = series.values[rows]
     values = values if sent is None else _while_in_use(values, high, sent, busy)
