@@ -34,7 +34,6 @@ from graphsvc.graph.writer import TopologyWriter
 from graphsvc.ingest.collect.prometheus import _MOST_SAMPLES, PrometheusCollector
 from graphsvc.ingest.collect.settings import FilesSource, PrometheusSource
 from graphsvc.ingest.collect.watching import FilesCollector
-from graphsvc.readings.recorder import ReadingRecorder
 from graphsvc.service import assess
 from graphsvc.service.config import Config
 from graphsvc.service.flow import Flow
@@ -51,7 +50,6 @@ STAGES = [
     (Flow, "ingest", "window"),
     (assess, "score", "score"),
     (assess, "diagnose", "diagnose"),
-    (ReadingRecorder, "record", "readings"),
     (FleetRecorder, "record", "ledger"),
     (FitnessRecorder, "record", "fitness"),
     (Flow, "judge", "save"),

@@ -133,6 +133,14 @@ def test_metrics_that_end_long_before_say_nothing_of_the_present():
     seen = observe(ending_early(power(), 40))
     assert seen.recent("power", "gpu/n1/0") is None
     assert "say nothing about the present" in seen.corrections[0]
+    assert "--timezone" in seen.corrections[0]
+
+
+def test_no_time_zone_explains_a_gap_of_days():
+    batch = power()
+    batch.times = batch.times - 3 * 86_400
+    (correction,) = observe(batch).corrections
+    assert correction.endswith("say nothing about the present")
 
 
 def appearing(signal, kind, *values):
