@@ -51,7 +51,7 @@ def dump_records(records: Records) -> bytes:
 
 
 def dump_alerts(alerts: list[model.AlertRecord]) -> bytes:
-    """As `dump_records` would, and five times as fast in a storm. They must be storable."""
+    """As `dump_records` would, and sooner in a storm. They must be storable."""
     return orjson.dumps({"format": FORMAT, "version": VERSION, "alerts": alerts}, list)
 
 

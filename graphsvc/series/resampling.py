@@ -7,15 +7,13 @@ from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphsvc.model import names
 from graphsvc.model.messages import Phrase
 from graphsvc.series.first_errors import with_first_errors
 from graphsvc.series.resolution import periods
+from graphsvc.series.rolling import Cells
 from graphsvc.series.window import DEFAULT_STEP_S, Series, Window
-
-Cells = NDArray[np.float32]
 
 # Samples that arrive later than this say nothing about the present.
 LONGEST_LAG_S = 900.0

@@ -3,13 +3,14 @@
 import json
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 from graphsvc.faults.catalogue import CATALOGUE, Catalogue
 from graphsvc.fitness.recorder import FitnessRecorder
 from graphsvc.fleet.recorder import FleetRecorder
+from graphsvc.graph.backlog import Backlog
 from graphsvc.graph.database import Database, Row
 from graphsvc.graph.findings import FindingStore, event_name, save_events
 from graphsvc.graph.messages import messages_property
@@ -182,11 +183,9 @@ class Flow:
         self._save_state(report, assessment.scores.coverage, seen.steady)
         failed: list[str] = []
         # Neo4j writes the readings while the ledger is worked out.
-        with ThreadPoolExecutor(1, "graphsvc-readings") as beside:
-            read = beside.submit(self._readings.record, seen, joined, assessment.scores.findings)
+        with _alone("readings", failed), Backlog() as backlog:
+            backlog.add(partial(self._readings.record, seen, joined, assessment.scores.findings))
             booked = self._fleet.record(seen, assessment.scores)
-        with _alone("readings", failed):
-            read.result()
         history.charge_from_ledger(booked, now)
         report = with_judged_steps(replace(report, incidents=history.open), standings)
         fitness.rejudge(history.newly_judged, now)

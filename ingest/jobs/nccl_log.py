@@ -36,7 +36,6 @@ _CHANNEL = re.compile(
 _DEVICE = re.compile(r"\[(\d{1,4})\](?:=\{([^{}]*)\}|([\w.+-]+:\d+))", re.A)
 _VIRTUAL = re.compile(r"Made virtual device \[(\d{1,4})\] name=([\w.+-]+) ", re.A)
 _ADDRESS = re.compile(r"(?:OOB|Bootstrap ?: Using) (?:\[0\])?[\w.-]+:([0-9a-f.:]+)(?:%[\w.]+)?<")
-_MOST_STARTING = 256  # communicators of one process
 # The service holds each rank's number a dozen times, and so holds one object.
 _number = lru_cache(maxsize=1 << 16)(int)
 
@@ -49,7 +48,7 @@ class _Process:
     address: str = ""
     memberships: list[Membership] = field(default_factory=list)
     by_pointer: dict[str, Membership] = field(default_factory=dict)
-    starting: tuple[str, ...] = ()
+    starting: set[str] = field(default_factory=set)
     connections: dict[Connection, None] = field(default_factory=dict)
     by_thread: dict[str, list[Connection]] = field(default_factory=dict)  # since its last Init
 
@@ -124,8 +123,7 @@ class _Reader:
             process.by_pointer[pointer] = Membership(intern(name), rank, size)
             process.memberships.append(process.by_pointer[pointer])
         membership, is_start = process.by_pointer[pointer], found["stage"] == "START"
-        others = tuple(each for each in process.starting[-_MOST_STARTING:] if each != pointer)
-        process.starting = (*others, pointer) if is_start else others
+        (process.starting.add if is_start else process.starting.discard)(pointer)
         for each in process.by_thread.pop(thread, ()):
             is_its = not is_start and each.rank == membership.rank and each.peer < membership.size
             process.connections[each._replace(membership=membership) if is_its else each] = None

@@ -6,13 +6,14 @@ import sys
 
 import pyarrow as pa
 
+from graphsvc.ingest.limits import MIB
+
 _MANY_SERIES = 100_000
 # An answer passes between threads dozens of times, and at each waits this long for a diagnosis.
 _SWITCH_EVERY_S = 0.001
 # New objects. At Python's own 700, a start walks its millions of records again and again.
 _COLLECT_AFTER = 50_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc
-_MIB = 1 << 20
 
 
 class GcTuning:
@@ -23,8 +24,8 @@ class GcTuning:
         if _tune(_M_ARENA_MAX, 1):
             pa.set_memory_pool(pa.system_memory_pool())  # and likewise what Arrow has freed
         # History stays out of the heap, where it would leave holes that each cycle touches again.
-        _tune(_M_MMAP_THRESHOLD, _MIB * 3 // 2)
-        _tune(_M_TRIM_THRESHOLD, 256 * _MIB)
+        _tune(_M_MMAP_THRESHOLD, MIB * 3 // 2)
+        _tune(_M_TRIM_THRESHOLD, 256 * MIB)
 
     def fit(self, series: int) -> None:
         """The cycle collector stops every thread for seconds to walk a large cluster's records.
@@ -33,7 +34,7 @@ class GcTuning:
         doing this only as the cluster grows bounds the garbage that is hidden with them.
         """
         if series:  # a cycle's working arrays are quickest from the heap
-            _tune(_M_MMAP_THRESHOLD, 32 * _MIB)
+            _tune(_M_MMAP_THRESHOLD, 32 * MIB)
         if series >= self._next_size:
             self._next_size = series * 3 // 2
             gc.freeze()
